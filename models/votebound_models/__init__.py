@@ -1,0 +1,1 @@
+"""All SQL: tables, migrations and queries. Callers get plain values, never rows."""

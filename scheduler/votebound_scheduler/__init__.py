@@ -1,0 +1,1 @@
+"""Submitting runs, advancing their tasks and getting their jobs done."""

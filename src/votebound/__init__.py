@@ -1,0 +1,1 @@
+"""Label data with many weak labelers, and certify the error rate."""

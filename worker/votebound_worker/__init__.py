@@ -1,0 +1,1 @@
+"""Doing one job, in a local process or under Celery."""
