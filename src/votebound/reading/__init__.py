@@ -1,0 +1,1 @@
+"""Tables of votes, from files or memory, read into tasks."""

@@ -1,0 +1,164 @@
+"""Finding the table in rows of cells as people lay them out, under titles and above footers."""
+
+import re
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+import numpy as np
+
+from votebound.errors import InputError
+from votebound.reading.cells import MARKERS, fold, listing
+from votebound.reading.columns import Collector
+from votebound.reading.names import bare, role_names
+from votebound.reading.options import ReadOptions
+from votebound.reading.table import Places, Table
+
+Row = tuple[int, list[str]]  # the number that the user sees, and the cells
+
+HEAD = 30  # the rows in which the header is looked for
+_FOOT = 10  # the most rows in a footer
+_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+
+
+def read_grid(rows: Iterator[Row], unit: str, options: ReadOptions, ragged: bool = False) -> Table:
+    """The table in these rows. With `ragged`, a row may stop at its last filled cell."""
+    head = list(islice((row for row in rows if _filled(row[1])), 1))
+    if not head:
+        raise InputError("the file is empty")
+    head += islice(rows, HEAD)
+    at = _find_header([cells for _, cells in head], options)
+    notes = [f"left out the title above the header on {unit} {head[at][0]}"] if at else []
+    body = _Body(head[at], unit, ragged, options)
+    body.read(chain(head[at + 1 :], rows))
+    return _without_footer(body.table().noting(*notes))
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    end = len(cells)
+    while end and not cells[end - 1].strip():
+        end -= 1
+    return cells[:end]
+
+
+def _find_header(head: list[list[str]], options: ReadOptions) -> int:
+    """The first row that is at least half full, unless it is a title over a row of known names."""
+    filled = [_filled(cells) for cells in head]
+    first = next(at for at, count in enumerate(filled) if 2 * count >= max(filled))
+    roles = role_names(options)
+    if filled[first] < max(filled):
+        for at in range(first, len(head)):
+            known = not roles.isdisjoint(map(bare, head[at]))
+            if known and (at == first or filled[at] > max(filled[first:at])):
+                return at
+    return first
+
+
+def _is_remark(text: str) -> bool:
+    return text.startswith("#") or (" " in text and any(map(str.isalpha, text)))
+
+
+class _Body:
+    """The rows under a header."""
+
+    def __init__(self, header: Row, unit: str, ragged: bool, options: ReadOptions) -> None:
+        self.start, self.header = header[0], _trimmed(header[1])
+        self.unit, self.ragged = unit, ragged
+        self.numbers = array("I")
+        self.notes: list[str] = []
+        self.footer: list[Row] = []  # short rows of text, which no full row may follow
+        self.collector = Collector(options)
+        for name in self.header:
+            self.collector.add_column(name)
+
+    def read(self, rows: Iterator[Row]) -> None:
+        header, width, full = self.header, len(self.header), self.collector.block_cells
+        block: list[str] = []
+        for number, cells in rows:
+            if len(cells) != width or self.footer:
+                cells = self._fit(number, cells)
+            if cells == header and not any(map(str.isdigit, header)):
+                self.notes.append(f"left out the repeated header on {self.unit} {number}")
+            elif cells:
+                block += cells
+                self.numbers.append(number)
+                if len(block) >= full:
+                    self.collector.add_rows(block)
+                    block = []
+        self.collector.add_rows(block)
+
+    def table(self) -> Table:
+        if self.footer:
+            self.notes.append(f"left out the footer from {self.unit} {self.footer[0][0]}")
+        places = Places(self.unit, np.array(self.numbers, dtype=np.uint32))
+        return Table(self.collector.finish(places), tuple(self.notes))
+
+    def _fit(self, number: int, cells: list[str]) -> list[str]:
+        """The row at the header's width, or no cells if it is not a row of the table."""
+        width, kept = len(self.header), _trimmed(cells)
+        if not kept and (self.footer or (len(cells) <= 1 and not self.ragged)):
+            return []
+        if len(kept) > width:
+            raise self._uneven(number, kept)
+        if len(cells) >= width or self.ragged or not kept:
+            if self.footer:
+                raise self._uneven(*self.footer[0])
+            return kept + [""] * (width - len(kept))
+        if len(kept) == 1 and kept[0].startswith("# "):
+            self.notes.append(f"left out the comment on {self.unit} {number}")
+        elif self._ends_table(kept):
+            self.footer.append((number, cells))
+        else:
+            raise self._uneven(number, cells)
+        return []
+
+    def _ends_table(self, cells: list[str]) -> bool:
+        text = cells[0].strip()
+        if _TOTAL.fullmatch(text):
+            return True
+        # More cells than this make a row that was cut short, whatever it starts with.
+        few = len(cells) == 1 or (len(cells) == 2 and cells[1].startswith(" "))
+        return few and len(self.footer) < _FOOT and _is_remark(text)
+
+    def _uneven(self, number: int, cells: list[str]) -> InputError:
+        return InputError(
+            f"{self.unit} {number} has {len(cells)} cell{'s' * (len(cells) != 1)}, but the header "
+            f"on {self.unit} {self.start} has {len(self.header)}; it starts {listing(cells[:3])}"
+        )
+
+
+def _without_footer(table: Table) -> Table:
+    """Drop last rows of full width that hold a total or a remark instead of an item."""
+    start = table.rows
+    for row in range(table.rows - 1, max(table.rows - _FOOT, 0), -1):
+        if _is_footer(table, row):
+            start = row
+        elif any(column[row] for column in table.columns):
+            break
+    if start == table.rows:
+        return table
+    first = table.columns[0]
+    # Where ids or classes are phrases too, a phrase on the last row is one of them.
+    above = {first[row] for row in range(max(start - 100, 0), start)}
+    if not _TOTAL.fullmatch(first[start]) and any(map(_is_remark, above)):
+        return table
+    note = f"left out the footer from {first.places.name(start)}"
+    while start and not any(column[start - 1] for column in table.columns):
+        start -= 1
+    return table.keep(np.arange(table.rows) < start).noting(note)
+
+
+def _is_footer(table: Table, row: int) -> bool:
+    first, *rest = table.columns
+    text = first[row]
+    if first.counts[first.index[row]] > 1 or fold(text) in MARKERS:
+        return False
+    if _TOTAL.fullmatch(text):
+        # An item may be called "mean"; then its votes are values that other rows hold too.
+        votes = [column.counts[column.index[row]] for column in rest if column[row]]
+        return not votes or 1 in votes
+    return bool(rest) and _is_remark(text) and not any(column[row] for column in rest)
