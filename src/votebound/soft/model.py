@@ -8,9 +8,10 @@ import numpy as np
 
 from votebound.arrays import Codes, Floats, Ints
 from votebound.errors import InputError
-from votebound.soft.onehot import one_hot, softmax
+from votebound.soft.onehot import one_hot, softmax, summed
 
 CHUNK_CELLS = 2_000_000
+MAX_SCORE = 1e100  # far past any fit, and far enough from overflow for any sum
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +24,11 @@ class SoftModel:
     def probabilities(self, votes: Codes) -> Floats:
         """Return items by classes. A row's result depends on that row's votes alone."""
         n_labelers, n_classes, _ = self.scores.shape
-        table = self.scores.reshape(-1, n_classes)
         result = np.empty((len(votes), n_classes))
         step = max(1, CHUNK_CELLS // max(n_labelers, n_classes))
         for start in range(0, len(votes), step):
             rows = slice(start, start + step)
-            result[rows] = softmax(one_hot(votes[rows], n_classes) @ table + self.bias)
+            result[rows] = softmax(summed(one_hot(votes[rows], n_classes), self.scores) + self.bias)
         return result
 
     def used(self) -> Ints:
@@ -77,6 +77,8 @@ def _numbers(saved: dict[str, Any], key: str, shape: tuple[int, ...]) -> Floats:
         raise problem from None
     if values.shape == (0,) and shape[0] == 0:  # JSON keeps no shape for an empty list
         return np.zeros(shape)
-    if values.shape != shape or values.dtype.kind not in "if" or not np.isfinite(values).all():
+    if values.shape != shape or values.dtype.kind not in "if":
+        raise problem
+    if not (np.abs(values) <= MAX_SCORE).all():
         raise problem
     return values.astype(float)

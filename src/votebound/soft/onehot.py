@@ -19,8 +19,27 @@ def one_hot(votes: Codes, n_classes: int) -> Sparse:
     return sparse.csr_array((np.ones(len(columns)), columns, starts), shape=shape)
 
 
+def summed(cast: Sparse, scores: Floats) -> Floats:
+    """Add up each row's class scores, given those of each labeler's each vote."""
+    sums: Floats = cast @ scores.reshape(-1, scores.shape[2])
+    return sums
+
+
+def tallied(cast: Sparse, shares: Floats) -> Floats:
+    """Count labelers by vote by class, given each row's share in each class."""
+    counts: Floats = cast.T @ shares
+    return counts.reshape(-1, shares.shape[1], shares.shape[1])
+
+
+def log_softmax(scores: Floats) -> Floats:
+    """Turn each row of class scores into log probabilities."""
+    # NumPy reduces along a short last axis many times slower than across contiguous rows.
+    logs = np.array(scores.T, order="C")
+    logs -= logs.max(axis=0)
+    logs -= np.log(np.exp(logs).sum(axis=0))
+    return logs.T
+
+
 def softmax(scores: Floats) -> Floats:
     """Turn each row of class scores into probabilities."""
-    odds: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
-    odds /= odds.sum(axis=1, keepdims=True)
-    return odds
+    return np.exp(log_softmax(scores))
