@@ -23,3 +23,6 @@ class Task:
     threshold: float | None = None  # the cut that turned scores into votes
     abstain: tuple[str, ...] | None = None  # what --abstain named as no vote
     notes: tuple[str, ...] = ()  # what the reader left out or merged
+
+    def item_ids(self) -> list[str]:
+        return list(self.ids or map(str, range(1, len(self.gold) + 1)))

@@ -1,0 +1,14 @@
+"""Exact (Clopper-Pearson) confidence limits on an error rate."""
+
+
+def upper_limit(errors: int, rows: int, confidence: float) -> float:
+    """The one-sided limit."""
+    from scipy.special import betaincinv  # slow to import, and not needed with no audit
+
+    return 1.0 if errors == rows else float(betaincinv(errors + 1, rows - errors, confidence))
+
+
+def interval(errors: int, rows: int, confidence: float) -> tuple[float, float]:
+    """The two-sided interval."""
+    side = (1 + confidence) / 2
+    return 1 - upper_limit(rows - errors, rows, side), upper_limit(errors, rows, side)

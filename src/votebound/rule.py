@@ -1,0 +1,66 @@
+"""What labels new items."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from votebound.arrays import NONE, Codes, Mask
+from votebound.soft import SoftModel
+from votebound.task import Task
+from votebound.voting import flip, plurality, recode
+
+CELLS = 1 << 22  # labeled at once, to bound memory
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A vote among `members`: weighted by `soft` if there is one, and otherwise a plurality."""
+
+    method: str
+    members: tuple[str, ...]
+    flipped: tuple[str, ...]  # under `weighted`, the members whose votes count against their class
+    classes: tuple[str, ...]
+    order: tuple[int, ...]  # the classes that it can answer, commonest first
+    soft: SoftModel | None = None
+    threshold: float | None = None  # how the votes were read, so that new ones are read alike
+    abstain: tuple[str, ...] | None = None
+
+    def predict(self, votes: Codes) -> tuple[Codes, Mask]:
+        """Label the members' votes. Also say which rows had a tie or no votes."""
+        answers = np.empty(len(votes), dtype=np.int8)
+        fallback = np.empty(len(votes), dtype=bool)
+        step = CELLS // (len(self.members) + len(self.order))
+        for start in range(0, len(votes), step):
+            rows = slice(start, start + step)
+            answers[rows], fallback[rows] = self._answer(recode(votes[rows], self.order))
+        return np.array(self.order, dtype=np.int8)[answers], fallback
+
+    def votes_in(self, task: Task) -> Codes:
+        """The members' columns of a task."""
+        column = {name: at for at, name in enumerate(task.labelers)}
+        return task.votes[:, [column[name] for name in self.members]]
+
+    def label(self, task: Task) -> dict[str, Sequence[str]]:
+        """The table of a task's labels, as users get it. Gold rows keep their label."""
+        answers, fallback = self.predict(self.votes_in(task))
+        gold = task.gold != NONE
+        sources = np.array(["vote", "fallback", "gold"], dtype=object)
+        return {
+            "id": task.item_ids(),
+            "prediction": np.array(self.classes, object)[
+                np.where(gold, task.gold, answers)
+            ].tolist(),
+            "source": sources[np.where(gold, 2, fallback)].tolist(),
+        }
+
+    def _answer(self, votes: Codes) -> tuple[Codes, Mask]:
+        silent = (votes == NONE).all(axis=1)
+        if self.soft:
+            chances = self.soft.probabilities(votes)[:, : len(self.order)]
+            best = chances >= chances.max(axis=1, keepdims=True) - 1e-9
+            return best.argmax(axis=1).astype(np.int8), silent | (best.sum(axis=1) > 1)
+        votes = flip(votes, np.array([name in self.flipped for name in self.members]))
+        if self.method != "joint":  # the two-class programs count silence for the commoner class
+            return plurality(np.maximum(votes, 0), 2)[0], plurality(votes, 2)[1]
+        return plurality(votes, len(self.order))

@@ -1,0 +1,1 @@
+"""Comparing methods on fully labeled tasks by hiding labels."""
