@@ -1,0 +1,6 @@
+"""Alembic's entry point. `votebound_models.migrate` supplies the connection."""
+
+from alembic import context
+
+context.configure(**context.config.attributes)
+context.run_migrations()

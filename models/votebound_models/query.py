@@ -1,0 +1,73 @@
+"""Running a user's SQL, which the database itself keeps from changing anything."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from votebound.errors import InputError
+from votebound_models.database import Database
+
+Rows = tuple[list[str], Iterator[Sequence[Any]]]
+HINT = (
+    "`query` takes one SELECT over the views results, iterations, candidates, members, runs, scores"
+)
+READING = {
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+}
+
+
+def read_only(db: Database, sql: str) -> AbstractContextManager[Rows]:
+    """Give the column names, and the rows as they arrive."""
+    return _on_sqlite(db, sql) if db.is_sqlite else _on_postgresql(db, sql)
+
+
+@contextmanager
+def _on_sqlite(db: Database, sql: str) -> Iterator[Rows]:
+    address = f"{Path(db.name).resolve().as_uri()}?mode=ro"
+    try:
+        with closing(sqlite3.connect(address, uri=True, timeout=60)) as connection:
+            # The first use of json_each registers it, which the authorizer would take for a write.
+            connection.execute("SELECT * FROM json_each('[]')")
+            # A read-only connection could still create other files, by ATTACH or VACUUM INTO.
+            connection.set_authorizer(
+                lambda action, *_: sqlite3.SQLITE_OK if action in READING else sqlite3.SQLITE_DENY
+            )
+            yield _rows(connection.execute(sql))
+    except (sqlite3.Error, UnicodeEncodeError) as error:
+        raise _refused(error) from None
+
+
+@contextmanager
+def _on_postgresql(db: Database, sql: str) -> Iterator[Rows]:
+    import psycopg
+
+    with db.read() as connection:
+        connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+        # The reader may be a pager, which takes its time.
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+        driver: Any = connection.connection.driver_connection
+        try:
+            # A named cursor takes exactly one SELECT, so nothing can end the transaction first.
+            with driver.cursor(name="votebound_query") as cursor:
+                cursor.itersize = 5000
+                yield _rows(cursor.execute(sql))
+        except (psycopg.Error, UnicodeEncodeError) as error:
+            raise _refused(error) from None
+        finally:
+            connection.rollback()
+
+
+def _rows(cursor: Any) -> Rows:
+    if cursor.description is None:
+        raise InputError(HINT)
+    return [column[0] for column in cursor.description], iter(cursor)
+
+
+def _refused(error: Exception) -> InputError:
+    cause = str(error).partition("\n")[0].rstrip(".")
+    return InputError(f"the database refused the query: {cause}. {HINT}")

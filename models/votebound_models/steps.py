@@ -1,0 +1,133 @@
+"""The scheduler's view of a task: locked, between one step's jobs and the next's.
+
+Only the scheduler writes a task's row, and only while it holds that row's lock. So any number of
+schedulers can run, and one that dies leaves nothing half done.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+import sqlalchemy as sa
+
+from votebound.greedy import Candidate
+from votebound_models import candidates
+from votebound_models.clock import Now
+from votebound_models.database import Database
+from votebound_models.tables import iteration, job, member, plan, run, score, task
+from votebound_models.values import Iteration, Json
+
+_THE_TASK = sa.bindparam("task", type_=sa.BigInteger)
+_OPEN = (job.c.status == "pending") | (job.c.status == "running")
+
+
+def _has_job(status: str) -> sa.Exists:
+    return sa.exists().where(job.c.status == status, job.c.task_id == task.c.id)
+
+
+_IS_READY = (task.c.status == "running") & (
+    ~_has_job("pending") & ~_has_job("running") | _has_job("failed")
+)
+_READY = sa.select(task.c.id).where(_IS_READY).order_by(task.c.id).limit(sa.bindparam("most"))
+_READY_IN_RUN = _READY.where(task.c.run_id == sa.bindparam("run"))
+_LOCK = (
+    sa.select(task.c.run_id, task.c.step, task.c.search, run.c.job_size)
+    .join(run)
+    .where(task.c.id == _THE_TASK, task.c.status == "running")
+    .with_for_update(of=task, skip_locked=True, key_share=True)
+)
+_JOBS = sa.select(job.c.status, job.c.report, job.c.error, job.c.bad_input, job.c.attempts).where(
+    job.c.task_id == _THE_TASK, job.c.step == sa.bindparam("of_step")
+)
+_UPDATE = task.update().where(task.c.id == _THE_TASK)
+_END = _UPDATE.values(ended_at=Now())
+_TOTALS = sa.select(sa.func.sum(iteration.c.lps_solved), sa.func.sum(iteration.c.infeasible)).where(
+    iteration.c.task_id == _THE_TASK
+)
+_DROP_PLAN = plan.delete().where(plan.c.task_id == _THE_TASK)
+_DROP_REPORTS = job.update().where(job.c.task_id == _THE_TASK).values(report=None)
+
+
+class Step:
+    """A locked task, and how the jobs of its current step stand."""
+
+    def __init__(
+        self, connection: sa.Connection, task_id: int, row: sa.Row[*tuple[Any, ...]]
+    ) -> None:
+        self._connection, self._id, self._run = connection, task_id, row.run_id
+        self.number: int = row.step
+        self.search: Json | None = row.search
+        self.job_size: int | None = row.job_size
+        # Read after the lock is held, so that another scheduler's finished work is seen.
+        jobs = self._execute(_JOBS, of_step=self.number).all()
+        self.complete = all(each.status == "done" for each in jobs)
+        self.reports: list[Json] = [each.report for each in jobs]
+        self.failures = [each for each in jobs if each.status == "failed"]
+
+    def solved(self, size: int) -> list[Candidate]:
+        return candidates.solved(self._connection, self._id, size)
+
+    def kept(self) -> list[Candidate]:
+        return candidates.kept(self._connection, self._id)
+
+    def totals(self) -> tuple[int, int]:
+        """The programs solved, and the candidates found infeasible, in all iterations."""
+        lps, infeasible = self._execute(_TOTALS).one()
+        return int(lps), int(infeasible)
+
+    def record(self, summary: Iteration, winners: Sequence[Candidate]) -> None:
+        self._insert(iteration, [vars(summary)])
+        candidates.keep(self._connection, self._id, winners)
+
+    def go_on(self, search: Json, kind: str, payloads: Iterable[Json]) -> None:
+        """Begin the next step, with a job for each payload."""
+        shared = {"run_id": self._run, "step": self.number + 1, "kind": kind}
+        rows = ({**shared, "part": at, "payload": each} for at, each in enumerate(payloads))
+        while some := list(islice(rows, 5000)):
+            self._insert(job, some)
+        self._execute(_UPDATE, step=self.number + 1, search=search)
+
+    def finish(self, columns: Json, scores: Sequence[Json]) -> None:
+        self._execute(_END, status="done", search=None, **columns)
+        self._insert(score, scores)
+        if not scores:
+            flipped = set(columns["flipped"])
+            names = enumerate(columns["committee"])
+            rows = [{"position": at, "labeler": n, "flipped": n in flipped} for at, n in names]
+            self._insert(member, rows)
+        self._execute(_DROP_PLAN)
+        self._execute(_DROP_REPORTS)
+
+    def fail(self, error: str, bad_input: bool) -> None:
+        self._execute(_END, status="failed", error=error, bad_input=bad_input)
+        hold_jobs(self._connection, job.c.task_id == self._id)
+
+    def _execute(
+        self, statement: sa.Executable, **values: Any
+    ) -> sa.CursorResult[*tuple[Any, ...]]:
+        return self._connection.execute(statement, {"task": self._id, **values})
+
+    def _insert(self, table: sa.Table, rows: Sequence[Json]) -> None:
+        if rows:
+            self._connection.execute(table.insert(), [{"task_id": self._id, **r} for r in rows])
+
+
+def ready_tasks(db: Database, run_id: int | None, most: int) -> list[int]:
+    """Tasks whose jobs have all ended, or one of whose jobs has failed for good."""
+    with db.read() as connection:
+        statement = _READY if run_id is None else _READY_IN_RUN
+        return list(connection.scalars(statement, {"run": run_id, "most": most}))
+
+
+@contextmanager
+def locked_step(db: Database, task_id: int) -> Iterator[Step | None]:
+    """Lock a task for one transaction. Gives None if it has ended or another scheduler has it."""
+    with db.write() as connection:
+        row = connection.execute(_LOCK, {"task": task_id}).first()
+        yield Step(connection, task_id, row) if row else None
+
+
+def hold_jobs(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
+    """Keep workers from unfinished jobs until their tasks are reopened."""
+    connection.execute(job.update().where(which, _OPEN).values(status="held", lease_ends=None))

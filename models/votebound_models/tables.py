@@ -1,0 +1,211 @@
+"""The tables. They are private: users read the views, which the migrations define."""
+
+import json
+from typing import Any
+
+import sqlalchemy as sa
+
+VERSION = "0001"  # the newest migration
+VERSION_TABLE = "vb_version"
+
+
+class Words(sa.TypeDecorator[str]):
+    """Text from users. PostgreSQL refuses NUL, and both databases refuse lone surrogates."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and value.encode(errors="replace").decode().replace("\0", "?")
+
+
+class Json(sa.TypeDecorator[Any]):
+    """JSON kept as text, so that it reads the same from both databases."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
+        if value is None:
+            return None
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+        return text.encode(errors="backslashreplace").decode()  # a surrogate's escape is JSON's
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+def _id() -> sa.Column[int]:
+    return sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
+
+
+def _part_of(table: str, **options: Any) -> sa.Column[int]:
+    key = sa.ForeignKey(f"vb_{table}.id", ondelete="CASCADE")
+    return sa.Column(f"{table}_id", sa.BigInteger, key, **{"nullable": False, **options})
+
+
+def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, **options)
+
+
+metadata = sa.MetaData()
+
+# One row, by which workers tell that they share the scheduler's database.
+identity = sa.Table("vb_identity", metadata, sa.Column("token", sa.Text, primary_key=True))
+
+run = sa.Table(
+    "vb_run",
+    metadata,
+    _id(),
+    _required("kind", sa.Text),
+    _required("settings", Json),
+    sa.Column("job_size", sa.BigInteger),
+    _required("version", sa.Text),
+    sa.Column("fingerprint", sa.Text),  # set once all input is stored
+    _required("submitted", sa.Text),
+    sa.CheckConstraint("kind IN ('select', 'study')", name="vb_run_kind"),
+    sqlite_autoincrement=True,
+)
+
+input_ = sa.Table(
+    "vb_input",
+    metadata,
+    _id(),
+    _part_of("run", index=True),
+    _required("fingerprint", sa.Text),
+    sa.Column("potential", sa.Double),
+    _required("data", sa.LargeBinary),
+    sqlite_autoincrement=True,
+)
+
+task = sa.Table(
+    "vb_task",
+    metadata,
+    _id(),
+    _part_of("run"),
+    _part_of("input", nullable=True, index=True),  # none if the file could not be read
+    _required("token", sa.Text),
+    _required("name", Words),
+    _required("settings", Json),
+    sa.Column("trial", Json),
+    _required("status", sa.Text),
+    _required("step", sa.Integer, server_default="0"),  # whose jobs are out: 0 prepares
+    sa.Column("search", Json),
+    sa.Column("error", Words),
+    _required("bad_input", sa.Boolean, server_default=sa.false()),
+    sa.Column("ended_at", sa.Double),
+    sa.Column("method", sa.Text),
+    sa.Column("committee", Json),
+    sa.Column("flipped", Json),
+    sa.Column("worst_case_error", sa.Double),
+    sa.Column("certified_error", sa.Double),
+    sa.Column("confidence", sa.Double),
+    sa.Column("audit_rows", sa.Integer),
+    sa.Column("audit_errors", sa.Integer),
+    sa.Column("lps_solved", sa.BigInteger),
+    sa.Column("notes", Json),
+    sa.Column("result", Json),
+    sa.CheckConstraint(
+        "status IN ('submitting', 'running', 'done', 'failed', 'cancelled')", name="vb_task_status"
+    ),
+    sa.CheckConstraint("(status = 'failed') = (error IS NOT NULL)", name="vb_task_error"),
+    sa.Index("vb_task_by_run", "run_id", "status"),
+    sa.Index("vb_task_by_status", "status", "id"),
+    sqlite_autoincrement=True,
+)
+
+# What a task's search jobs work from. It is dropped when the task is done.
+plan = sa.Table(
+    "vb_plan", metadata, _part_of("task", primary_key=True), _required("data", sa.LargeBinary)
+)
+
+job = sa.Table(
+    "vb_job",
+    metadata,
+    _id(),
+    _part_of("run"),
+    _part_of("task"),
+    _required("step", sa.Integer),
+    _required("part", sa.Integer),
+    _required("kind", sa.Text),
+    sa.Column("payload", Json),
+    _required("status", sa.Text, server_default="pending"),
+    _required("attempts", sa.Integer, server_default="0"),
+    sa.Column("holder", Words),
+    sa.Column("lease_ends", sa.Double),
+    sa.Column("ended_at", sa.Double),
+    sa.Column("report", Json),
+    sa.Column("error", Words),
+    _required("bad_input", sa.Boolean, server_default=sa.false()),
+    sa.CheckConstraint(
+        "status IN ('pending', 'running', 'done', 'failed', 'held')", name="vb_job_status"
+    ),
+    sa.CheckConstraint("(status = 'running') = (lease_ends IS NOT NULL)", name="vb_job_lease"),
+    sa.UniqueConstraint("task_id", "step", "part", name="vb_job_once"),
+    sa.Index("vb_job_by_status", "status", "task_id", "id"),
+    sa.Index("vb_job_by_run", "run_id", "status", "task_id", "id"),
+    sqlite_autoincrement=True,
+)
+
+candidate = sa.Table(
+    "vb_candidate",
+    metadata,
+    _part_of("task", primary_key=True),
+    sa.Column("size", sa.Integer, primary_key=True),
+    sa.Column("base_codes", sa.Text, primary_key=True),
+    sa.Column("codes", sa.Text, primary_key=True),
+    _required("base", Json),
+    _required("committee", Json),
+    sa.Column("value", sa.Double),  # none if infeasible
+    _required("kept", sa.Boolean, server_default=sa.false()),
+    sqlite_with_rowid=False,
+)
+
+iteration = sa.Table(
+    "vb_iteration",
+    metadata,
+    _part_of("task", primary_key=True),
+    sa.Column("size", sa.Integer, primary_key=True),
+    _required("candidates", sa.BigInteger),
+    _required("lps_solved", sa.BigInteger),
+    _required("infeasible", sa.BigInteger),
+    _required("kept", sa.Integer),
+    sa.Column("committee", Json),
+    sa.Column("value", sa.Double),
+)
+
+member = sa.Table(
+    "vb_member",
+    metadata,
+    _part_of("task", primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    _required("labeler", Words),
+    _required("flipped", sa.Boolean),
+)
+
+score = sa.Table(
+    "vb_score",
+    metadata,
+    _part_of("task", primary_key=True),
+    sa.Column("method", sa.Text, primary_key=True),
+    sa.Column("estimator", sa.Text),
+    _required("gold", sa.Text),
+    _required("seed", sa.BigInteger),
+    sa.Column("gold_rows", sa.Integer),
+    sa.Column("test_rows", sa.Integer),
+    sa.Column("accuracy", sa.Double),
+    sa.Column("worst_case_error", sa.Double),
+    sa.Column("certified_error", sa.Double),
+    sa.Column("committee_size", sa.Integer),
+    sa.Column("note", Words),
+)
+
+# A process that takes jobs. It counts as alive until `alive_until`.
+slot = sa.Table(
+    "vb_slot",
+    metadata,
+    sa.Column("name", Words, primary_key=True),
+    _required("worker", Words),
+    sa.Column("run_id", sa.BigInteger),  # set if it serves one run only
+    _required("alive_until", sa.Double),
+)
