@@ -1,0 +1,59 @@
+"""Getting jobs done by Celery workers, by keeping their queue topped up."""
+
+import logging
+import time
+
+from votebound_models import jobs, slots
+from votebound_models.database import Database
+from votebound_worker.broker import Bell, BrokerDownError
+
+log = logging.getLogger("votebound")
+BUSY_PAUSE, IDLE_PAUSE = 0.05, 0.5  # seconds between looks at the database
+PATIENCE, REMINDER = 5.0, 60.0  # seconds before a first complaint, and between complaints
+NO_WORKER = (
+    "No worker is alive, so the jobs are waiting. "
+    "Start one with `votebound worker`, with the same --db and --broker."
+)
+
+
+class ClusterCrew:
+    """Since messages name no job, none that is lost or repeated can do harm."""
+
+    def __init__(self, db: Database, broker: str) -> None:
+        self._db, self._bell, self._identity = db, Bell(broker), db.identity()
+        self._slots, self._next_count = 0, 0.0
+        self._last_busy = time.monotonic()
+        self._quiet_until = {"broker": 0.0, "workers": self._last_busy + PATIENCE}
+
+    def dispatch(self) -> bool:
+        now = time.monotonic()
+        if now > self._next_count:
+            self._db.identity()  # stop if a newer release has changed the schema
+            self._slots = sum(slots.live_workers(self._db).values())
+            self._next_count = now + 1
+        enough = 2 * self._slots + 2
+        pending = jobs.count_pending(self._db, enough)
+        if pending:
+            self._last_busy = now
+            self._ring(pending)
+        return pending < enough
+
+    def wait(self) -> None:
+        time.sleep(BUSY_PAUSE if time.monotonic() - self._last_busy < 10 else IDLE_PAUSE)
+
+    def close(self) -> None:
+        """Workers finish the jobs that they hold."""
+
+    def _ring(self, pending: int) -> None:
+        if not self._slots:
+            self._complain("workers", NO_WORKER)
+        try:
+            self._bell.top_up(pending, self._identity)
+        except BrokerDownError as error:
+            self._complain("broker", f"Waiting for {error}")
+            time.sleep(IDLE_PAUSE)
+
+    def _complain(self, topic: str, message: str) -> None:
+        if time.monotonic() > self._quiet_until[topic]:
+            log.warning("%s", message)
+            self._quiet_until[topic] = time.monotonic() + REMINDER

@@ -1,0 +1,129 @@
+"""The one job function, for local processes and Celery alike."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import cast
+
+from votebound.errors import InputError, VoteboundError
+from votebound.finish import finish
+from votebound.greedy import Block
+from votebound.packing import pack_plan, result_to_dict, unpack_plan, unpack_task
+from votebound.plan import Plan, prepare
+from votebound.problem import Problem
+from votebound.programs.program import Program, pair_seconds, program_for
+from votebound.result import summary
+from votebound.screen import Solved, solve_blocks, solve_starts
+from votebound.search import Found
+from votebound.settings import Settings
+from votebound.study import trials
+from votebound.study.design import BASELINES, Trial
+from votebound.study.score import Score
+from votebound.task import Task
+from votebound_models.values import Failure, Job, Json, Outcome
+
+Fetch = Callable[[Job, str], bytes]
+NEEDS = {"prepare": ("input",), "search": ("plan",), "finish": ("input", "plan")}
+log = logging.getLogger("votebound")
+
+
+class Bench:
+    """Does one job at a time. It keeps the last task's data, as the next job often shares it."""
+
+    def __init__(self, fetch: Fetch) -> None:
+        self._fetch = fetch
+        self._work: _Work | None = None
+
+    def run(self, job: Job) -> Outcome | Failure:
+        if self._work is None or self._work.job.token != job.token:
+            self._work = _Work(job, self._fetch)
+        try:
+            return self._work.do(job)
+        except InputError as error:
+            return Failure(str(error), bad_input=True)
+        except Exception as error:  # whatever it is, it must fail one task and not the worker
+            log.debug("Job %d failed", job.id, exc_info=True)
+            self._work = None
+            known = isinstance(error, VoteboundError)
+            return Failure(str(error) if known else f"{type(error).__name__}: {error}")
+
+
+class _Work:
+    """One task's jobs. Its data is fetched when a job first needs it."""
+
+    def __init__(self, job: Job, fetch: Fetch) -> None:
+        self.job, self._fetch = job, fetch
+        self._settings = Settings(**job.settings)
+        self._trial = Trial(**job.trial) if job.trial else None
+
+    def do(self, job: Job) -> Outcome:
+        try:
+            if job.kind == "prepare":
+                return self._prepare()
+            payload = job.payload or {}
+            return self._search(**payload) if job.kind == "search" else self._finish(**payload)
+        except InputError as error:
+            if not self._trial:
+                raise
+            # That a method gives no answer is one of a study's findings.
+            return _scores(trials.unanswered(self._trial, self._settings, str(error)))
+
+    @cached_property
+    def _input(self) -> Task:
+        return unpack_task(self._fetch(self.job, "input"))
+
+    @cached_property
+    def _split(self) -> trials.Split | None:
+        return trials.split(self._input, self._trial) if self._trial else None
+
+    @property
+    def _task(self) -> Task:
+        return self._split.task if self._split else self._input
+
+    @cached_property
+    def _plan(self) -> Plan:
+        return unpack_plan(self._fetch(self.job, "plan"))
+
+    @cached_property
+    def _program(self) -> Program:
+        return program_for(cast(Problem, self._plan.problem))  # only such plans are stored
+
+    def _prepare(self) -> Outcome:
+        if self._trial and self._split and self._trial.method == BASELINES:
+            return _scores(trials.score_baselines(self._split, self._trial, self._settings))
+        plan = prepare(self._task, self._settings)
+        if not plan.problem or not plan.space:
+            return self._conclude(plan, Found())
+        outcome = _solved(solve_starts(program_for(plan.problem)), plan)
+        search = {
+            "space": asdict(plan.space),
+            "names": plan.names,
+            "pair_seconds": pair_seconds(plan.problem),
+        }
+        return replace(outcome, report=outcome.report | {"search": search}, plan=pack_plan(plan))
+
+    def _search(self, blocks: list[Json]) -> Outcome:
+        todo = [Block(**{**block, "base": tuple(block["base"])}) for block in blocks]
+        return _solved(solve_blocks(self._program, todo), self._plan)
+
+    def _finish(self, members: list[int] | None, lps_solved: int, infeasible: int) -> Outcome:
+        found = Found(tuple(members) if members else None, lps_solved, infeasible)
+        return self._conclude(self._plan, found)
+
+    def _conclude(self, plan: Plan, found: Found) -> Outcome:
+        result = finish(self._task, self._settings, plan, found)
+        columns, scores = summary(result), []
+        if self._trial and self._split:
+            scores = [asdict(trials.score_result(self._split, self._trial, self._settings, result))]
+        else:
+            columns["result"] = result_to_dict(result)
+        return Outcome({"final": {"columns": columns, "scores": scores}})
+
+
+def _solved(solved: Solved, plan: Plan) -> Outcome:
+    return Outcome({"infeasible": solved.infeasible}, solved.candidates, plan.names)
+
+
+def _scores(scores: list[Score]) -> Outcome:
+    return Outcome({"final": {"columns": {}, "scores": [asdict(score) for score in scores]}})

@@ -1,0 +1,82 @@
+"""Celery and Redis. A message names no job: it only wakes a worker, which then looks in SQL."""
+
+from urllib.parse import urlsplit
+
+from celery import Celery
+from kombu.exceptions import KombuError
+from redis import RedisError
+
+from votebound.errors import InputError, VoteboundError
+
+QUEUE, WAKE = "votebound", "votebound.wake"
+
+
+class BrokerDownError(VoteboundError):
+    """Redis is out of reach, perhaps only for now."""
+
+
+def describe(url: str) -> str:
+    """Check a broker's URL, and name it without its password."""
+    try:
+        parts = urlsplit(url)
+        number = parts.path.lstrip("/") or "0"
+        if parts.scheme in ("redis", "rediss") and parts.hostname and number.isdecimal():
+            return f"{parts.scheme}://{parts.hostname}:{parts.port or 6379}/{number}"
+    except ValueError:
+        pass
+    raise InputError(
+        "--broker must be a URL like redis://:password@host:6379/0 "
+        "(with any @, / or # in the password written as %40, %2F or %23)"
+    )
+
+
+def make_app(url: str) -> Celery:
+    describe(url)
+    app = Celery("votebound", broker=url, set_as_current=False)
+    app.conf.update(
+        task_default_queue=QUEUE,
+        task_serializer="json",
+        accept_content=["json"],
+        task_ignore_result=True,
+        task_publish_retry=False,  # the scheduler tops the queue up again anyway
+        task_acks_late=True,
+        task_reject_on_worker_lost=False,  # leases bring jobs back, and count the attempts
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        worker_hijack_root_logger=False,
+        worker_redirect_stdouts=False,
+        worker_proc_alive_timeout=60,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options={
+            # With it on, a worker that has both busy and idle slots exits when Redis restarts.
+            "ack_emulation": False,
+            # Without these, a call to a frozen Redis never returns.
+            "socket_timeout": 5,
+            "socket_connect_timeout": 5,
+            "socket_keepalive": True,
+        },
+    )
+    return app
+
+
+class Bell:
+    """The scheduler's end of the queue."""
+
+    def __init__(self, url: str) -> None:
+        self.name = describe(url)
+        self._app = make_app(url)
+        self._connection = self._app.connection_for_write()
+
+    def top_up(self, wanted: int, identity: str) -> None:
+        """See that at least `wanted` messages are waiting."""
+        try:
+            self._connection.ensure_connection(max_retries=0)
+            waiting = self._connection.default_channel.queue_declare(QUEUE).message_count
+            for _ in range(wanted - waiting):
+                self._app.send_task(WAKE, [identity], connection=self._connection)
+        except (KombuError, RedisError, OSError) as error:
+            self._connection.collect()
+            self._connection = self._app.connection_for_write()
+            raise BrokerDownError(f"broker {self.name}: {error}") from None

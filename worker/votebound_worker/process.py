@@ -1,0 +1,43 @@
+"""What every process that does jobs needs."""
+
+import os
+import socket
+import sys
+import threading
+import time
+
+from threadpoolctl import threadpool_limits
+
+RENEWALS = 5  # in the length of one lease
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def process_name(pid: int | None = None) -> str:
+    return f"{socket.gethostname()}:{pid or os.getpid()}"
+
+
+def is_dead_here(name: str) -> bool:
+    """Whether `name` is that of a process on this machine that no longer exists."""
+    host, _, pid = name.rpartition(":")
+    if host != socket.gethostname():
+        return False
+    try:
+        os.kill(int(pid), 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
+
+
+def settle_in(parent: int) -> None:
+    """Keep this child process to one core, and end it when its parent is gone."""
+    threadpool_limits(1)
+    threading.Thread(target=_watch, args=(parent,), daemon=True).start()
+
+
+def _watch(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)

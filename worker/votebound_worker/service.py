@@ -1,0 +1,56 @@
+"""The worker service: a Celery worker whose every process is a slot."""
+
+import logging
+import os
+from contextlib import suppress
+from typing import Any
+
+from celery import signals
+
+from votebound_models import slots
+from votebound_models.database import Database
+from votebound_models.errors import DatabaseError
+from votebound_worker.broker import WAKE, describe, make_app
+from votebound_worker.process import process_name, settle_in
+from votebound_worker.slot import Slot
+
+log = logging.getLogger("votebound")
+
+
+def serve(db: Database, broker: str, concurrency: int, lease: float) -> int:
+    """Take jobs until told to stop. Return the exit status."""
+    app, name, parent = make_app(broker), process_name(), os.getpid()
+    slots.retire(db, name)
+    db.close()  # this process only forks from here on, and each child connects for itself
+    own: list[Slot] = []
+
+    def start_slot(**_: Any) -> None:
+        settle_in(parent)
+        own.append(Slot(db, name, lease))
+
+    def wake(identity: str) -> None:
+        own[0].wake(identity)
+
+    app.task(name=WAKE)(wake)
+    signals.worker_process_init.connect(start_slot)
+    signals.setup_logging.connect(_keep_our_logging)
+    log.info(
+        "Worker %s: %d slots, database %s, broker %s", name, concurrency, db.name, describe(broker)
+    )
+    worker = app.Worker(
+        hostname=f"votebound@{name}",
+        concurrency=concurrency,
+        pool="prefork",
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    worker.start()
+    with suppress(DatabaseError):
+        slots.retire(db, name)
+    return int(worker.exitcode or 0)
+
+
+def _keep_our_logging(**_: Any) -> None:
+    """Celery leaves logging alone once this signal has a receiver."""
