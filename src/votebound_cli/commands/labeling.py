@@ -1,0 +1,49 @@
+"""The main job."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from typer import Option
+
+from votebound.reading.options import ReadOptions
+from votebound.settings import Settings
+from votebound_cli.options import DEFAULT_DB, AsJson, Broker, Db, Detach, Files, Jobs, JobSize, Out
+
+
+def select(
+    files: Files,
+    settings: Settings,
+    reading: ReadOptions,
+    out: Out = None,
+    as_json: AsJson = False,
+    db: Db = DEFAULT_DB,
+    broker: Broker = None,
+    jobs: Jobs = None,
+    job_size: JobSize = None,
+    detach: Detach = False,
+) -> None:
+    """Pick a committee for each file, label its items and certify the error rate."""
+    from votebound_cli.export import check_folder
+    from votebound_cli.running import Launch
+    from votebound_scheduler.submit import Request, file_sources
+
+    launch, sources = Launch(broker, jobs, detach, out, as_json), file_sources(files, reading)
+    if out:
+        check_folder(out, (source.name for source in sources))
+    launch.start(db, sources, Request(settings, reading, job_size))
+
+
+def demo(
+    seed: Annotated[int, Option(min=0, help="Makes other data.")] = 0,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the votes, labels and saved rule here.")
+    ] = None,
+    as_json: AsJson = False,
+    db: Annotated[str | None, Option(help="Keep the run in this database.")] = None,
+) -> None:
+    """Run the main job on made-up data, and check it against the known truth."""
+    from votebound_cli.demo import run_demo
+
+    with TemporaryDirectory() as scratch:
+        run_demo(db or str(Path(scratch, "demo.db")), seed, out, as_json)

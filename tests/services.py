@@ -1,0 +1,172 @@
+"""Real Redis and PostgreSQL servers, and votebound processes, all on loopback."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import psycopg
+import redis
+
+PASSWORD = "s3cret-word"  # so that every test can see that it is never printed
+PROGRAM = [sys.executable, "-m", "votebound_cli"]
+
+
+def wait_until(condition, seconds=60, what="the condition"):
+    """Return the first true value of `condition()`. The limit is a guard, not a measure."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def clean_environment(**extra):
+    kept = {key: value for key, value in os.environ.items() if not key.startswith("VOTEBOUND_")}
+    return kept | extra
+
+
+def votebound(*arguments, cwd=None, status=0, **environment):
+    """Run a command to its end, and check its exit status."""
+    done = subprocess.run(
+        [*PROGRAM, *map(str, arguments)],
+        cwd=cwd,
+        env=clean_environment(**environment),
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    assert PASSWORD not in done.stdout + done.stderr
+    return done
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+class Process:
+    """A background process in a group of its own, with its output in files."""
+
+    def __init__(self, command, folder, **environment):
+        stem = Path(folder, uuid.uuid4().hex[:8])
+        self._out, self._err = stem.with_suffix(".out"), stem.with_suffix(".err")
+        with self._out.open("w") as out, self._err.open("w") as err:
+            self.popen = subprocess.Popen(
+                list(map(str, command)),
+                cwd=folder,
+                env=clean_environment(**environment),
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                start_new_session=True,
+            )
+        self.pid = self.popen.pid
+
+    @property
+    def stdout(self):
+        return self._out.read_text()
+
+    @property
+    def stderr(self):
+        return self._err.read_text()
+
+    def signal_all(self, number):
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, number)
+
+    def kill(self):
+        self.signal_all(signal.SIGKILL)
+        self.popen.wait()
+
+
+class Redis:
+    def __init__(self, folder):
+        self._folder, self.port = folder, free_port()
+        self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}/0"
+        self.start()
+
+    def start(self):
+        """Start it empty."""
+        options = [
+            "--port",
+            self.port,
+            "--bind",
+            "127.0.0.1",
+            "--save",
+            "",
+            "--requirepass",
+            PASSWORD,
+        ]
+        self.process = Process([_program("redis-server"), *options], self._folder)
+        wait_until(self._answers, what="Redis")
+
+    def stop(self):
+        self.process.kill()
+
+    def _answers(self):
+        with suppress(redis.RedisError), redis.Redis.from_url(self.url) as client:
+            return client.ping()
+
+
+class PostgreSQL:
+    def __init__(self, durable=False):
+        # The server refuses to run as root, and its user must be able to enter the folder.
+        self._user = "postgres" if os.geteuid() == 0 else None
+        self._folder, self.port = Path(tempfile.mkdtemp(prefix="votebound-pg-")), free_port()
+        self._options = f"-p {self.port} -h 127.0.0.1 -k '' -N 200" + ("" if durable else " -F")
+        (self._folder / "password").write_text(PASSWORD)
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        login = ["-U", "votebound", "-A", "scram-sha-256", "--pwfile", "password"]
+        self._run("initdb", "-D", "data", "-N", "-E", "UTF8", "--no-locale", *login)
+        self.start()
+
+    def url(self, name):
+        return f"postgresql://votebound:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def start(self):
+        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-w", "-o", self._options)
+
+    def stop(self):
+        """Stop it as a crash would."""
+        self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+
+    def remove(self):
+        with suppress(subprocess.CalledProcessError):
+            self.stop()
+        shutil.rmtree(self._folder)
+
+    def _run(self, name, *arguments):
+        command = [_program(name), *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, capture_output=True)
+
+
+def _program(name):
+    debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
+    found = shutil.which(name, path=os.pathsep.join([*debian, os.environ["PATH"]]))
+    if not found:
+        raise RuntimeError(f"{name} is missing: install redis-server and postgresql")
+    return found

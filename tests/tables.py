@@ -1,0 +1,40 @@
+"""Small made-up vote tables."""
+
+import numpy as np
+
+from votebound.task import Task
+
+
+def make_task(errors, items=600, gold=120, classes=2, missing=0.0, shared=0.3, seed=0):
+    """A task with one labeler for each error rate, and its truth. Hard items fool many at once."""
+    rng = np.random.default_rng(seed)
+    shape = (items, len(errors))
+    truth = rng.integers(classes, size=items)
+    luck = np.where(rng.random(shape) < shared, rng.random((items, 1)), rng.random(shape))
+    other = (truth[:, None] + rng.integers(1, classes, size=shape)) % classes
+    votes = np.where(luck < np.array(errors), other, truth[:, None])
+    votes[rng.random(shape) < missing] = -1
+    labels = np.where(np.arange(items) < gold, truth, -1)
+    return task_of(votes, labels, classes), truth
+
+
+def task_of(votes, gold, classes=2):
+    votes = np.array(votes, dtype=np.int8)
+    names = tuple(f"l{at}" for at in range(votes.shape[1]))
+    return Task("made", names, tuple(map(str, range(classes))), votes, np.array(gold, np.int8))
+
+
+def write_csv(path, task):
+    table = np.column_stack([task.gold, task.votes])
+    np.savetxt(path, table, "%d", ",", header=",".join(["label", *task.labelers]), comments="")
+    return path
+
+
+def write_tasks(folder, count, labelers=7, **options):
+    """Write `count` different tasks as folder/task0.csv and so on."""
+    folder.mkdir(exist_ok=True)
+    errors = np.linspace(0.15, 0.3, labelers)
+    return [
+        write_csv(folder / f"task{seed}.csv", make_task(errors, seed=seed, **options)[0])
+        for seed in range(count)
+    ]
