@@ -1,6 +1,7 @@
 """Softmax regression on the gold rows: how far to trust each expert, and what all of them miss."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,18 +13,30 @@ from votebound.soft.model import SoftModel
 from votebound.soft.onehot import Sparse, log_softmax
 from votebound.soft.panel import Panel
 
-TRUST = 0.3  # the prior mean of each expert's weight
-TRUST_SPREAD = 0.4  # and its standard deviation
-FREEDOMS = (0.5, 1.5, 4.5)  # standard deviations to try for the sum of a row's corrections
+
+class Prior(NamedTuple):
+    """Normal priors on the coefficients."""
+
+    trust: Floats  # the mean weight of each expert, in the order that `consult` gives them
+    trust_spread: float
+    bias_spread: float
+    freedom: float  # the standard deviation of the sum of a row's corrections
+
+
+# From "the labelers are close to independent, and EM has it right" to "only the gold can tell".
+PRIORS = (
+    Prior(np.array([0.2, 0.5, 0.5, 0.0]), trust_spread=0.1, bias_spread=0.5, freedom=0.2),
+    Prior(np.array([0.3, 0.3, 0.3, 0.3]), trust_spread=0.4, bias_spread=1.0, freedom=1.0),
+    Prior(np.array([0.3, 0.3, 0.3, 0.3]), trust_spread=0.4, bias_spread=1.0, freedom=4.0),
+)
+BELIEFS = (0.5, 0.3, 0.2)  # in each of those, before any gold is seen
 EVIDENCE_ROWS = 300  # the evidence costs the cube of the rows that it is taken on
 
 
 @dataclass(frozen=True, eq=False)
 class _Rows:
-    """Gold rows, scaled so that every coefficient has a standard normal prior."""
-
-    trials: Floats  # experts by rows by classes
-    votes: Sparse  # rows by the votes that may be corrected
+    trials: Floats  # experts by gold rows by classes
+    votes: Sparse  # gold rows by the votes that may be corrected, scaled to about unit length
     gold: Codes
 
 
@@ -42,56 +55,68 @@ def blend(panel: Panel, experts: list[Expert]) -> SoftModel:
     scale = np.sqrt(panel.voices / panel.turnout)[seen // panel.n_classes]
     trials = np.array([expert.trial for expert in experts])
     rows = _Rows(trials, panel.known[:, seen] @ sparse.diags_array(scale), panel.gold)
-    freedom = _freedom(rows)
-    fit = _regress(rows, freedom)
-    scores = np.zeros_like(panel.gold_counts)
-    scores.reshape(-1, panel.n_classes)[seen] = freedom * scale[:, None] * fit.corrections
+    fit = _regress(rows, _prior(rows))
+    scores = np.zeros(panel.gold_counts.shape)
+    scores.reshape(-1, panel.n_classes)[seen] = scale[:, None] * fit.corrections
     for trust, expert in zip(fit.trust, experts, strict=True):
         scores += trust * expert.scores
     return SoftModel(fit.bias, scores - scores.mean(axis=2, keepdims=True))
 
 
-def _freedom(rows: _Rows) -> float:
-    """The posterior mean, on a log scale, of how large the corrections are."""
+def _prior(rows: _Rows) -> Prior:
+    """The mean of the priors, each weighted by how well it explains the gold."""
     some = np.random.default_rng(0).permutation(len(rows.gold))[:EVIDENCE_ROWS]
     rows = _Rows(rows.trials[:, some], rows.votes[some], rows.gold[some])
-    evidence = np.array([_log_evidence(rows, freedom) for freedom in FREEDOMS])
-    return float(np.exp(np.average(np.log(FREEDOMS), weights=np.exp(evidence - evidence.max()))))
+    evidence = np.array([_log_evidence(rows, prior) for prior in PRIORS])
+    weights = np.exp(evidence - evidence.max()) * BELIEFS
+    weights /= weights.sum()
+    spreads = np.exp(weights @ np.log([prior[1:] for prior in PRIORS]))
+    return Prior(weights @ [prior.trust for prior in PRIORS], *spreads)
 
 
-def _log_evidence(rows: _Rows, freedom: float) -> float:
-    """Laplace's approximation, taking the classes one at a time."""
-    fit = _regress(rows, freedom)
-    n_rows, n_classes = fit.fitted.shape
-    covariance = 1 + freedom**2 * (rows.votes @ rows.votes.T).toarray()
-    free = (n_classes - 1) / n_classes  # a constant added to every class changes nothing
-    roots = np.sqrt(fit.fitted * (1 - fit.fitted) / free)
-    curvatures = (np.eye(n_rows) + np.outer(root, root) * covariance for root in roots.T)
-    volume = sum(np.log(np.linalg.cholesky(matrix).diagonal()).sum() for matrix in curvatures)
-    return float(-fit.loss - free * volume)
+def _log_evidence(rows: _Rows, prior: Prior) -> float:
+    """Laplace's approximation, taking the experts, and each class's coefficients, separately."""
+    fit = _regress(rows, prior)
+    shares = fit.fitted
+    centred = rows.trials - (rows.trials * shares).sum(axis=2, keepdims=True)
+    slopes = (prior.trust_spread * centred * np.sqrt(shares)).reshape(len(centred), -1)
+    covariance = prior.bias_spread**2 + prior.freedom**2 * (rows.votes @ rows.votes.T).toarray()
+    free = 1 - 1 / shares.shape[1]  # a constant added to every class changes nothing
+    roots = np.sqrt(shares * (1 - shares) / free)
+    by_class = sum(_log_volume(np.outer(root, root) * covariance) for root in roots.T)
+    return -fit.loss - _log_volume(slopes @ slopes.T) - free * by_class
 
 
-def _regress(rows: _Rows, freedom: float) -> _Fit:
-    """The most probable coefficients."""
+def _log_volume(curvature: Floats) -> float:
+    """The log of the factor by which the gold narrows a standard normal prior."""
+    return float(np.log(np.linalg.cholesky(np.eye(len(curvature)) + curvature).diagonal()).sum())
+
+
+def _regress(rows: _Rows, prior: Prior) -> _Fit:
+    """The most probable coefficients. The search is over their standard scores."""
     n_experts, _, n_classes = rows.trials.shape
-    votes = sparse.csr_array(freedom * rows.votes)
-    by_vote = votes.T
+    by_vote = rows.votes.T
     trials = rows.trials.reshape(n_experts, -1)
     truth = np.eye(n_classes)[rows.gold]
 
     def evaluate(point: Floats) -> _Fit:
-        trust = TRUST + TRUST_SPREAD * point[:n_experts]
+        trust = prior.trust + prior.trust_spread * point[:n_experts]
         table = point[n_experts:].reshape(-1, n_classes)
-        logs = log_softmax((trust @ trials).reshape(truth.shape) + table[0] + votes @ table[1:])
+        bias, corrections = prior.bias_spread * table[0], prior.freedom * table[1:]
+        logs = log_softmax((trust @ trials).reshape(truth.shape) + bias + rows.votes @ corrections)
         loss = float(point @ point / 2 - (logs * truth).sum())
-        return _Fit(trust, table[0], table[1:], loss, np.exp(logs))
+        return _Fit(trust, bias, corrections, loss, np.exp(logs))
 
     def loss_and_slope(point: Floats) -> tuple[float, Floats]:
         fit = evaluate(point)
         miss = fit.fitted - truth
-        slopes = TRUST_SPREAD * (trials @ miss.ravel()), miss.sum(axis=0), (by_vote @ miss).ravel()
+        slopes = (
+            prior.trust_spread * (trials @ miss.ravel()),
+            prior.bias_spread * miss.sum(axis=0),
+            prior.freedom * (by_vote @ miss).ravel(),
+        )
         return fit.loss, point + np.concatenate(slopes)
 
-    start = np.zeros(n_experts + (1 + votes.shape[1]) * n_classes)
+    start = np.zeros(n_experts + (1 + rows.votes.shape[1]) * n_classes)
     options = {"ftol": 1e-13, "gtol": 1e-6, "maxiter": 500}
     return evaluate(minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", options=options).x)
