@@ -14,8 +14,8 @@ MARKERS = frozenset(
 )
 
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,3})?( ?%)?")
-# Narrower than a number, since 007, 1e5 and 1,000 may be names. The last form is numpy.savetxt's.
-_PLAIN = re.compile(r"[+-]?(0|[1-9][0-9]{0,14})(\.[0-9]*|,[0-9]{1,2}|\.[0-9]+e[+-][0-9]{2})?")
+# Narrower than a number, since 007, 1e5 and 1,000 may be names. Programs write the last form.
+_PLAIN = re.compile(r"[+-]?(0|[1-9][0-9]{0,14})(\.[0-9]*|,[0-9]{1,2}|(\.[0-9]+)?e[+-][0-9]{2})?")
 _BOOLEANS = {"true": "1", "false": "0"}
 
 
@@ -30,6 +30,8 @@ def fold(text: str) -> str:
     key = fold_name(text).replace("\u2212", "-")
     if _PLAIN.fullmatch(key):
         return spell(float(key.replace(",", ".")))
+    if key.endswith(".") and key[-2:-1].isalpha():  # a judge that answers "Yes."
+        key = key[:-1]
     return _BOOLEANS.get(key, key)
 
 
@@ -39,6 +41,10 @@ def number(key: str) -> float | None:
         return None
     value = float(key.rstrip(" %").replace(",", "."))
     return value / 100 if key.endswith("%") else value
+
+
+def is_plain_number(key: str) -> bool:
+    return _PLAIN.fullmatch(key) is not None
 
 
 def is_fraction(key: str) -> bool:

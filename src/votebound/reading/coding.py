@@ -58,6 +58,8 @@ def find_coding(votes: Sequence[Column], gold: Column | None, options: ReadOptio
     if options.threshold is None:
         check_no_scores(votes, labels | blank)
         keys = labels.union(*(column.keys for column in votes)) - blank
+        if not keys:
+            raise InputError("found no vote and no gold label")
         check_shape(0, 0, len(keys))
         _check_signs([*votes, *golds], keys, options)
         if gold is not None:
@@ -89,7 +91,7 @@ def known_coding(columns: Sequence[Column], classes: Sequence[str], options: Rea
 
 
 def _spell(keys: set[str], columns: Sequence[Column]) -> tuple[tuple[str, ...], list[str]]:
-    """Each class in its commonest spelling, in order, and a note of the spellings merged."""
+    """Each class in its commonest spelling, in order, and notes of spellings that may be slips."""
     spellings: dict[str, Counter[str]] = {key: Counter() for key in keys}
     for column in columns:
         for value, key, count in zip(column.values, column.keys, column.counts, strict=True):
@@ -101,6 +103,8 @@ def _spell(keys: set[str], columns: Sequence[Column]) -> tuple[tuple[str, ...], 
     ]
     ranked.sort(key=lambda values: cells.class_order(values[0]))
     notes = [f"read {listing(rest)} as {best!r}" for best, *rest in ranked if rest]
+    if once := sorted(next(iter(seen)) for seen in spellings.values() if seen.total() == 1):
+        notes.append(f"kept as a class what only one cell holds: {listing(once)}")
     return tuple(values[0] for values in ranked), notes
 
 
@@ -129,7 +133,7 @@ def _check_against_gold(
         raise InputError(
             f"{example.first(extra)}, but the gold labels are {listing(sorted(labels))}; {remedy}"
         )
-    digits = all(number(key) is not None for key in labels) and not any(
+    digits = all(map(cells.is_plain_number, labels)) and not any(
         value.isalpha() for value, key in zip(gold.values, gold.keys, strict=True) if key in labels
     )
     if words and digits and options.abstain is None:

@@ -1,12 +1,13 @@
 """Turning cells into columns, a block at a time and in bounded memory."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from votebound.arrays import Ints
+from votebound.arrays import Ints, Mask
 from votebound.limits import check_shape
 from votebound.reading.cells import blank_keys, number, spell
 from votebound.reading.names import bare, role_names
@@ -18,6 +19,8 @@ from votebound.reading.table import Column, Places, tidy_column
 CROWD = 1000
 _LONG_TEXT = 64
 
+Coded = tuple[list[str], Ints]  # distinct cells, and the position of each row's among them
+
 
 class _Codes(dict[str, int]):
     """Numbers the distinct cells of a column as they come."""
@@ -25,7 +28,7 @@ class _Codes(dict[str, int]):
     def __init__(self, exact: bool, options: ReadOptions) -> None:
         self.exact = exact
         self.threshold = options.threshold or 0.0
-        self.spared = {number(key) for key in blank_keys(options.abstain)}
+        self.spared = _spared(options)
         self.stand_ins: dict[str, int] = {}
 
     def __missing__(self, cell: str) -> int:
@@ -76,6 +79,12 @@ class Collector:
         for at, (codes, blocks) in enumerate(zip(self._codes, self._blocks, strict=True)):
             blocks.append(_code_block(codes, cells[at::width]))
 
+    def add_coded(self, columns: Sequence[Coded]) -> None:
+        self.rows += len(columns[0][1])
+        check_shape(self.rows, self._labelers)
+        for codes, blocks, (cells, index) in zip(self._codes, self._blocks, columns, strict=True):
+            blocks.append(_code_block(codes, cells).take(index))
+
     @property
     def block_cells(self) -> int:
         """Few enough to stay in the processor's cache, and enough to repay a step per column."""
@@ -96,8 +105,28 @@ def _code_block(codes: _Codes, cells: Sequence[str]) -> Ints:
             return np.frombuffer(bytes(map(codes.__getitem__, cells)), dtype=np.uint8)
         except ValueError:  # the block brought a code that does not fit in a byte
             pass
+    if codes.stand_ins.keys() >= {"high", "low"}:
+        with suppress(ValueError):  # a word among the scores
+            return _code_scores(codes, cells)
     index = np.fromiter(map(codes.__getitem__, cells), dtype=np.uint32, count=len(cells))
     return index.astype(np.min_scalar_type(len(codes)))
+
+
+def _code_scores(codes: _Codes, cells: Sequence[str]) -> Ints:
+    scores = np.array([cell.replace(",", ".") or "nan" for cell in cells], dtype=float)
+    index = np.where(scores >= codes.threshold, codes.stand_ins["high"], codes.stand_ins["low"])
+    for row in np.flatnonzero(~_fractions(scores, codes.spared)).tolist():
+        index[row] = codes[cells[row]]
+    return index.astype(np.min_scalar_type(len(codes)))
+
+
+def _fractions(cells: NDArray[Any], spared: list[float]) -> Mask:
+    return np.asarray((cells > np.floor(cells)) & ~np.isin(cells, spared))
+
+
+def _spared(options: ReadOptions) -> list[float]:
+    """The numbers that mean no vote, for which no score may stand in."""
+    return [number(key) or 0.0 for key in blank_keys(options.abstain)]
 
 
 def array_column(name: str, cells: NDArray[Any], options: ReadOptions, places: Places) -> Column:
@@ -113,7 +142,7 @@ def array_column(name: str, cells: NDArray[Any], options: ReadOptions, places: P
     return tidy_column(name, [spell(value) for value in distinct.tolist()], index, places)
 
 
-def _small_integers(cells: NDArray[Any]) -> tuple[list[str], Ints] | None:
+def _small_integers(cells: NDArray[Any]) -> Coded | None:
     """Code the usual column of class numbers without sorting it."""
     if cells.dtype.kind not in "iuf" or not len(cells):
         return None
@@ -128,8 +157,7 @@ def _small_integers(cells: NDArray[Any]) -> tuple[list[str], Ints] | None:
 
 
 def _with_stand_ins(cells: NDArray[Any], options: ReadOptions) -> NDArray[Any]:
-    scores = np.isfinite(cells) & (cells != np.floor(cells))
-    scores &= ~np.isin(cells, [number(key) or 0 for key in blank_keys(options.abstain)])
+    scores = _fractions(cells, _spared(options))
     scores[:CROWD] = False
     if not scores.any() or len(np.unique(cells[scores])) < CROWD:
         return cells

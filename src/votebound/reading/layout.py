@@ -1,17 +1,15 @@
 """Which column is which, in a wide table or a long one."""
 
 from dataclasses import dataclass
-from itertools import permutations
 
 import numpy as np
 
 from votebound.errors import InputError
 from votebound.reading import names
 from votebound.reading.cells import listing
+from votebound.reading.long_signs import NAME_THEM, check_not_long, count_pairs
 from votebound.reading.options import ReadOptions
 from votebound.reading.table import Column, Table
-
-_NAME_THEM = "name its columns with --item, --labeler and --vote"
 
 
 @dataclass(frozen=True)
@@ -50,52 +48,12 @@ def _acts_long(table: Table, long: Long) -> bool:
     names_labelers = not set(long.labeler.keys) <= {*long.vote.keys, "", "-1"}
     items = [count for item, count in zip(long.item.values, long.item.counts, strict=True) if item]
     if max(items, default=0) > 1:
-        return names_labelers or _pairs(long.item, long.labeler) >= 0.9 * table.rows > len(items)
+        return names_labelers or count_pairs(long.item, long.labeler) >= 0.9 * table.rows > len(
+            items
+        )
     rest = table.without([long.item, long.labeler, long.vote, *table.called(names.GOLD)])
     apart = set(long.labeler.keys).isdisjoint(set(long.vote.keys) - {""})
     return apart and not rest.columns
-
-
-def _pairs(first: Column, second: Column) -> int:
-    return len(np.unique(first.index.astype(np.int64) * len(second.values) + second.index))
-
-
-def check_not_long(table: Table) -> None:
-    """Refuse a table in which two columns of repeated names identify the row of one vote."""
-    if not 3 <= len(table.columns) <= 16:
-        return
-    repeating = [c for c in table.columns if 1 < len(c.values) <= 0.75 * table.rows]
-    for item, labeler in permutations(repeating, 2):
-        if len(item.values) * len(labeler.values) < 0.9 * table.rows:
-            continue
-        rest = table.without([item, labeler]).columns
-        if _are_keys(table, item, labeler) and _hold_one_vote(list(rest), item):
-            raise InputError(
-                f"looks like a long table, with a row for each {item.name!r} and "
-                f"{labeler.name!r}; {_NAME_THEM}; {table.headers}"
-            )
-
-
-def _are_keys(table: Table, item: Column, labeler: Column) -> bool:
-    few = [c for c in table.without([item, labeler]).columns if len(c.values) <= 0.5 * table.rows]
-    if any(set(column.values) >= set(key.values) for column in few for key in (item, labeler)):
-        return False
-    gold = table.called(names.GOLD)
-    if item in gold or labeler in gold or "" in item.values or "" in labeler.values:
-        return False
-    # Two labelers of many classes hold the same values, and mostly in the same rows.
-    rows = range(min(table.rows, 200))
-    if 2 * sum(item[row] == labeler[row] for row in rows) >= len(rows):
-        return False
-    return _pairs(item, labeler) >= 0.9 * table.rows
-
-
-def _hold_one_vote(rest: list[Column], item: Column) -> bool:
-    """Whether some column varies within an item, and no two such share values as labelers do."""
-    varying = [set(c.values) - {""} for c in rest if _pairs(item, c) > len(item.values)]
-    few = [values for values in varying if len(values) < len(item)]
-    shared = any(len(a & b) * 2 > max(len(a), len(b)) for a, b in permutations(few, 2))
-    return bool(varying) and not shared
 
 
 def split_gold(table: Table, options: ReadOptions) -> tuple[Table, Column | None]:
@@ -143,7 +101,7 @@ def _refuse_repeat(ids: Column, table: Table) -> None:
     row = int((first != np.arange(len(ids))).argmax())
     raise InputError(
         f"{ids.place(row)} repeats the id {ids[row]!r} of {ids.places.name(int(first[row]))}; "
-        f"if the table is long, {_NAME_THEM}; {table.headers}"
+        f"if the table is long, {NAME_THEM}; {table.headers}"
     )
 
 

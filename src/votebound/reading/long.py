@@ -24,7 +24,7 @@ def long_task(table: Table, long: Long, options: ReadOptions) -> Task:
     table, long = _without_empty_rows(table, long)
     (ids, items), (labelers, who) = in_order_met(long.item), in_order_met(long.labeler)
     check_shape(len(ids), len(labelers))
-    rest = layout.without_ignored(table, options).without([long.item, long.labeler, long.vote])
+    rest = table.without([long.item, long.labeler, long.vote])
     rest, gold = layout.split_gold(rest, options)
     if unused := [name for name in rest.names if name]:
         rest = rest.noting(f"left out {listing(unused, 40)}: not the item, labeler or vote")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from votebound.errors import InputError
-from votebound.reading.cells import MARKERS, blank_keys, listing, number
+from votebound.reading.cells import MARKERS, blank_keys, is_plain_number, listing
 from votebound.reading.options import ReadOptions
 from votebound.reading.table import Column
 
@@ -21,31 +21,33 @@ def missing_keys(votes: Sequence[Column], gold: Column | None, options: ReadOpti
     markers, others = keys & MARKERS, keys - MARKERS
     if not markers or len(others) < 2:
         return set()
-    numeric = options.threshold is not None or all(number(key) is not None for key in others)
+    numeric = options.threshold is not None or all(map(is_plain_number, others))
     if gold is None:
         return markers if numeric else set()
-    missing = set()
-    if options.abstain is None and blank.isdisjoint(gold.keys):
-        # The gold has no other way to say "not labeled", as in a file that R wrote.
-        missing = {key for key in markers & labels if not _is_voted_for(key, votes, gold)}
+    # R writes NA for an unknown label, and then the gold has no other way to say so.
+    all_filled, default = blank.isdisjoint(gold.keys), options.abstain is None
+    unvoted = {key for key in markers & labels if not _is_voted_for(key, votes, gold, blank)}
     if numeric:
-        return missing | (markers - labels)
-    if doubtful := missing - _ORDINARY:
+        rare = {key for key in markers & labels if gold.holds({key}).sum() < 3}
+        return (markers - labels) | (unvoted | rare if all_filled or default else set())
+    if all_filled and default and (doubtful := unvoted - _ORDINARY):
         raise InputError(f"{gold.first(doubtful)}; {advice(gold, doubtful)}")
     if len(labels) > 1 and gold.holds(labels).sum() >= ENOUGH_GOLD:
         return markers - labels - _ORDINARY
     return set()
 
 
-def _is_voted_for(key: str, votes: Sequence[Column], gold: Column) -> bool:
+def _is_voted_for(key: str, votes: Sequence[Column], gold: Column, blank: frozenset[str]) -> bool:
     """Whether labelers give this value more often where the gold does, as they would a class."""
-    there = gold.holds({key})
-    if there.all():
-        return False
-    share = np.zeros(len(gold))
+    given, cast = np.zeros((2, len(gold)))
     for column in votes:
-        share += column.holds({key}) / len(votes)
-    return bool(share[there].mean() - share[~there].mean() > 0.2)
+        given += column.holds({key})
+        cast += ~column.holds(blank)
+    there, elsewhere = (
+        given[rows].sum() / max(cast[rows].sum(), 1)
+        for rows in (gold.holds({key}), ~gold.holds({key, *blank}))
+    )
+    return bool(there - elsewhere > 0.2)
 
 
 def advice(column: Column, keys: set[str]) -> str:

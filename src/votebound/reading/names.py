@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from votebound.reading.cells import fold_name
 from votebound.reading.options import ReadOptions
@@ -23,6 +24,7 @@ GOLD = (
 MAYBE_GOLD = ("target", "class", "actual", "expected", "correctanswer", "expectedlabel")
 
 
+@lru_cache(maxsize=4096)
 def bare(name: str) -> str:
     """A header without case, spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]", "", fold_name(name))

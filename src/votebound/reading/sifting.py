@@ -19,12 +19,13 @@ _TIME = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?\b.*|\d{4}-\d\d-\d\dt.*|\d\d?[-/.]\d\d?[-/.]\d{2,4}\b.*"
     r"|(.* )?\d\d?:\d\d\b.{0,20}|1\d{9}(\d{3})*(\.\d+)?|[\d.]+ ?(ms|s|secs?|min)"
 )
-# A header alone never drops a column. It decides only where the values are not the classes.
+# Such a header decides only where the values are not the classes.
 _ASIDE = re.compile(
     r"(.*[\W_])?(id|uid|idx|index|row|line|no|nr|number|#|time|timestamp|date|year|ms|secs?|seconds"
     r"|latency|duration|elapsed|cost|tokens|words|length|len|count|notes?|comments?|remarks?|text"
     r"|reason|reasoning|rationale|explanation|split|fold|batch|source|dataset|topic|version)"
 )
+_FOR_TEXT = {"text", "note", "notes", "comment", "comments", "remarks"}
 _YES_NO = {"yes", "no", "y", "n", "t", "f"}
 
 
@@ -81,6 +82,7 @@ class _Sieve:
         self.witnesses = set(repeating or plausible)
         self.support = Counter(key for c in self.witnesses for key in self.tallies[c])
         self.support.update(self.classes)
+        self.numeric = all(number(key) is not None for key in self.classes or self.support)
 
     def _is_plausible(self, column: Column) -> bool:
         tally = self.tallies[column]
@@ -107,7 +109,9 @@ class _Sieve:
             return "no header"
         if _is_counter(column, tally) and (aside or (own and not self._follows_gold(column, 3))):
             return "row numbers"
-        if not own or self._follows_gold(column, 3):
+        if not any(column.values) and fold(column.name) in _FOR_TEXT:
+            return "free text"
+        if not own or (own <= {"0", "1"} and self.numeric) or self._follows_gold(column, 3):
             return None
         if _is_times(tally):
             return "times"
@@ -127,11 +131,11 @@ class _Sieve:
             return "a different value in each row"
         if len(tally) > MAX_CLASSES + 1:  # 0 to 100 is a scale
             return "too many values to be classes"
-        if len(own) <= 2 or self._follows_gold(column, 1):
+        if (len(own) <= 2 and self.numeric) or self._follows_gold(column, 1):
             return None
         raise InputError(
             f"{column.first(own)}, which no other column does; pass --threshold if these are "
-            f"scores, or --ignore {column.name!r} if they are not votes"
+            f"scores, spell the classes alike if they are votes, or pass --ignore {column.name!r}"
         )
 
     def _against_words(self, column: Column, own: set[str]) -> str | None:

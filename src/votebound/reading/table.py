@@ -74,16 +74,18 @@ class Column:
 
 def tidy_column(name: str, values: Sequence[str], index: Ints, places: Places) -> Column:
     """A column from values that may be padded, repeated or unused."""
-    used = np.bincount(index, minlength=len(values)).astype(bool).tolist()
+    values = list(map(str.strip, values))
+    used = np.bincount(index, minlength=len(values)) > 0
+    if used.all() and len(set(values)) == len(values):
+        return Column(name, values, index.astype(np.min_scalar_type(len(values))), places)
     codes: dict[str, int] = {}
     recode = [
-        codes.setdefault(value.strip(), len(codes)) if is_used else 0
-        for value, is_used in zip(values, used, strict=True)
+        codes.setdefault(value, len(codes)) if is_used else 0
+        for value, is_used in zip(values, used.tolist(), strict=True)
     ]
-    narrow = np.min_scalar_type(len(codes))
-    if len(codes) < len(values):
-        index = np.array(recode, dtype=narrow)[index]
-    return Column(name, list(codes), index.astype(narrow, copy=False), places)
+    return Column(
+        name, list(codes), np.array(recode, np.min_scalar_type(len(codes)))[index], places
+    )
 
 
 @dataclass(frozen=True, eq=False)

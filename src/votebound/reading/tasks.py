@@ -8,7 +8,7 @@ from votebound.errors import InputError
 from votebound.reading.cells import listing
 from votebound.reading.files import FORMATS, extension, naming, read_table
 from votebound.reading.formats.wrench import is_wrench
-from votebound.reading.layout import find_long
+from votebound.reading.layout import find_long, without_ignored
 from votebound.reading.long import long_task, long_votes
 from votebound.reading.names import positions
 from votebound.reading.options import ReadOptions
@@ -49,12 +49,12 @@ def task_name(path: Path) -> str:
 def read_task(path: Path, options: ReadOptions) -> Task:
     """The votes in a file, with whatever gold labels and quoted rates come with them."""
     with naming(path):
-        table = read_table(path, options)
+        table = without_ignored(read_table(path, options), options)
         long = find_long(table, options)
         task = wide_task(table, options) if long is None else long_task(table, long, options)
-    if options.error_rates is not None:
-        quotes, notes = read_quotes(options.error_rates, task.labelers, options)
-        task = replace(task, quotes=quotes, notes=(*task.notes, *notes))
+        if options.error_rates is not None:
+            quotes, notes = read_quotes(options.error_rates, task.labelers, options)
+            task = replace(task, quotes=quotes, notes=(*task.notes, *notes))
     return replace(task, name=task_name(path))
 
 
@@ -64,6 +64,7 @@ def read_votes(
     """The votes of just these labelers, coded by these classes, and no gold."""
     with naming(path):
         table = read_table(path, options)
+        table = table.without(map(table.find, options.ignore))
         long = find_long(table, options)
         if long is None:
             task = wide_votes(table, options, labelers, classes)

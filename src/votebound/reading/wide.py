@@ -11,6 +11,7 @@ from votebound.reading import layout
 from votebound.reading.cells import listing
 from votebound.reading.coding import Coding, find_coding, known_coding
 from votebound.reading.gold import add_gold_file, read_gold_table
+from votebound.reading.long_signs import check_not_long
 from votebound.reading.names import GOLD, bare, positions
 from votebound.reading.options import ReadOptions
 from votebound.reading.sifting import sift
@@ -21,9 +22,8 @@ from votebound.task import Task
 def wide_task(table: Table, options: ReadOptions) -> Task:
     whole, gold_table = table, read_gold_table(options)
     table, key = layout.split_ids(table, _with_shared_id(table, gold_table, options))
-    table = layout.without_ignored(table, options)
     if not table.matrix:
-        layout.check_not_long(table)
+        check_not_long(table)
     table, gold = layout.split_gold(table, options)
     ids = _ids(key)
     if gold_table is not None and table.columns:

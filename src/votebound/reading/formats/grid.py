@@ -1,27 +1,34 @@
 """Finding the table in rows of cells as people lay them out, under titles and above footers."""
 
-import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
 
 from votebound.errors import InputError
-from votebound.reading.cells import MARKERS, fold, listing
-from votebound.reading.columns import Collector
+from votebound.reading.cells import listing
+from votebound.reading.columns import Coded, Collector
+from votebound.reading.formats.footer import FOOT, is_short_footer, without_footer
 from votebound.reading.names import bare, role_names
 from votebound.reading.options import ReadOptions
 from votebound.reading.table import Places, Table
 
 Row = tuple[int, list[str]]  # the number that the user sees, and the cells
+Block = tuple[range, list[Coded]]  # the same for many full rows, by column
+Bulk = Callable[[list[str]], Iterator[Block]]  # given the header, takes the next rows in blocks
 
 HEAD = 30  # the rows in which the header is looked for
-_FOOT = 10  # the most rows in a footer
-_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_BULK_AFTER = 2_000_000  # cells; a smaller file is read before the bulk parser has loaded
 
 
-def read_grid(rows: Iterator[Row], unit: str, options: ReadOptions, ragged: bool = False) -> Table:
+def read_grid(
+    rows: Iterator[Row],
+    unit: str,
+    options: ReadOptions,
+    ragged: bool = False,
+    bulk: Bulk | None = None,
+) -> Table:
     """The table in these rows. With `ragged`, a row may stop at its last filled cell."""
     head = list(islice((row for row in rows if _filled(row[1])), 1))
     if not head:
@@ -30,12 +37,12 @@ def read_grid(rows: Iterator[Row], unit: str, options: ReadOptions, ragged: bool
     at = _find_header([cells for _, cells in head], options)
     notes = [f"left out the title above the header on {unit} {head[at][0]}"] if at else []
     body = _Body(head[at], unit, ragged, options)
-    body.read(chain(head[at + 1 :], rows))
-    return _without_footer(body.table().noting(*notes))
+    body.read(chain(head[at + 1 :], rows), bulk)
+    return without_footer(body.table().noting(*notes))
 
 
 def _filled(cells: Sequence[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
+    return len(cells) - list(map(str.strip, cells)).count("")
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -58,10 +65,6 @@ def _find_header(head: list[list[str]], options: ReadOptions) -> int:
     return first
 
 
-def _is_remark(text: str) -> bool:
-    return text.startswith("#") or (" " in text and any(map(str.isalpha, text)))
-
-
 class _Body:
     """The rows under a header."""
 
@@ -75,7 +78,7 @@ class _Body:
         for name in self.header:
             self.collector.add_column(name)
 
-    def read(self, rows: Iterator[Row]) -> None:
+    def read(self, rows: Iterator[Row], bulk: Bulk | None) -> None:
         header, width, full = self.header, len(self.header), self.collector.block_cells
         block: list[str] = []
         for number, cells in rows:
@@ -89,7 +92,14 @@ class _Body:
                 if len(block) >= full:
                     self.collector.add_rows(block)
                     block = []
+                    if bulk and width > 1 and self.collector.rows * width >= _BULK_AFTER:
+                        self._add_blocks(bulk(header))
         self.collector.add_rows(block)
+
+    def _add_blocks(self, blocks: Iterator[Block]) -> None:
+        for numbers, columns in blocks:
+            self.collector.add_coded(columns)
+            self.numbers.extend(numbers)
 
     def table(self) -> Table:
         if self.footer:
@@ -110,55 +120,14 @@ class _Body:
             return kept + [""] * (width - len(kept))
         if len(kept) == 1 and kept[0].startswith("# "):
             self.notes.append(f"left out the comment on {self.unit} {number}")
-        elif self._ends_table(kept):
+        elif len(self.footer) < FOOT and is_short_footer(kept):
             self.footer.append((number, cells))
         else:
             raise self._uneven(number, cells)
         return []
-
-    def _ends_table(self, cells: list[str]) -> bool:
-        text = cells[0].strip()
-        if _TOTAL.fullmatch(text):
-            return True
-        # More cells than this make a row that was cut short, whatever it starts with.
-        few = len(cells) == 1 or (len(cells) == 2 and cells[1].startswith(" "))
-        return few and len(self.footer) < _FOOT and _is_remark(text)
 
     def _uneven(self, number: int, cells: list[str]) -> InputError:
         return InputError(
             f"{self.unit} {number} has {len(cells)} cell{'s' * (len(cells) != 1)}, but the header "
             f"on {self.unit} {self.start} has {len(self.header)}; it starts {listing(cells[:3])}"
         )
-
-
-def _without_footer(table: Table) -> Table:
-    """Drop last rows of full width that hold a total or a remark instead of an item."""
-    start = table.rows
-    for row in range(table.rows - 1, max(table.rows - _FOOT, 0), -1):
-        if _is_footer(table, row):
-            start = row
-        elif any(column[row] for column in table.columns):
-            break
-    if start == table.rows:
-        return table
-    first = table.columns[0]
-    # Where ids or classes are phrases too, a phrase on the last row is one of them.
-    above = {first[row] for row in range(max(start - 100, 0), start)}
-    if not _TOTAL.fullmatch(first[start]) and any(map(_is_remark, above)):
-        return table
-    note = f"left out the footer from {first.places.name(start)}"
-    while start and not any(column[start - 1] for column in table.columns):
-        start -= 1
-    return table.keep(np.arange(table.rows) < start).noting(note)
-
-
-def _is_footer(table: Table, row: int) -> bool:
-    first, *rest = table.columns
-    text = first[row]
-    if first.counts[first.index[row]] > 1 or fold(text) in MARKERS:
-        return False
-    if _TOTAL.fullmatch(text):
-        # An item may be called "mean"; then its votes are values that other rows hold too.
-        votes = [column.counts[column.index[row]] for column in rest if column[row]]
-        return not votes or 1 in votes
-    return bool(rest) and _is_remark(text) and not any(column[row] for column in rest)

@@ -22,12 +22,11 @@ def read(path: Path, options: ReadOptions) -> Table:
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
-            record = _parse(line, number)
-            row = fields | record
+            row = fields | _parse(line, number)
             if block and (len(row) > len(fields) or len(block) >= collector.block_cells):
                 collector.add_rows(block)
                 block = []
-            for key in list(row)[len(fields) :]:
+            for key in list(row)[len(fields) :] if len(row) > len(fields) else ():
                 fields[key] = ""
                 collector.add_column(key)
             block += row.values()
@@ -57,6 +56,8 @@ def _cells(pairs: list[tuple[str, Any]]) -> dict[str, str]:
     if len(record) < len(pairs):
         keys = [key for key, _ in pairs]
         raise ValueError(f"the key {max(keys, key=keys.count)!r} is repeated")
+    if set(map(type, record.values())) == {str}:
+        return record
     for key, value in [pair for pair in pairs if type(pair[1]) is not str]:
         if isinstance(value, dict):
             del record[key]

@@ -35,7 +35,7 @@ def _column(file: Any, name: str, options: ReadOptions) -> Column:
     if pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type):
         coded = cells.combine_chunks().dictionary_encode(null_encoding="encode")
         values = [spell(value) for value in coded.dictionary.to_pylist()]
-        return tidy_column(name, values, np.from_dlpack(coded.indices), Places())
+        return tidy_column(name, values, np.asarray(np.from_dlpack(coded.indices)), Places())
     collector = Collector(options)
     collector.add_column(name)
     for start in range(0, len(cells), collector.block_cells):

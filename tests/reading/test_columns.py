@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+
+VOTES = ["1,1,0", "0,0,0", ",1,1", ",0,1"]
+
+
+def beside(name, cells, votes=VOTES):
+    rows = [f"{cell},{row}" for cell, row in zip(cells, votes, strict=True)]
+    return "\n".join([f"{name},label,a,b", *rows])
+
+
+@pytest.mark.parametrize("words", [False, True])
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("review", ["It was very good", "I hated all of it", "So so", "Would buy it again"]),
+        ("notes", ["", "check", "", ""]),
+        ("comment", ["", "", "", ""]),
+        ("when", ["2024-03-01 10:00", "2024-03-01 10:00", "2024-03-02 11:30", ""]),
+        ("day", ["01/02/2024"] * 4),
+        ("at", ["1709280000", "1709280000", "1709280060", "1709280090"]),
+        ("latency_ms", ["1.5", "0.2", "0.25", "3"]),
+        ("n", ["1", "2", "3", "4"]),
+        ("", ["0", "1", "2", "3"]),
+        ("Unnamed: 0", ["0", "1", "2", "3"]),
+        ("key", ["17", "4", "99", "23"]),
+        ("file", ["a.png", "b.png", "c.png", "d.png"]),
+        ("part", ["train", "train", "test", "test"]),
+    ],
+)
+def test_a_column_beside_the_votes_is_left_out_and_named(read, name, cells, words):
+    votes = [row.replace("1", "spam").replace("0", "ham") for row in VOTES] if words else VOTES
+    task = read(beside(name, cells, votes))
+    assert (task.labelers, len(task.classes)) == (("a", "b"), 2)
+    assert f"left out {name!r}" in task.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("constant", ["1"] * 4),
+        ("silent", [""] * 4),
+        ("abstains", ["-1"] * 4),
+        ("broken", ["error"] * 4),
+        ("rule_length", ["0", "1", "1", "-1"]),
+        ("text", ["0", "1", "1", "0"]),
+        ("rare", ["", "", "2", ""]),
+        ("judge", ["1", "0", "0", "1"]),
+    ],
+)
+def test_a_labeler_is_never_left_out(read, name, cells):
+    assert read(beside(name, cells)).labelers == (name, "a", "b")
+
+
+def test_rules_that_each_vote_for_one_class(read):
+    task = read("label,a,b,c\nham,ham,,\n,,spam,\n,,,eggs\n,ham,spam,\n")
+    assert (task.labelers, task.classes) == (("a", "b", "c"), ("eggs", "ham", "spam"))
+
+
+def test_a_class_in_each_row_is_not_a_row_number(read):
+    assert read("label,a,b\n0,0,0\n1,1,2\n2,2,1\n").labelers == ("a", "b")
+    assert read("a,b\ncat,cat\ndog,dog\nowl,owl\n").labelers == ("a", "b")
+
+
+@pytest.mark.parametrize("prefix", ["", "class "])
+@pytest.mark.parametrize(("rows", "width", "classes"), [(12, 3, 10), (60, 2, 40), (300, 4, 80)])
+def test_labelers_of_many_classes(read, rows, width, classes, prefix):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        truth = rng.integers(classes, size=(rows, 1))
+        noise = rng.integers(classes, size=(rows, width))
+        votes = np.where(rng.random((rows, width)) < 0.7, truth, noise)
+        lines = ["label," + ",".join("abcd"[:width])]
+        for at, row in enumerate(votes):
+            gold = f"{prefix}{truth[at, 0]}" if at < 5 else ""
+            lines.append(",".join([gold, *(f"{prefix}{vote}" for vote in row)]))
+        assert read("\n".join(lines)).labelers == tuple("abcd"[:width])
+
+
+def test_classes_may_be_sentences(read):
+    rows = "A is better than B,A is better than B\nB is better than A,B is better than A\n"
+    assert (
+        read("a,b\n" + rows * 2).labelers
+        == read("label,a,b\n" + rows.replace("\n", ",\n")).labelers
+    )
+
+
+def test_a_labeler_in_other_terms_is_an_error(refusal):
+    assert "spell them alike" in refusal(beside("c", ["yes", "no", "no", "yes"]))
+    assert "--ignore 'c'" in refusal(beside("c", ["5", "3", "5", "4"]))
+
+
+def test_votes_under_no_header(refusal):
+    assert "name that column" in refusal(beside("", ["0", "1", "1", "0"]))
+
+
+@pytest.mark.parametrize("name", ["gold", "Truth", "Label ", "ground_truth", "y_true"])
+def test_gold_under_another_name(read, name):
+    task = read("\n".join([f"{name},a,b", *VOTES]))
+    assert (task.labelers, task.gold.tolist()) == (("a", "b"), [1, 0, -1, -1])
+
+
+@pytest.mark.parametrize("name", ["gold", "truth", "LABEL", "target"])
+def test_a_second_gold_column_is_no_labeler(read, name):
+    task = read(beside(name, ["1", "0", "1", "0"]))
+    assert (task.labelers, task.gold.tolist()) == (("a", "b"), [1, 0, -1, -1])
+    assert repr(name) in task.notes[0]
+
+
+def test_two_candidates_for_gold(refusal):
+    assert "--label" in refusal("gold,truth,a\n1,1,1\n0,0,0\n")
+
+
+def test_columns_by_option(read, refusal):
+    content = "Key,Human,a,b\n7,1,1,0\n8,0,0,0\n"
+    task = read(content, id="key", label="human", ignore=("B",))
+    assert (task.ids, task.labelers, task.gold.tolist()) == (("7", "8"), ("a",), [1, 0])
+    assert "the headers are 'Key', 'Human', 'a', 'b'" in refusal(content, label="y")
+    assert "--id 'id' is not a column" in refusal(content, id="id")
+    assert "'c'" in read(content, ignore=("c",), id="Key").notes[0]
+
+
+def test_no_labelers(refusal):
+    assert "no column of votes" in refusal("id,label\nx,1\ny,0\n")
+    assert "no column of votes" in refusal("a\n1\n0\n", ignore=("a",))

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+ROWS = "q1,ann,yes\nq1,bob,no\nq2,bob,no\nq3,ann,yes\nq3,bob,\nq2,ann,no\n"
+LONG = "task,worker,label\n" + ROWS
+RIGHT = (("ann", "bob"), ("no", "yes"), [[1, 0], [0, 0], [1, -1]], [-1] * 3, ("q1", "q2", "q3"))
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["task,worker,label", "question,annotator,answer", "Item,Performer,Label", "id,worker_id,vote"],
+)
+def test_usual_headers_need_no_options(read, facts, header):
+    assert facts(read(f"{header}\n{ROWS},,\n")) == RIGHT
+
+
+def test_other_headers_by_option(read, refusal, facts):
+    content = "doc,who,says\n" + ROWS
+    assert "--item, --labeler and --vote; the headers are 'doc', 'who', 'says'" in refusal(content)
+    assert facts(read(content, item="doc", labeler="who", vote="says")) == RIGHT
+    assert "needs --labeler and --vote" in refusal(content, item="doc")
+    assert "three different" in refusal(content, item="doc", labeler="doc", vote="says")
+
+
+@pytest.mark.parametrize("header", ["doc,who,says", "doc,who,label", "id,who,says"])
+def test_a_long_table_of_numbers_is_not_read_as_wide(refusal, header):
+    rows = [f"{item},{who},{(item + who) % 3 % 2}" for item in range(8) for who in range(3)]
+    assert "--labeler" in refusal("\n".join([header, *rows]))
+
+
+def test_a_wide_table_with_two_columns_of_names_is_not_long(read):
+    rows = [f"p{p},m{m},{p % 2},{m % 2},{(p + m) % 2}" for p in range(6) for m in range(3)]
+    assert read("\n".join(["prompt,model,label,a,b", *rows])).labelers == ("a", "b")
+
+
+def test_a_labeler_called_judge_leaves_a_table_wide(read):
+    assert read("id,label,judge\nx,1,1\ny,0,1\n").labelers == ("judge",)
+
+
+def test_a_repeat_counts_once(read, facts):
+    task = read(LONG + "q1,ann,YES\nq1,bob,\n")
+    assert facts(task) == RIGHT
+    assert "counted repeated votes once: 1" in task.notes
+
+
+def test_conflicting_repeats(read, refusal):
+    content = LONG + "q1,ann,no\n"
+    message = refusal(content)
+    assert "'ann' gives item 'q1' both 'yes' on line 2 and 'no' on line 8" in message
+    assert "--repeats" in message
+    for repeats, vote in {"first": 1, "last": 0, "drop": -1}.items():
+        assert read(content, repeats=repeats).votes.tolist() == [[vote, 0], [0, 0], [1, -1]]
+    assert "must be one of" in refusal(content, repeats="mean")
+
+
+def test_gold_in_a_column(read, refusal):
+    content = "task,worker,label,truth\nx,a,1,\nx,b,0,1\ny,a,0,0\ny,b,0,0.0\nz,a,1,\n"
+    assert read(content).gold.tolist() == [1, 0, -1]
+    assert "line 7, column 'truth' gives the gold label '1'" in refusal(content + "y,c,1,1\n")
+
+
+def test_label_is_the_gold_beside_an_answer(read):
+    task = read("task,worker,answer,label\nx,a,1,0\nx,b,0,0\ny,a,1,1\n")
+    assert (task.votes.tolist(), task.gold.tolist()) == ([[1, 0], [1, -1]], [0, 1])
+
+
+def test_a_vote_by_nobody(refusal):
+    assert "line 8, column 'worker' is empty" in refusal(LONG + "q4,,yes\n")
+
+
+def test_thousands_of_labelers(read):
+    rows = [f"i{who // 10},w{who},{who % 2}" for who in range(3000)]
+    task = read("\n".join(["task,worker,label", *rows]))
+    who = np.arange(3000)
+    assert np.array_equal(task.votes[who // 10, who], who % 2)
+    assert (task.votes >= 0).sum() == 3000
