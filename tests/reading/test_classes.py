@@ -143,3 +143,8 @@ def test_votes_in_other_terms_than_the_gold(refusal):
 def test_too_many_classes(refusal):
     rows = "".join(f"c{at},c{at},c{at}\n" for at in range(150))
     assert "150 classes; the limit is 100" in refusal("label,a,b\n" + rows * 2)
+
+
+def test_a_word_among_scores_does_not_hide_the_labeler(refusal):
+    content = "label,a,b\n1,0.9,0.8\n0,0.1,about 0.2\n1,0.7,0.6\n0,0.3,0.4\n"
+    assert "line 3, column 'b' holds 'about 0.2'" in refusal(content, threshold=0.5)

@@ -151,8 +151,9 @@ def test_published_wrench(data):
     assert (task.gold >= 0).tolist() == [name.startswith("valid/") for name in task.ids]
 
 
-def test_public_tables_keep_all_their_labelers(data):
-    for path in find_inputs([data / "votes"], PLAIN)[40:]:  # the first 45 are of one kind
-        task, cells = read_task(path, PLAIN), np.loadtxt(path, int, delimiter=",", skiprows=1)
-        assert np.array_equal(np.column_stack([task.gold, task.votes]), cells), path
-        assert task.notes == (), path
+@pytest.mark.parametrize("name", ["crowd_music", "crowd_web", "wrench_semeval", "judge_llmbar"])
+def test_public_tables_keep_all_their_labelers(data, name):
+    path = data / f"votes/{name}.csv"
+    task, cells = read_task(path, PLAIN), np.loadtxt(path, int, delimiter=",", skiprows=1)
+    assert np.array_equal(np.column_stack([task.gold, task.votes]), cells)
+    assert task.notes == ()

@@ -115,7 +115,7 @@ class _Sieve:
             return None
         if _is_times(tally):
             return "times"
-        if all(number(key) is not None for key in tally):
+        if 2 * sum(tally[key] for key in tally if number(key) is not None) > tally.total():
             return "not votes" if aside else self._against_numbers(column, own)
         if 2 * sum(tally[key] for key in own) <= tally.total():
             return None
