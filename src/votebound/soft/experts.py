@@ -123,7 +123,8 @@ def _padded(panel: Panel, counts: Floats) -> tuple[Floats, Floats]:
     chance = 1 / panel.n_classes
     hope = (1 + chance) / 2
     pooled = (panel.voices @ right + ACCURACY_PRIOR * hope) / (panel.voices @ cast + ACCURACY_PRIOR)
-    return right + ACCURACY_PRIOR * max(pooled, (hope + chance) / 2), cast + ACCURACY_PRIOR
+    typical = max(float(pooled), (hope + chance) / 2)
+    return right + ACCURACY_PRIOR * typical, cast + ACCURACY_PRIOR
 
 
 def _tempered(panel: Panel, expert: Expert) -> Expert:

@@ -14,7 +14,7 @@ MAX_SCORES = 20_000_000  # the model holds labelers * classes ** 2 numbers
 
 # The gold rows, and the others, are each sampled down to fit within all of these.
 SAMPLE_VOTES = 2_000_000
-SAMPLE_WORK = 20_000_000  # votes times classes
+SAMPLE_WORK = 10_000_000  # votes times classes
 SAMPLE_CELLS = 100_000_000  # rows times labelers
 
 

@@ -5,16 +5,21 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from votebound.arrays import NONE, Codes, Floats
+from votebound.arrays import NONE, Codes, Floats, Ints
 
 Sparse: TypeAlias = Any  # a SciPy sparse array, which has no type stubs
 
 
+def cells_cast(votes: Codes) -> tuple[Ints, Ints]:
+    """The item and the labeler of each vote, row by row. Far quicker than a 2-D `nonzero`."""
+    return np.divmod(np.flatnonzero(votes != NONE), max(1, votes.shape[1]))
+
+
 def one_hot(votes: Codes, n_classes: int) -> Sparse:
     """One row for each item; column `labeler * n_classes + vote` is 1 for each vote cast."""
-    cast = votes != NONE
-    columns = np.nonzero(cast)[1] * n_classes + votes[cast]
-    starts = np.concatenate([[0], np.cumsum(cast.sum(axis=1))])
+    items, labelers = cells_cast(votes)
+    columns = labelers * n_classes + votes[items, labelers]
+    starts = np.searchsorted(items, np.arange(len(votes) + 1))
     shape = (len(votes), votes.shape[1] * n_classes)
     return sparse.csr_array((np.ones(len(columns)), columns, starts), shape=shape)
 

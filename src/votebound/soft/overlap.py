@@ -1,10 +1,12 @@
 """Discount labelers that nearly repeat each other."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 
-from votebound.arrays import NONE, Codes, Floats
-from votebound.soft.onehot import Sparse, one_hot, tallied
+from votebound.arrays import NONE, Codes, Floats, Ints
+from votebound.soft.onehot import Sparse, cells_cast, one_hot, tallied
 
 NEAR = 0.3  # near copies differ by less than this share of what independent labelers would
 DOUBT = 5.0  # gold rows' worth of doubt that a labeler has any skill
@@ -17,23 +19,38 @@ def voices(votes: Codes, gold: Codes, n_classes: int) -> Floats:
     Accurate labelers agree without copying, so a pair's correlation is set against what their
     skill on the gold would explain.
     """
-    n_items, n_labelers = votes.shape
-    named, cast = _by_class(votes, n_classes), _packed(sparse.csc_array(votes != NONE, dtype=float))
-    totals = _centred_totals(one_hot(votes, n_classes), n_classes)
-    spread = _spread(totals, (votes != NONE).sum(axis=0), n_items)
     skill = _skill(votes[gold != NONE], gold[gold != NONE], n_classes)
-    crowding = np.empty(n_labelers)
-    for block in np.array_split(np.arange(n_labelers), 1 + n_labelers**2 // BLOCK_CELLS):
-        together = _dense(named[:, block].T @ named) - _dense(cast[:, block].T @ cast) / n_classes
-        together -= totals[block] @ totals.T / n_items
-        correlation = together / np.outer(spread[block], spread)
-        explained = np.outer(skill[block], skill)
-        if n_classes == 2:  # a near opposite repeats a labeler just as well
-            correlation, explained = np.abs(correlation), np.abs(explained)
-        correlation[np.arange(len(block)), block] = 1
-        distance = np.square((1 - correlation) / (1 - explained) / NEAR)
-        crowding[block] = np.exp(-np.minimum(distance * distance, 50)).sum(axis=1)
+    crowding = np.ones(votes.shape[1])
+    for first, second, correlation in _close_pairs(votes, n_classes):
+        explained = np.maximum(0, np.sign(correlation) * skill[first] * skill[second])
+        distance = (1 - np.abs(correlation)) / (1 - explained) / NEAR
+        # The fourth power keeps likeness close to 1 up to NEAR, and drops it quickly after.
+        np.add.at(crowding, first, np.exp(-(distance**4)))
     return 1 / crowding
+
+
+def _close_pairs(votes: Codes, n_classes: int) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """In blocks, the ordered pairs of labelers that correlate enough to matter, and how much."""
+    n_items, n_labelers = votes.shape
+    items, labelers = cells_cast(votes)
+    cast = _incidence(items, labelers, votes.shape)
+    cells = items * n_classes + votes[items, labelers]
+    named = _incidence(cells, labelers, (n_items * n_classes, n_labelers))
+    totals = _centred_totals(one_hot(votes, n_classes), n_classes)
+    spread = _spread(totals, cast.sum(axis=0), n_items)
+    step = max(1, BLOCK_CELLS // n_labelers)
+    for start in range(0, n_labelers, step):
+        block = slice(start, start + step)
+        correlation = _dense(named[:, block].T @ named)
+        correlation -= _dense(cast[:, block].T @ cast / n_classes)
+        correlation -= totals[block] / n_items @ totals.T
+        correlation /= spread
+        correlation /= spread[block, None]
+        np.fill_diagonal(correlation[:, block], 0)
+        # With two classes, a near opposite repeats a labeler just as well.
+        close = (np.abs(correlation) if n_classes == 2 else correlation) > 1 - 2 * NEAR
+        first, second = np.divmod(np.flatnonzero(close), n_labelers)
+        yield first + start, second, correlation[first, second]
 
 
 def _skill(votes: Codes, gold: Codes, n_classes: int) -> Floats:
@@ -68,17 +85,10 @@ def _spread(totals: Floats, cast: Floats, n_items: int) -> Floats:
     return np.sqrt(np.where(squares > 1e-6, squares, np.inf))
 
 
-def _by_class(votes: Codes, n_classes: int) -> Sparse:
-    """One row for each item and class, and one column for each labeler."""
-    items, labelers = np.nonzero(votes != NONE)
-    cells = (items * n_classes + votes[items, labelers], labelers)
-    shape = (len(votes) * n_classes, votes.shape[1])
-    return _packed(sparse.csc_array((np.ones(len(items)), cells), shape=shape))
-
-
-def _packed(matrix: Sparse) -> Sparse:
-    """Dense products are far quicker than sparse ones, unless nearly every cell is empty."""
-    return matrix.toarray() if matrix.nnz > 0.1 * np.prod(matrix.shape) else matrix
+def _incidence(rows: Ints, columns: Ints, shape: tuple[int, ...]) -> Sparse:
+    """Ones in the given cells; dense unless nearly empty, since dense products are far quicker."""
+    matrix = sparse.coo_array((np.ones(len(rows)), (rows, columns)), shape=shape)
+    return matrix.toarray() if len(rows) > 0.1 * shape[0] * shape[1] else matrix.tocsc()
 
 
 def _dense(matrix: Sparse) -> Floats:
