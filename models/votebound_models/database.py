@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -74,8 +74,15 @@ class Database:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
             migrate.upgrade(connection)
         if self.is_sqlite:
-            with self.read() as connection:  # readers then never wait for the writer
+            self._use_wal()
+
+    def _use_wal(self) -> None:
+        """Readers then never wait for the writer. SQLite does not wait for this switch's lock."""
+        for _ in range(100):
+            with suppress(DatabaseDownError), self.read() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                return
+            time.sleep(0.1)
 
     def _wrong_version(self, version: str) -> DatabaseError:
         return DatabaseError(

@@ -1,5 +1,6 @@
 """From what the user typed to a SQLAlchemy engine, and from its errors to ours."""
 
+import re
 import sqlite3
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,12 @@ BAD_URL = (
     "--db must be the path of a SQLite file or a URL like postgresql://user:password@host/name "
     "(with any @ or / in the password written as %40 or %2F)"
 )
+# A refused login carries no error code, so its words must tell it from a server that is down.
+REFUSED = re.compile(
+    r'authentication failed|no password supplied|no pg_hba|(database|role) ".*" does not exist'
+    r"|invalid .*value"
+)
+TOO_LARGE = "54"  # the class of PostgreSQL's codes for a limit that was exceeded
 
 
 def parse_url(location: str) -> sa.URL:
@@ -35,10 +42,15 @@ def parse_url(location: str) -> sa.URL:
             raise DatabaseError(BAD_URL) from None
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         return url.set(drivername="sqlite")
-    stray = "@" in f"{url.host}{url.database}"  # the tail of a password, taken for something else
-    if url.get_backend_name() in ("postgresql", "postgres") and not stray:
+    if url.get_backend_name() in ("postgresql", "postgres") and not _has_stray_password(url):
         return url.set(drivername="postgresql+psycopg")
     raise DatabaseError(BAD_URL)
+
+
+def _has_stray_password(url: sa.URL) -> bool:
+    """Whether a typo has put a password, or its tail, in a part that messages show."""
+    shown = [url.host, url.database, *(v for k, v in url.query.items() if "password" not in k)]
+    return "@" in f"{url.host}{url.database}" or "password=" in f"{url.username}{shown}"
 
 
 def describe(url: sa.URL) -> str:
@@ -58,7 +70,10 @@ def make_engine(url: sa.URL) -> sa.Engine:
         sa.event.listen(engine, "connect", _set_up_sqlite)
         return engine
     url = url.set(query={**POSTGRESQL_TIMEOUTS, **url.query})
-    engine = sa.create_engine(url, pool_pre_ping=True, pool_size=1, max_overflow=3)
+    try:
+        engine = sa.create_engine(url, pool_pre_ping=True, pool_size=1, max_overflow=3)
+    except sa.exc.ArgumentError:
+        raise DatabaseError(BAD_URL) from None
     sa.event.listen(engine, "connect", _set_up_postgresql)
     return engine
 
@@ -67,9 +82,19 @@ def translate(error: sa.exc.DBAPIError, name: str) -> DatabaseError:
     cause = " ".join(str(error.orig).split("\n")[0].split())
     if isinstance(error.orig, sqlite3.Error):
         passing = "locked" in cause
+    elif REFUSED.search(cause) or str(getattr(error.orig, "sqlstate", "")).startswith(TOO_LARGE):
+        passing = False
     else:
         passing = error.connection_invalidated or isinstance(error, sa.exc.OperationalError)
     return (DatabaseDownError if passing else DatabaseError)(f"database {name}: {cause}")
+
+
+def cause_of(error: Exception) -> str:
+    """One line on an error, without the statement and values that SQLAlchemy adds."""
+    if isinstance(error, DatabaseError):
+        return str(error)
+    cause = error.orig if isinstance(error, sa.exc.StatementError) else error
+    return f"{type(cause).__name__}: {cause}".partition("\n")[0]
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: Any) -> None:

@@ -7,6 +7,8 @@ import sqlalchemy as sa
 from votebound_models.candidates import insert_candidates
 from votebound_models.clock import Now
 from votebound_models.database import Database
+from votebound_models.engine import cause_of
+from votebound_models.errors import DatabaseDownError
 from votebound_models.tables import input_, job, plan, task
 from votebound_models.values import Failure, Job, Outcome
 
@@ -92,6 +94,15 @@ def settle(db: Database, held: Job, ending: Outcome | Failure) -> None:
         status = "failed" if ending.bad_input else _AFTER_FAILURE
         _update(db, _held(held), status=status, lease_ends=None, **vars(ending))
         return
+    try:
+        _commit(db, held, ending)
+    except DatabaseDownError:
+        raise
+    except Exception as error:  # one task's odd values must not stop the process that stores them
+        settle(db, held, Failure(f"its results could not be stored: {cause_of(error)}"))
+
+
+def _commit(db: Database, held: Job, ending: Outcome) -> None:
     with db.write() as connection:
         if not connection.execute(_END, {"job": held.id, "report": ending.report}).rowcount:
             return

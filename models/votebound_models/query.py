@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,8 @@ def _on_postgresql(db: Database, sql: str) -> Iterator[Rows]:
             # A named cursor takes exactly one SELECT, so nothing can end the transaction first.
             with driver.cursor(name="votebound_query") as cursor:
                 cursor.itersize = 5000
-                yield _rows(cursor.execute(sql))
+                header, rows = _rows(cursor.execute(sql))
+                yield header, (list(map(_plain_number, row)) for row in rows)
         except (psycopg.Error, UnicodeEncodeError) as error:
             raise _refused(error) from None
         finally:
@@ -66,6 +68,13 @@ def _rows(cursor: Any) -> Rows:
     if cursor.description is None:
         raise InputError(HINT)
     return [column[0] for column in cursor.description], iter(cursor)
+
+
+def _plain_number(value: Any) -> Any:
+    """PostgreSQL's sums and averages are decimals, where SQLite's are integers and floats."""
+    if not isinstance(value, Decimal):
+        return value
+    return int(value) if value.as_tuple().exponent == 0 else float(value)
 
 
 def _refused(error: Exception) -> InputError:

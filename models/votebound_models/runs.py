@@ -95,13 +95,15 @@ def cancel_run(db: Database, run_id: int) -> int:
 def reopen_tasks(db: Database, run_id: int, status: str) -> int:
     """Let a run's "cancelled" or "failed" tasks go on from where they stopped."""
     chosen = (task.c.run_id == run_id) & (task.c.status == status) & ~task.c.bad_input
-    stopped = job.c.status.in_(["held", "failed"]) & job.c.task_id.in_(
-        sa.select(task.c.id).where(chosen).with_for_update(key_share=True)
-    )
+    stopped = (job.c.task_id == sa.bindparam("task")) & (job.c.status != "done")
     reopened = task.update().where(chosen).values(status="running", error=None, ended_at=None)
     with db.write() as connection:
-        connection.execute(job.update().where(stopped).values(status="pending", attempts=0))
-        return connection.execute(reopened).rowcount
+        # Tasks first: one that was cancelled between the two would run with its jobs still held.
+        tasks = [{"task": each} for each in connection.scalars(reopened.returning(task.c.id))]
+        if tasks:
+            freed = job.update().where(stopped).values(status="pending", attempts=0)
+            connection.execute(freed, tasks)
+    return len(tasks)
 
 
 def delete_run(db: Database, run_id: int) -> None:

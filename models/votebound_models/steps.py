@@ -15,6 +15,8 @@ from votebound.greedy import Candidate
 from votebound_models import candidates
 from votebound_models.clock import Now
 from votebound_models.database import Database
+from votebound_models.engine import cause_of
+from votebound_models.errors import DatabaseDownError
 from votebound_models.tables import iteration, job, member, plan, run, score, task
 from votebound_models.values import Iteration, Json
 
@@ -122,7 +124,24 @@ def ready_tasks(db: Database, run_id: int | None, most: int) -> list[int]:
 
 @contextmanager
 def locked_step(db: Database, task_id: int) -> Iterator[Step | None]:
-    """Lock a task for one transaction. Gives None if it has ended or another scheduler has it."""
+    """Lock a task for one transaction. Gives None if it has ended or another scheduler has it.
+
+    An error in the block undoes the step and fails the task. Otherwise every scheduler would stop
+    at that task, each time it started, and no run would get past it.
+    """
+    try:
+        with _locked(db, task_id) as step:
+            yield step
+    except DatabaseDownError:
+        raise
+    except Exception as error:
+        with _locked(db, task_id) as step:
+            if step:
+                step.fail(f"the scheduler could not advance it: {cause_of(error)}", False)
+
+
+@contextmanager
+def _locked(db: Database, task_id: int) -> Iterator[Step | None]:
     with db.write() as connection:
         row = connection.execute(_LOCK, {"task": task_id}).first()
         yield Step(connection, task_id, row) if row else None

@@ -14,6 +14,11 @@ NO_WORKER = (
     "No worker is alive, so the jobs are waiting. "
     "Start one with `votebound worker`, with the same --db and --broker."
 )
+UNHEARD = (
+    "Workers are alive, but none is taking the waiting jobs. "
+    "Check that they can reach the same --broker."
+)
+IDLE_LOOKS = 15  # in a row, a second apart, before live workers are taken to be deaf
 
 
 class ClusterCrew:
@@ -21,15 +26,14 @@ class ClusterCrew:
 
     def __init__(self, db: Database, broker: str) -> None:
         self._db, self._bell, self._identity = db, Bell(broker), db.identity()
-        self._slots, self._next_count = 0, 0.0
+        self._slots, self._idle_looks, self._next_count = 0, 0, 0.0
         self._last_busy = time.monotonic()
         self._quiet_until = {"broker": 0.0, "workers": self._last_busy + PATIENCE}
 
     def dispatch(self) -> bool:
         now = time.monotonic()
         if now > self._next_count:
-            self._db.identity()  # stop if a newer release has changed the schema
-            self._slots = sum(slots.live_workers(self._db).values())
+            self._look_at_workers()
             self._next_count = now + 1
         enough = 2 * self._slots + 2
         pending = jobs.count_pending(self._db, enough)
@@ -44,9 +48,17 @@ class ClusterCrew:
     def close(self) -> None:
         """Workers finish the jobs that they hold."""
 
+    def _look_at_workers(self) -> None:
+        self._db.identity()  # stop if a newer release has changed the schema
+        self._slots = sum(slots.live_workers(self._db).values())
+        idle = self._slots and jobs.count_pending(self._db, 1) and not jobs.holders(self._db)
+        self._idle_looks = self._idle_looks + 1 if idle else 0
+
     def _ring(self, pending: int) -> None:
         if not self._slots:
             self._complain("workers", NO_WORKER)
+        elif self._idle_looks > IDLE_LOOKS:
+            self._complain("workers", UNHEARD)
         try:
             self._bell.top_up(pending, self._identity)
         except BrokerDownError as error:

@@ -45,13 +45,14 @@ class _Scheduler:
         self._next_advance = self._next_recovery = 0.0
 
     def turn(self) -> bool:
-        """One round of recovering, advancing and dispatching. Return whether to go on."""
+        """One round of dispatching, recovering and advancing. Return whether to go on."""
         now = time.monotonic()
+        has_room = self._crew.dispatch()  # first, so that after a pause it renews its own leases
         if now > self._next_recovery:
             self._next_recovery = now + RECOVER_EVERY
             if lost := jobs.recover(self._db):
                 log.warning("Took back %s from workers that went silent.", counted(lost, "job"))
-        if self._crew.dispatch() or now > self._next_advance:
+        if has_room or now > self._next_advance:
             advanced = advance_ready(self._db, self._run)
             self._next_advance = now + (ADVANCE_EVERY if advanced < AT_ONCE else 0)
             if advanced:

@@ -1,6 +1,8 @@
 """Celery and Redis. A message names no job: it only wakes a worker, which then looks in SQL."""
 
-from urllib.parse import urlsplit
+import os
+import re
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from celery import Celery
 from kombu.exceptions import KombuError
@@ -9,6 +11,7 @@ from redis import RedisError
 from votebound.errors import InputError, VoteboundError
 
 QUEUE, WAKE = "votebound", "votebound.wake"
+TLS = ("ssl_cert_reqs", "ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 
 
 class BrokerDownError(VoteboundError):
@@ -20,7 +23,9 @@ def describe(url: str) -> str:
     try:
         parts = urlsplit(url)
         number = parts.path.lstrip("/") or "0"
-        if parts.scheme in ("redis", "rediss") and parts.hostname and number.isdecimal():
+        host = re.fullmatch(r"[\w.:%-]+", parts.hostname or "")
+        known = all(key == "password" or key in TLS for key, _ in parse_qsl(parts.query))
+        if parts.scheme in ("redis", "rediss") and host and number.isdecimal() and known:
             return f"{parts.scheme}://{parts.hostname}:{parts.port or 6379}/{number}"
     except ValueError:
         pass
@@ -32,7 +37,10 @@ def describe(url: str) -> str:
 
 def make_app(url: str) -> Celery:
     describe(url)
-    app = Celery("votebound", broker=url, set_as_current=False)
+    # These are meant for the user's other Celery programs, and would outrank --broker.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    app = Celery("votebound", broker=_password_first(url), set_as_current=False)
     app.conf.update(
         task_default_queue=QUEUE,
         task_serializer="json",
@@ -42,6 +50,8 @@ def make_app(url: str) -> Celery:
         task_acks_late=True,
         task_reject_on_worker_lost=False,  # leases bring jobs back, and count the attempts
         worker_prefetch_multiplier=1,
+        worker_enable_prefetch_count_reduction=False,
+        worker_lost_wait=1.0,  # a dead slot's message blocks its successor for this long
         worker_enable_remote_control=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_hijack_root_logger=False,
@@ -59,6 +69,17 @@ def make_app(url: str) -> Celery:
         },
     )
     return app
+
+
+def _password_first(url: str) -> str:
+    """Move a `?password=` to where Celery looks for it, and hides it in its messages."""
+    parts = urlsplit(url)
+    query = dict(parse_qsl(parts.query))
+    if "password" not in query:
+        return url
+    login = f"{parts.username or ''}:{quote(query.pop('password'), safe='')}"
+    address = parts.netloc.rpartition("@")[2]
+    return parts._replace(netloc=f"{login}@{address}", query=urlencode(query)).geturl()
 
 
 class Bell:

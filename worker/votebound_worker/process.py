@@ -5,6 +5,8 @@ import socket
 import sys
 import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
@@ -29,6 +31,13 @@ def is_dead_here(name: str) -> bool:
     except OSError as error:
         return isinstance(error, ProcessLookupError)
     return False
+
+
+def beat(pulse: Path | None) -> None:
+    """Show a health check that this process is at work and has just reached its database."""
+    if pulse:
+        with suppress(OSError):  # the check then fails, which is the way to say so
+            pulse.touch()
 
 
 def settle_in(parent: int) -> None:

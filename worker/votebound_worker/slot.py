@@ -4,16 +4,18 @@ import logging
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from votebound_models import jobs, slots
 from votebound_models.database import Database, patiently
 from votebound_models.errors import DatabaseError
 from votebound_models.values import Failure, Job
 from votebound_worker.bench import Bench
-from votebound_worker.process import RENEWALS, process_name
+from votebound_worker.process import RENEWALS, beat, process_name
 
 log = logging.getLogger("votebound")
 SHIFT = 2.0  # seconds of taking jobs for one message, after which the worker can be stopped
+LONGEST_SILENCE = 10.0  # seconds between signs of life, however long the lease
 STRANGER = (
     "This worker's database, %s, is not the one that a scheduler on this broker uses. "
     "Give both the same --db."
@@ -21,8 +23,8 @@ STRANGER = (
 
 
 class Slot:
-    def __init__(self, db: Database, worker: str, lease: float) -> None:
-        self._db, self._worker, self._lease = db, worker, lease
+    def __init__(self, db: Database, worker: str, lease: float, pulse: Path | None = None) -> None:
+        self._db, self._worker, self._lease, self._pulse = db, worker, lease, pulse
         self._name = process_name()
         self._bench = Bench(
             lambda job, part: patiently(lambda: jobs.task_data(db, job.task_id, part))
@@ -64,10 +66,12 @@ class Slot:
     def _keep_alive(self) -> None:
         while True:
             with suppress(DatabaseError):  # the main thread reports what is wrong
-                slots.announce(self._db, self._name, self._worker, self._lease)
                 if held := self._held:
                     jobs.renew(self._db, held, self._lease)
-            time.sleep(self._lease / RENEWALS)
+                self._db.identity()  # a slot that cannot use this schema must not count as alive
+                slots.announce(self._db, self._name, self._worker, self._lease)
+                beat(self._pulse)
+            time.sleep(min(self._lease / RENEWALS, LONGEST_SILENCE))
 
     def _complain(self, problem: str) -> None:
         if time.monotonic() > self._quiet_until:

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,6 +11,14 @@ from votebound_cli.options import DEFAULT_DB, LEASE, Broker, Db, Jobs
 from votebound_cli.terminal import say
 
 log = logging.getLogger("votebound")
+Pulse = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="VOTEBOUND_PULSE",
+        metavar="FILE",
+        help="Touch this file every few seconds while the database answers, for a health check.",
+    ),
+]
 
 
 def worker(
@@ -27,6 +36,7 @@ def worker(
         ),
     ] = LEASE,
     db: Db = DEFAULT_DB,
+    pulse: Pulse = None,
 ) -> None:
     """Do jobs for a scheduler that uses the same database and broker."""
     from votebound_models.database import open_database, patiently
@@ -35,15 +45,19 @@ def worker(
     from votebound_worker.service import serve
 
     describe(broker)
-    database = patiently(lambda: open_database(db, create=True))
-    raise typer.Exit(serve(database, broker, concurrency or cores(), lease))
+    with suppress(KeyboardInterrupt):
+        database = patiently(lambda: open_database(db, create=True))
+        raise typer.Exit(serve(database, broker, concurrency or cores(), lease, pulse))
 
 
-def scheduler(db: Db = DEFAULT_DB, broker: Broker = None, jobs: Jobs = None) -> None:
+def scheduler(
+    db: Db = DEFAULT_DB, broker: Broker = None, jobs: Jobs = None, pulse: Pulse = None
+) -> None:
     """Drive every unfinished run, and each new one, until stopped."""
     from votebound_cli.running import make_crew
     from votebound_models.database import open_database, patiently
     from votebound_scheduler.drive import drive
+    from votebound_worker.process import beat
 
     with suppress(KeyboardInterrupt):
         database = patiently(lambda: open_database(db, create=True))
@@ -51,7 +65,7 @@ def scheduler(db: Db = DEFAULT_DB, broker: Broker = None, jobs: Jobs = None) -> 
         log.info(
             "Scheduler: database %s, %s", database.name, "workers" if broker else "local processes"
         )
-        drive(database, crew, None)
+        drive(database, crew, None, lambda: beat(pulse))
 
 
 def migrate(db: Db = DEFAULT_DB) -> None:
