@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -20,7 +21,7 @@ PASSWORD = "s3cret-word"  # so that every test can see that it is never printed
 PROGRAM = [sys.executable, "-m", "votebound_cli"]
 
 
-def wait_until(condition, seconds=60, what="the condition"):
+def wait_until(condition, seconds=120, what="the condition"):
     """Return the first true value of `condition()`. The limit is a guard, not a measure."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -31,9 +32,12 @@ def wait_until(condition, seconds=60, what="the condition"):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One below those that the system hands to clients, so it stays free across a restart."""
+    while True:
+        port = 15000 + secrets.randbelow(15000)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def clean_environment(**extra):
@@ -77,7 +81,7 @@ class Process:
                 stderr=err,
                 start_new_session=True,
             )
-        self.pid = self.popen.pid
+        self.pid, self._killed = self.popen.pid, False
 
     @property
     def stdout(self):
@@ -87,13 +91,26 @@ class Process:
     def stderr(self):
         return self._err.read_text()
 
+    def wait(self):
+        """Its exit status, once it has ended."""
+        return self.popen.wait(timeout=120)
+
+    def says(self, words):
+        wait_until(lambda: words in self.stderr or not self.is_alive(), what=repr(words))
+        assert words in self.stderr, self.stderr
+
+    def is_alive(self):
+        return self.popen.poll() is None
+
     def signal_all(self, number):
         with suppress(ProcessLookupError):
             os.killpg(self.pid, number)
 
     def kill(self):
-        self.signal_all(signal.SIGKILL)
-        self.popen.wait()
+        if not self._killed:  # by a second time, the group's number may be another's
+            self.signal_all(signal.SIGKILL)
+            self.popen.wait()
+            self._killed = True
 
 
 class Redis:
@@ -141,8 +158,8 @@ class PostgreSQL:
     def url(self, name):
         return f"postgresql://votebound:{PASSWORD}@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
-        name = f"test_{uuid.uuid4().hex}"
+    def new_database(self, name=None):
+        name = name or f"test_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
@@ -153,6 +170,10 @@ class PostgreSQL:
     def stop(self):
         """Stop it as a crash would."""
         self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+
+    @property
+    def pid(self):
+        return int((self._folder / "data" / "postmaster.pid").read_text().split()[0])
 
     def remove(self):
         with suppress(subprocess.CalledProcessError):

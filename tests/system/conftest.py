@@ -1,6 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 
-from tests.services import PASSWORD, PROGRAM, PostgreSQL, Process, Redis
+from tests.rig import Rig
+from tests.services import PASSWORD, PROGRAM, PostgreSQL, Process, Redis, votebound
+from tests.stored import findings, store
+from tests.tables import write_tasks
 
 
 @pytest.fixture(scope="session")
@@ -39,3 +44,30 @@ def start(tmp_path):
         process.kill()
     for process in started:
         assert PASSWORD not in process.stdout + process.stderr
+
+
+@pytest.fixture
+def rig(tmp_path):
+    """Like `start`, for processes whose jobs can be held or poisoned."""
+    rig = Rig(tmp_path)
+    yield rig
+    rig.close()
+    for process in rig.processes:
+        assert PASSWORD not in process.stdout + process.stderr
+        assert "Traceback" not in process.stderr
+
+
+@pytest.fixture(scope="session")
+def usual(tmp_path_factory):
+    """A small run of many jobs: its input, ways to submit it, and what it finds undisturbed."""
+    folder = tmp_path_factory.mktemp("usual")
+    files = write_tasks(folder / "tasks", 3, labelers=6, items=300)
+    arguments = [folder / "tasks", "--min-size", 3, "--job-size", 10]
+    votebound("select", *arguments, "--jobs", 1, cwd=folder)
+    return SimpleNamespace(
+        files=files,
+        arguments=arguments,
+        store=lambda db: store(db, files, job_size=10, min_size=3),
+        db=folder / "votebound.db",
+        findings=findings(folder / "votebound.db"),
+    )
