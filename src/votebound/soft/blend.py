@@ -26,10 +26,12 @@ class Prior(NamedTuple):
 # From "the labelers are close to independent, and EM has it right" to "only the gold can tell".
 PRIORS = (
     Prior(np.array([0.2, 0.5, 0.5, 0.0]), trust_spread=0.1, bias_spread=0.5, freedom=0.2),
-    Prior(np.array([0.3, 0.3, 0.3, 0.3]), trust_spread=0.4, bias_spread=1.0, freedom=1.0),
+    Prior(np.array([0.3, 0.3, 0.3, 0.3]), trust_spread=0.4, bias_spread=1.0, freedom=1.5),
     Prior(np.array([0.3, 0.3, 0.3, 0.3]), trust_spread=0.4, bias_spread=1.0, freedom=4.0),
 )
-BELIEFS = (0.5, 0.3, 0.2)  # in each of those, before any gold is seen
+BELIEFS = (0.4, 0.4, 0.2)  # in each of those, before any gold is seen
+AMPLE_GOLD = 100  # with fewer rows the loose priors mostly fit noise, and are believed in less
+TEMPERING = 0.5  # the evidence is approximate and no prior is exactly right, so it counts for less
 EVIDENCE_ROWS = 300  # the evidence costs the cube of the rows that it is taken on
 
 
@@ -64,13 +66,14 @@ def blend(panel: Panel, experts: list[Expert]) -> SoftModel:
 
 
 def _prior(rows: _Rows) -> Prior:
-    """The mean of the priors, each weighted by how well it explains the gold."""
+    """Average the priors' means and variances, by how well each explains the gold."""
     some = np.random.default_rng(0).permutation(len(rows.gold))[:EVIDENCE_ROWS]
     rows = _Rows(rows.trials[:, some], rows.votes[some], rows.gold[some])
     evidence = np.array([_log_evidence(rows, prior) for prior in PRIORS])
-    weights = np.exp(evidence - evidence.max()) * BELIEFS
+    weights = np.exp(TEMPERING * (evidence - evidence.max())) * BELIEFS
+    weights[1:] *= min(1, len(some) / AMPLE_GOLD)
     weights /= weights.sum()
-    spreads = np.exp(weights @ np.log([prior[1:] for prior in PRIORS]))
+    spreads = np.sqrt(weights @ np.square([prior[1:] for prior in PRIORS]))
     return Prior(weights @ [prior.trust for prior in PRIORS], *spreads)
 
 
