@@ -105,7 +105,7 @@ def _bound_row(check: BoundCheck) -> list[object]:
     below = excess = None
     if check.excess is not None:
         below = f"{check.below:,} of {len(check.bounds):,} ({percent(check.share_below)})"
-        excess = f"{100 * check.excess:+.1f} points"
+        excess = f"{100 * check.excess:+z.1f} points"
     return [check.field, check.arm.name, below, excess, check.absent]
 
 
