@@ -1,13 +1,21 @@
 """Storing and reading solved candidates."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import sqlalchemy as sa
 
 from votebound.greedy import Candidate, Committee
-from votebound_models.tables import candidate
+from votebound_models.tables import candidate, json_text
 
-_INSERT = candidate.insert()
+_NEW = ("size", "base_codes", "codes", "base", "committee", "value")
+# Drivers' own SQL: at thousands of rows a second, SQLAlchemy's work on each row would dominate.
+_INTO = f"INSERT INTO {candidate.name} (task_id, {', '.join(_NEW)})"
+_INSERT_ROWS = f"{_INTO} VALUES (?, ?, ?, ?, ?, ?, ?)"
+_INSERT_COLUMNS = (
+    f"{_INTO} SELECT %s, * FROM unnest("
+    "%b::int[], %b::text[], %b::text[], %b::text[], %b::text[], %b::float8[])"
+)
 _OF_TASK = sa.select(candidate.c.base_codes, candidate.c.codes, candidate.c.value).where(
     candidate.c.task_id == sa.bindparam("task")
 )
@@ -23,18 +31,29 @@ _KEEP = (
 def insert_candidates(
     connection: sa.Connection, task_id: int, found: Sequence[Candidate], names: Sequence[str]
 ) -> None:
+    if not found:
+        return
+    quoted = list(map(json_text, names))
+
+    def named(committee: Committee) -> str:
+        return f"[{', '.join([quoted[at] for at in committee])}]"
+
     rows = [
-        {
-            **_key(task_id, each),
-            "base": [names[at] for at in each.base],
-            "committee": [names[at] for at in each.members],
+        (
+            len(each.members),
+            _codes(each.base),
+            _codes(each.members),
+            named(each.base),
+            named(each.members),
             # Beyond 12 places a value depends on what the solver did before.
-            "value": None if each.value is None else round(each.value, 12),
-        }
+            None if each.value is None else round(float(each.value), 12),
+        )
         for each in found
     ]
-    if rows:
-        connection.execute(_INSERT, rows)
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(_INSERT_ROWS, [(task_id, *row) for row in rows])
+    else:  # one statement for them all
+        connection.exec_driver_sql(_INSERT_COLUMNS, (task_id, *map(list, zip(*rows, strict=True))))
 
 
 def solved(connection: sa.Connection, task_id: int, size: int) -> list[Candidate]:
@@ -55,13 +74,18 @@ def _key(task_id: int, found: Candidate) -> dict[str, int | str]:
     return {
         "task_id": task_id,
         "size": len(found.members),
-        "base_codes": " ".join(map(str, found.base)),
-        "codes": " ".join(map(str, found.members)),
+        "base_codes": _codes(found.base),
+        "codes": _codes(found.members),
     }
 
 
 def _read(rows: sa.CursorResult[str, str, float | None]) -> list[Candidate]:
-    return [Candidate(_committee(base), _committee(codes), value) for base, codes, value in rows]
+    shared = cache(_committee)  # a base comes with many candidates
+    return [Candidate(shared(base), _committee(codes), value) for base, codes, value in rows.all()]
+
+
+def _codes(committee: Committee) -> str:
+    return " ".join(map(str, committee))
 
 
 def _committee(codes: str) -> Committee:

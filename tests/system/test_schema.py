@@ -1,5 +1,6 @@
 """The migrations, and the rules that the SQL itself must keep."""
 
+import json
 import math
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from tests.stored import rows, store, value
+from votebound.greedy import Candidate
 from votebound_models import jobs, tables
 from votebound_models.database import open_database
 from votebound_models.results import task_records
@@ -86,6 +88,18 @@ def test_a_second_commit_changes_nothing(database, db):
     for attempt in (job, job, replace(job, attempt=2)):
         jobs.settle(database, attempt, outcome)
     assert value(db, "SELECT COUNT(*) FROM candidates") == len(outcome.candidates) > 0
+
+
+@pytest.mark.parametrize("values", [(None, None), (None, 0.25), (0, 0.25)])
+def test_candidates_keep_odd_names_and_missing_values(database, db, values):
+    names = ('say "hi"', "back\\slash, %s ?", "nul\0", "naïve \udcff", "{NULL}")
+    found = [Candidate((0,), (0, 1, 2), values[0]), Candidate((0,), (0, 3, 4), values[1])]
+    jobs.settle(database, jobs.claim(database, "slot", 3600), Outcome({}, found, names))
+    stored = rows(db, "SELECT committee, worst_case_error FROM candidates")
+    assert {tuple(json.loads(row["committee"])): row["worst_case_error"] for row in stored} == {
+        names[:3]: values[0],
+        (names[0], *names[3:]): values[1],
+    }
 
 
 def test_results_that_cannot_be_stored_fail_their_task(database):
