@@ -137,6 +137,10 @@ class Redis:
     def stop(self):
         self.process.kill()
 
+    def keys(self, pattern):
+        with redis.Redis.from_url(self.url) as client:
+            return client.keys(pattern)
+
     def _answers(self):
         with suppress(redis.RedisError), redis.Redis.from_url(self.url) as client:
             return client.ping()

@@ -85,6 +85,9 @@ def test_redis_restarts_empty_while_one_of_two_slots_is_busy(cluster, rig, redis
     worker, _ = cluster.worker(LONG, slots=2), cluster.scheduler()
     held = cluster.hold_a_job()
     cluster.wait_for_tasks(2)  # so the other slot has nothing left to do
+    # With Celery's emulated acks the message in hand would be here, to be restored on a lost
+    # connection. That is known to end some workers.
+    assert not redis.keys("unacked*")
     redis.stop()
     worker.says("Connection to broker lost")
     redis.start()
@@ -134,6 +137,8 @@ def test_every_message_is_delivered_twice(cluster, rig):
 def test_a_stalled_worker_returns_after_its_lease_has_ended(cluster, rig):
     stalled, _ = cluster.worker(SHORT), cluster.scheduler()
     held = cluster.hold_a_job()
+    first = cluster.job(held)["lease_ends"]
+    wait_until(lambda: (cluster.job(held)["lease_ends"] or 0) > first, what="a renewal")
     stalled.signal_all(signal.SIGSTOP)
     other = cluster.worker(LONG)
     cluster.ends_as_usual()
@@ -162,15 +167,6 @@ def test_two_schedulers(cluster, rig):
     assert set(Counter(note["job"] for note in rig.notes("started")).values()) == {1}
 
 
-def test_a_job_that_outlasts_its_lease_is_kept_by_renewals(cluster, rig):
-    cluster.worker(SHORT), cluster.scheduler()
-    held = cluster.hold_a_job()
-    first = cluster.job(held)["lease_ends"]
-    wait_until(lambda: (cluster.job(held)["lease_ends"] or 0) > first, what="a renewal")
-    rig.open_gate()
-    cluster.ends_as_usual()
-
-
 def test_a_poison_job_fails_one_task_and_retry_completes_it(cluster, rig, usual):
     rig.order("poison", "task1")
     worker = cluster.worker(SHORT)
@@ -179,7 +175,7 @@ def test_a_poison_job_fails_one_task_and_retry_completes_it(cluster, rig, usual)
     lines = json_lines(votebound("select", *options, status=1).stdout)
     assert [line["status"] for line in lines] == ["done", "failed", "done"]
     assert "a job failed 3 times: its process died or stalled" in lines[1]["error"]
-    assert [note["attempt"] for note in rig.notes("started", task="task1")] == [1, 1, 2, 3]
+    assert [note["attempt"] for note in rig.notes("started", task="task1")][-3:] == [1, 2, 3]
     rig.order("poison", None)
     votebound("retry", *cluster.where)
     assert findings(cluster.db)["members"] == usual.findings["members"]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,8 @@ def serve(
     app.task(name=WAKE)(wake)
     signals.worker_process_init.connect(start_slot)
     signals.setup_logging.connect(_keep_our_logging)
+    # Celery repeats this advice on a setting that we have chosen, each time Redis is lost.
+    warnings.filterwarnings("ignore", r"\s*In Celery 5.1 we introduced")
     log.info(
         "Worker %s: %d slots, database %s, broker %s", name, concurrency, db.name, describe(broker)
     )
