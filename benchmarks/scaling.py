@@ -1,0 +1,172 @@
+"""How a cluster scales, and how soon it recovers.
+
+python -m benchmarks.scaling workers     one against two workers, on $VOTEBOUND_DATA/votes/awa2_*
+python -m benchmarks.scaling slots       many slots whose jobs sleep, and where the ceiling lies
+python -m benchmarks.scaling recovery    a killed worker's job, under the default lease
+"""
+
+import argparse
+import os
+import sys
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import psutil
+
+from benchmarks.testbed import testbed
+from tests.services import wait_until
+from tests.stored import store, value
+from tests.tables import write_csv, write_tasks
+from votebound.reading.options import ReadOptions
+from votebound.reading.tasks import read_task
+from votebound_models.runs import cancel_run
+from votebound_scheduler.advance import JOB_SECONDS
+
+PAPER = {"min_size": 5, "estimator": "plugin", "audit": 0.0, "method": "pairwise"}
+LABELERS, JOB_SIZE = 40, 500  # about 200 jobs a task
+# The first two store about as many rows a second as real slots do: with the defaults, and under
+# the paper's settings. The `workers` part prints the rows and seconds behind that.
+LOADS = [f"{JOB_SECONDS}:200", f"{JOB_SECONDS}:500", "0.2:50", "0.05:10"]
+
+
+def workers(options):
+    votes = Path(os.environ.get("VOTEBOUND_DATA", ""), "votes")
+    files = sorted(votes.glob("awa2_*.csv"))[: options.tasks]
+    if not files:
+        sys.exit("set VOTEBOUND_DATA to the folder of public vote tables")
+    with testbed() as bed:
+        split = [standard_split(file, bed.folder) for file in files]
+        cases = {"pairwise, all gold": (files, PAPER), "defaults, 100 gold": (split, {})}
+        bed.scheduler()
+        seconds = {}
+        for count in (1, 2):
+            bed.worker()
+            timed(bed, split[:4], {})  # so that no worker is still importing
+            for name, case in cases.items():
+                times = [timed(bed, *case) for _ in range(options.repeats)]
+                seconds[name, count] = median(times)
+                each = ", ".join(f"{time:.1f}" for time in times)
+                print(f"{len(files)} tasks, {name}, {count} worker(s): {each} s; {last_run(bed)}")
+        for name in cases:
+            print(f"{name}: two are {seconds[name, 1] / seconds[name, 2]:.2f} times as fast as one")
+
+
+def standard_split(file, folder):
+    task = read_task(file, ReadOptions())
+    gold = task.gold.copy()
+    gold[np.random.default_rng(0).permutation(len(gold))[100:]] = -1
+    return write_csv(folder / file.name, replace(task, gold=gold))
+
+
+def timed(bed, files, settings):
+    seconds = bed.seconds_until_done(store(bed.url, files, **settings))
+    if value(bed.url, "SELECT COUNT(*) FROM results WHERE status <> 'done'"):
+        sys.exit("some tasks failed")
+    return seconds
+
+
+def last_run(bed):
+    latest = "(SELECT MAX(run) FROM runs)"
+    jobs = value(bed.url, f"SELECT COUNT(*) FROM vb_job WHERE run_id = {latest}")
+    rows = value(bed.url, f"SELECT COUNT(*) FROM candidates WHERE run = {latest}")
+    return f"{jobs:,} jobs, {rows:,} candidates stored"
+
+
+def slots(options):
+    """Search jobs sleep, then store made-up candidates. All else is real."""
+    print(f"{options.slots} slots, over {options.seconds} s in mid-run")
+    with testbed() as bed:
+        files = write_tasks(bed.folder / "tasks", options.tasks, LABELERS, items=200)
+        groups = {"scheduler": [bed.scheduler().pid], "database": [bed.postgresql.pid]}
+        groups["Redis"] = [bed.redis.process.pid]
+        sizes = [min(16, options.slots - at) for at in range(0, options.slots, 16)]
+        groups["workers"] = [bed.worker(size).pid for size in sizes]
+        names = [f"l{at}" for at in range(LABELERS)]
+        for sleep, rows in (map(float, load.split(":")) for load in options.loads):
+            bed.rig.order("pretend", {"seconds": sleep, "rows": int(rows), "names": names})
+            span = mid_run(bed, files, groups, options.seconds)
+            print(f"jobs of {sleep} s and {rows:.0f} rows:")
+            report(bed.rig.notes("ended", kind="search"), sleep, options.slots, *span)
+
+
+def report(notes, sleep, slots, began, ended, cpu):
+    """Only the sleeps count as busy: claiming, committing and waiting do not."""
+    jobs = sum(began < note["at"] <= ended for note in notes)
+    busy = sum(overlap(note["at"] - sleep, note["at"], began, ended) for note in notes)
+    print(
+        f"  {busy / (ended - began) / slots:.1%} busy, {jobs / (ended - began):.0f} jobs a second"
+    )
+    print("  CPU ms a job:", ", ".join(f"{name} {1e3 * s / jobs:.2f}" for name, s in cpu.items()))
+    most = {name: JOB_SECONDS * jobs / cpu[name] for name in ("scheduler", "database")}
+    each = ", ".join(f"{name} {count:.0f}" for name, count in most.items())
+    print(f"  projection, slots of {JOB_SECONDS} s jobs that one core serves: {each}")
+
+
+def mid_run(bed, files, groups, seconds):
+    """A span of a run after its tasks are prepared, and the CPU that each group used in it."""
+    run = store(bed.url, files, JOB_SIZE)
+    count = f"SELECT COUNT(*) FROM vb_task WHERE run_id = {run} AND "
+    searching = min(len(files), 8)
+    wait_until(lambda: value(bed.url, count + "step > 0") >= searching, 600)
+    preparing = "SELECT COUNT(*) FROM vb_job WHERE kind = 'prepare' AND status = 'running'"
+    wait_until(lambda: not value(bed.url, preparing), 600)
+    time.sleep(2)
+    before, began = {name: cpu_seconds(pids) for name, pids in groups.items()}, time.time()
+    time.sleep(seconds)
+    ended, after = time.time(), {name: cpu_seconds(pids) for name, pids in groups.items()}
+    time.sleep(1)  # the jobs that straddle the end count in part
+    if not cancel_run(bed.db, run):
+        sys.exit("the run ended too soon; raise --tasks or lower --seconds")
+    return began, ended, {name: after[name] - before[name] for name in groups}
+
+
+def overlap(start, stop, began, ended):
+    return max(0, min(stop, ended) - max(start, began))
+
+
+def cpu_seconds(pids):
+    """Of these processes and their children, living or ended."""
+    total = 0.0
+    for parent in map(psutil.Process, pids):
+        for process in (parent, *parent.children()):
+            with suppress(psutil.NoSuchProcess):
+                total += sum(process.cpu_times()[:4])
+    return total
+
+
+def recovery(_):
+    with testbed() as bed:
+        bed.scheduler()
+        both = {worker.pid: worker for worker in (bed.worker(), bed.worker())}
+        bed.rig.order("gate")
+        store(bed.url, write_tasks(bed.folder / "tasks", 1), min_size=3)
+        held = bed.rig.held()  # its lease is fresh, which is the worst case
+        killed = time.time()
+        both[held["parent"]].kill()
+        [again] = wait_until(lambda: bed.rig.notes("started", job=held["job"], attempt=2), 300)
+        print(f"A killed worker's job was running again after {again['at'] - killed:.1f} s")
+
+
+def main():
+    parser = argparse.ArgumentParser(description="How a cluster scales and recovers.")
+    parts = parser.add_subparsers(dest="part", required=True)
+    few = parts.add_parser("workers")
+    few.add_argument("--tasks", type=int, default=45)
+    few.add_argument("--repeats", type=int, default=1)
+    many = parts.add_parser("slots")
+    many.add_argument("--slots", type=int, default=64, help="at most 96")
+    many.add_argument("--tasks", type=int, default=48)
+    many.add_argument("--seconds", type=float, default=15)
+    load = {"nargs": "+", "default": LOADS, "metavar": "SECONDS:ROWS"}
+    many.add_argument("--loads", help=f"a job's sleep, and its rows (at most {JOB_SIZE})", **load)
+    parts.add_parser("recovery")
+    options = parser.parse_args()
+    {"workers": workers, "slots": slots, "recovery": recovery}[options.part](options)
+
+
+if __name__ == "__main__":
+    main()

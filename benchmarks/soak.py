@@ -1,0 +1,205 @@
+"""Run many tasks under random faults, and check that no answer is lost or changed.
+
+python -m benchmarks.soak [--tasks 1000] [--faults 35]
+"""
+
+import argparse
+import os
+import random
+import signal
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+
+import psutil
+
+from benchmarks.testbed import testbed
+from tests.services import PROGRAM, Process, wait_until
+from tests.stored import findings, store, value
+from tests.tables import write_tasks
+from votebound_models import jobs
+from votebound_models.database import patiently
+from votebound_models.progress import task_counts
+
+LEASE = 4
+JOB_SIZE, MIN_SIZE = 100, 3
+MOST_GROWTH = 1.05  # of a process's memory, from a quarter of the run to its end
+
+
+class Faults:
+    """Two schedulers and two workers. One of each is never killed, so that a leak would show."""
+
+    def __init__(self, bed, rng):
+        self.bed, self.rng = bed, rng
+        bed.rig.order("twice", False)
+        self.steady_scheduler, self.scheduler = bed.scheduler(), bed.scheduler()
+        self.steady_worker, self.worker = self._new_worker(1), self._new_worker(2)
+        self.kinds = [
+            self.child_killed,
+            self.worker_killed,
+            self.worker_stalled,
+            self.scheduler_killed,
+            self.redis_restarted,
+            self.postgresql_restarted,
+            self.messages_doubled,
+        ]
+
+    def child_killed(self):
+        if busy := self._busy_child():
+            os.kill(busy, signal.SIGKILL)
+
+    def worker_killed(self):
+        self._busy_child()
+        self.worker.kill()
+        self.worker = self._new_worker(2)
+
+    def worker_stalled(self):
+        self._busy_child()
+        self.worker.signal_all(signal.SIGSTOP)
+        time.sleep(LEASE + 2)
+        self.worker.signal_all(signal.SIGCONT)
+
+    def scheduler_killed(self):
+        self.steady_scheduler.signal_all(signal.SIGSTOP)  # so the one killed is the only one
+        self._pause()
+        self.scheduler.kill()
+        self.scheduler = self.bed.scheduler()
+        self.steady_scheduler.signal_all(signal.SIGCONT)
+
+    def redis_restarted(self):
+        self._restart(self.bed.redis)
+
+    def postgresql_restarted(self):
+        self._restart(self.bed.postgresql)
+
+    def messages_doubled(self):
+        self.bed.rig.order("twice", True)
+        time.sleep(3)
+        self.bed.rig.order("twice", False)
+
+    def _restart(self, server):
+        server.stop()
+        self._pause()
+        server.start()
+
+    def _pause(self):
+        time.sleep(self.rng.uniform(0.2, 2))
+
+    def _new_worker(self, slots):
+        return self.bed.worker(slots, "--lease", LEASE)
+
+    def _busy_child(self):
+        """Wait for a child of the expendable worker to hold a job, unless none is left."""
+
+        def look():
+            busy = {int(name.rpartition(":")[2]) for name in jobs.holders(self.bed.db)}
+            return busy & {child.pid for child in psutil.Process(self.worker.pid).children()}
+
+        with suppress(TimeoutError):
+            return min(wait_until(lambda: patiently(look), 10))
+
+
+class Memory:
+    """Samples the resident size of the processes that are never killed."""
+
+    def __init__(self, faults, ended):
+        worker = psutil.Process(faults.steady_worker.pid)
+        self._processes = {
+            "scheduler": psutil.Process(faults.steady_scheduler.pid),
+            "worker": worker,
+            "worker's slot": worker.children()[0],
+        }
+        self._ended, self._samples, self._stop = ended, [], threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+        self._thread.start()
+
+    def _watch(self):
+        while not self._stop.wait(1):
+            self._sample()
+
+    def _sample(self):
+        sizes = {name: each.memory_info().rss / 1e6 for name, each in self._processes.items()}
+        self._samples.append((self._ended(), sizes))
+
+    def report(self, tasks):
+        """Print the sizes along the run, and return whether they stayed flat."""
+        self._stop.set()
+        self._thread.join()
+        self._sample()
+        marks = [tasks * percent // 100 for percent in (10, 25, 50, 75, 100)]
+        along = [next(sizes for ended, sizes in self._samples if ended >= mark) for mark in marks]
+        print(f"{'MB after tasks':<16}" + "".join(f"{mark:>8}" for mark in marks))
+        for name in self._processes:
+            print(f"{name:<16}" + "".join(f"{sizes[name]:>8.1f}" for sizes in along))
+        return all(along[-1][name] <= MOST_GROWTH * along[1][name] for name in self._processes)
+
+
+def undisturbed(files, folder):
+    options = ["--job-size", JOB_SIZE, "--min-size", MIN_SIZE]
+    process = Process([*PROGRAM, "select", files[0].parent, *options], folder)
+    try:
+        if process.popen.wait(timeout=3600):
+            sys.exit(process.stderr)
+    finally:
+        process.kill()
+    return folder / "votebound.db"
+
+
+def strike(faults, count, tasks, ended):
+    """Each kind about equally often, in random order, at random points of the run's progress."""
+    kinds = [faults.kinds[at % len(faults.kinds)] for at in range(count)]
+    faults.rng.shuffle(kinds)
+    points = sorted(faults.rng.uniform(0, 0.8 * tasks) for _ in kinds)
+    struck = Counter()
+    for kind, point in zip(kinds, points, strict=True):
+        wait_until(lambda point=point: ended() >= point, 600, "progress")
+        if ended() < tasks:
+            kind()
+            struck[kind.__name__.replace("_", " ")] += 1
+    return struck
+
+
+def compare(url, reference):
+    found, wanted = findings(url), findings(reference)
+    for view, rows in wanted.items():
+        ours, theirs = Counter(map(repr, found[view])), Counter(map(repr, rows))
+        lost, extra = (theirs - ours).total(), (ours - theirs).total()
+        print(f"{view}: {len(rows):,} rows, {lost} lost or changed, {extra} extra or repeated")
+    return found == wanted
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tasks", type=int, default=1000)
+    parser.add_argument("--faults", type=int, default=35)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    with testbed() as bed:
+        files = write_tasks(bed.folder / "tasks", options.tasks, labelers=8)
+        reference = undisturbed(files, bed.folder)
+        faults = Faults(bed, random.Random(options.seed))
+        size = "SELECT pg_database_size(current_database())"
+        empty, run = value(bed.url, size), store(bed.url, files, JOB_SIZE, min_size=MIN_SIZE)
+
+        def ended():
+            return options.tasks - patiently(lambda: task_counts(bed.db, run))["running"]
+
+        began, memory = time.monotonic(), Memory(faults, ended)
+        struck = strike(faults, options.faults, options.tasks, ended)
+        bed.seconds_until_done(run)
+        print(f"{options.tasks:,} tasks of 600 items, 8 labelers: {time.monotonic() - began:.0f} s")
+        print("faults:", ", ".join(f"{name} {count}" for name, count in sorted(struck.items())))
+        again = value(bed.url, "SELECT COUNT(*) FROM vb_job WHERE attempts > 1")
+        print(f"jobs: {value(bed.url, 'SELECT COUNT(*) FROM vb_job'):,}, {again} of them run again")
+        flat, same = memory.report(options.tasks), compare(bed.url, reference)
+        sizes = {"PostgreSQL": value(bed.url, size) - empty, "SQLite": reference.stat().st_size}
+        for name, total in sizes.items():
+            print(f"{name}: {total / options.tasks / 1e3:.1f} kB a task")
+    print("answers", "the same;" if same else "DIFFER;", "memory", "flat" if flat else "GREW")
+    sys.exit(0 if same and flat else 1)
+
+
+if __name__ == "__main__":
+    main()
