@@ -18,10 +18,17 @@ class Form:
     matrix: Floats
     gain: Floats
     groups: Ints | None = None  # ascending
+    limits: int = 0  # with groups: how many of the first rows are upper limits, not equalities
 
     @cached_property
     def solver(self) -> Solver:
         return Solver(self.matrix, self.gain, self.groups)
+
+    @cached_property
+    def with_slacks(self) -> "Form":
+        """The form with a column for what each limit leaves over."""
+        slacks = np.eye(len(self.matrix), self.limits)
+        return Form(np.hstack([self.matrix, slacks]), np.pad(self.gain, (0, self.limits)))
 
     @cached_property
     def products(self) -> tuple[Floats, Ints]:
@@ -43,7 +50,6 @@ class Batch:
     start: Floats  # the point that the problem's labeling gives
     fits: bool  # whether that point is feasible
     room: Floats | None = None  # for each group
-    box: Floats | None = None  # for each column, an upper bound that keeps its group within room
 
     def value(self, at: int) -> float | None:
         """Solve one candidate's program: its worst-case error, or None if it is infeasible."""

@@ -99,7 +99,7 @@ class Joint(BinaryProgram):
     def _new_form(self, size: int) -> Form:
         dissent = _sets(size)[:, _minorities(size)]
         columns = dissent.shape[1]
-        return Form(1.0 - 2.0 * dissent, np.ones(columns), np.arange(columns))
+        return Form(1.0 - 2.0 * dissent, np.ones(columns), np.arange(columns), size)
 
     def _batch(self, members: Ints, cells: Floats) -> Batch:
         size = members.shape[1]
@@ -109,7 +109,7 @@ class Joint(BinaryProgram):
         # If the majority is always right, each member errs exactly where it dissents.
         high = self.problem.errors[members] - room @ (form.matrix < 0).T
         low = np.full_like(high, -np.inf)
-        return Batch(form, low, high, overruled, self.problem.fits, room, room)
+        return Batch(form, low, high, overruled, self.problem.fits, room)
 
 
 @cache

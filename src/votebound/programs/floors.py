@@ -1,29 +1,44 @@
-"""Lower bounds on the programs of a batch, from feasible points that cost less than a solve."""
+"""Lower bounds on the programs of a batch, from feasible points that cost less than a solve.
+
+A point moves toward committee error in ways that change no rate: each round takes the gain less
+its weighted regression on the constraints, and follows that direction until a column reaches a
+bound. How a point was found does not matter, as only one that is checked to be feasible counts.
+"""
 
 from contextlib import suppress
 
 import numpy as np
 
-from votebound.arrays import Floats, Mask
+from votebound.arrays import Floats, Ints
 from votebound.programs.batch import Batch, Form
 
-ROUNDS = 5
+# A column at a bound cannot move. So after a few rounds from the problem's own labeling, those
+# candidates that remain set out again from a blurred one, whose rates the first rounds repair.
+ATTEMPTS = ((0.0, 3), (2.0, 10))  # the blur as a multiple of the limit, and the rounds
+FEW = 3  # for fewer candidates, solving is quicker than another round
 RESIDUAL = 1e-10  # a point counts as feasible if it misses no constraint by more than this
 MARGIN = 1e-6  # taken off its value: the residual times far more than the sum of the prices
 RIDGE = 1e-14  # keeps redundant constraints solvable; much more would bend the direction
-TINY = 1e-300
+CACHED = 1 << 15  # numbers in one array, so that a round's arrays stay in the processor's cache
 
 
 def floors(batch: Batch, limit: float) -> Floats:
     """Bound each feasible candidate's value from below, giving up on one once it passes `limit`."""
-    found = np.zeros(len(batch.start)) if batch.room is None else _slack_floors(batch)
-    if batch.fits or batch.room is None:
-        with suppress(np.linalg.LinAlgError):  # the bounds found so far stand
-            _tilt(batch, found, limit)
+    found = np.zeros(len(batch.start)) if batch.room is None else _surplus_floors(batch)
+    step = max(8, CACHED // batch.start.shape[1])
+    for blur, rounds in ATTEMPTS:
+        live = np.flatnonzero(found <= limit)
+        if len(live) < FEW or not (blur or batch.fits):
+            continue
+        for start in range(0, len(live), step):
+            part = live[start : start + step]
+            setting = _setting_out(batch, part, min(1.0, blur * limit))
+            with suppress(np.linalg.LinAlgError):  # the bounds found so far stand
+                found[part] = np.maximum(found[part], _climb(*setting, limit, rounds))
     return found
 
 
-def _slack_floors(batch: Batch) -> Floats:
+def _surplus_floors(batch: Batch) -> Floats:
     """Use what each member's limit leaves over if the committee is always right.
 
     A unit of committee error moves a member's error by at most a unit. So a shortfall needs that
@@ -33,43 +48,67 @@ def _slack_floors(batch: Batch) -> Floats:
     return np.minimum(np.abs(need), 1.0)
 
 
-def _tilt(batch: Batch, found: Floats, limit: float) -> None:
-    """Raise `found` by moving mass toward committee error in ways that change no rate.
+def _setting_out(
+    batch: Batch, part: Ints, blur: float
+) -> tuple[Form, Floats, Floats | None, Floats]:
+    """The form with only equalities, and for each candidate a start, upper bounds and targets."""
+    form, point, target = batch.form, batch.start[part], batch.high[part]
+    if batch.room is None:
+        target = point @ form.matrix.T if batch.fits else target
+        return form, point + 0.025 * blur / point.shape[1], None, target
+    box = _shared_out(batch, part)
+    point = (1 - blur) * point + blur * box / 2
+    slack = np.maximum(target - point @ form.matrix.T, 0)[:, : form.limits] + 0.025 * blur
+    box = np.hstack([box, np.full_like(slack, 4.0)])
+    return form.with_slacks, np.hstack([point, slack]), box, target
 
-    Each round takes the gain less its weighted regression on the constraints, and follows that
-    direction until a column reaches a bound. Only a point that is then checked counts.
-    """
-    form = batch.form
-    live = np.flatnonzero(found <= limit)
-    point = batch.start[live]
-    box = None if batch.box is None else batch.box[live]
-    target = point @ form.matrix.T if batch.fits else batch.high[live]
-    if not batch.fits:  # the start must shift to meet the rates, so give every column some mass
-        point = point + 1e-3 / point.shape[1]
-    for _ in range(ROUNDS):
-        if not len(live):
-            return
+
+def _shared_out(batch: Batch, part: Ints) -> Floats:
+    """Upper bounds that keep each group within its room: what is free is shared evenly."""
+    room, point = np.asarray(batch.room)[part], batch.start[part]
+    if room.shape == point.shape:
+        return room
+    counts = np.bincount(np.asarray(batch.form.groups))
+    free = room - np.add.reduceat(point, np.cumsum(counts) - counts, axis=1)
+    return point + np.repeat(np.maximum(free, 0.0) / counts, counts, axis=1)
+
+
+def _climb(
+    form: Form, point: Floats, box: Floats | None, target: Floats, limit: float, rounds: int
+) -> Floats:
+    """Return the value of the best feasible point that each candidate reaches, or 0."""
+    found = np.zeros(len(point))
+    live = np.arange(len(point))
+    for _ in range(rounds):
         end, point = _step(form, point, box, target)
-        value = np.where(_feasible(form, end, box, target), end @ form.gain - MARGIN, 0.0)
-        stuck = (value <= found[live] + MARGIN) & batch.fits
+        np.clip(end, 0.0, box, out=end)
+        feasible = np.abs(end @ form.matrix.T - target).max(axis=1) <= RESIDUAL
+        value = np.where(feasible, end @ form.gain - MARGIN, 0.0)
+        stuck = feasible & (value <= found[live] + MARGIN)
         found[live] = np.maximum(found[live], value)
-        keep = (found[live] <= limit) & ~stuck
+        keep = (value <= limit) & ~stuck
+        if keep.sum() < FEW:
+            break
         live, point, target = live[keep], point[keep], target[keep]
         box = None if box is None else box[keep]
+    return found
 
 
 def _step(form: Form, point: Floats, box: Floats | None, target: Floats) -> tuple[Floats, Floats]:
     """Return where the direction meets a bound, and a point just short of it to go on from."""
-    freedom = point if box is None else np.minimum(point, np.maximum(box - point, 0.0))
+    freedom = point if box is None else np.minimum(point, box - point)
     weight = freedom * np.sqrt(freedom)  # between the multiplicative and affine-scaling steps
-    weight /= weight.max(axis=1, keepdims=True) + TINY
+    weight /= weight.max(axis=1, keepdims=True) + 1e-300
     direction, repair = _project(form, weight, target - point @ form.matrix.T)
     centre = point + repair
     speed = -direction / (np.maximum(centre, 0.0) + 1e-30)
     if box is not None:
         np.maximum(speed, direction / (np.maximum(box - centre, 0.0) + 1e-30), out=speed)
     direction /= np.maximum(speed.max(axis=1, keepdims=True), 1e-6)
-    return centre + direction, np.maximum(centre + 0.98 * direction, 0.02 * point)
+    onward = np.maximum(centre + 0.98 * direction, 0.02 * point)
+    if box is not None:
+        np.minimum(onward, box - 0.02 * (box - point), out=onward)
+    return centre + direction, onward
 
 
 def _project(form: Form, weight: Floats, miss: Floats) -> tuple[Floats, Floats]:
@@ -81,10 +120,3 @@ def _project(form: Form, weight: Floats, miss: Floats) -> tuple[Floats, Floats]:
     prices = np.linalg.solve(moments.take(index, axis=1), sides)
     direction = weight * (form.gain - np.ascontiguousarray(prices[:, :, 0]) @ form.matrix)
     return direction, weight * (np.ascontiguousarray(prices[:, :, 1]) @ form.matrix)
-
-
-def _feasible(form: Form, point: Floats, box: Floats | None, target: Floats) -> Mask:
-    """Clip the points to their bounds, in place, and say which still meet the constraints."""
-    np.clip(point, 0.0, box, out=point)
-    meets: Mask = np.abs(point @ form.matrix.T - target).max(axis=1) <= RESIDUAL
-    return meets

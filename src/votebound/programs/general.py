@@ -50,16 +50,14 @@ class General:
         cells = self._masses(cell_of, pattern_of, moves.shape)
         group, truth = np.nonzero(moves)
         right = self._effects(patterns, answer)
-        form = Form(
-            self._effects(patterns[group], truth) - right[:, group], np.ones(len(group)), group
-        )
-        room, start = cells.sum(axis=2), cells[:, group, truth]
-        # A pattern's mass is shared among its columns in proportion to what they hold.
-        box = start * (room / ((cells * moves).sum(axis=2) + 1e-300))[:, group]
+        matrix = self._effects(patterns[group], truth) - right[:, group]
+        form = Form(matrix, np.ones(len(group)), group, members.shape[1])
+        room = cells @ np.ones(moves.shape[1])
+        start = cells.reshape(len(cells), -1).take(np.flatnonzero(moves), axis=1)
         high = self._limits(members) - room @ right.T
         low = high.copy()
         low[:, : members.shape[1]] = -np.inf
-        return Batch(form, low, high, start, self.problem.fits, room, box)
+        return Batch(form, low, high, start, self.problem.fits, room)
 
     def _cells(self, patterns: Codes) -> tuple[Codes, Ints, Ints, Ints]:
         """Return the program's patterns and answers, the cell of each given pattern and class,
