@@ -33,7 +33,7 @@ def certify(task: Task, settings: Settings, rule: Rule, rivals: dict[str, Rule])
         for code, name in enumerate(task.classes)
     )
     scores = [(name, _answers(rival, audit) != audit.gold) for name, rival in rivals.items()]
-    scores.append((f"always {task.classes[rule.order[0]]}", audit.gold != rule.order[0]))
+    scores.append((f"always answering {task.classes[rule.order[0]]}", audit.gold != rule.order[0]))
     return Certificate(
         certified_error=None if bias else limit,
         confidence=settings.confidence,

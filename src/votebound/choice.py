@@ -34,6 +34,11 @@ def choose_method(training: Training, settings: Settings, quoted: bool) -> tuple
     return "joint", f"{filled:.0%} of the cells hold a vote, so a few labelers cover the items"
 
 
+def may_reconsider(settings: Settings) -> bool:
+    """Whether `auto` may still turn to `weighted` after a search: no option objects."""
+    return (settings.method, settings.estimator, settings.min_size) == ("auto", "pooled", 1)
+
+
 def shortlist(rated: Labeling, rows: Labeling, wrong: Floats, size: int) -> Ints:
     """The positions of the `size` labelers that do best alone, with exact copies last."""
     if len(wrong) <= (size or MAX_SEARCHED):

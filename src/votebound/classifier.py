@@ -97,7 +97,9 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         column = np.asarray(gold, dtype=None if hasattr(gold, "dtype") else object).reshape(-1, 1)
         if len(column) != len(answers):
             raise InputError(f"there are {len(column):,} gold labels for {len(answers):,} items")
-        truth = votes_from_arrays(column, self._reading(), ["gold"], self._rule.classes)[:, 0]
+        truth = votes_from_arrays(
+            column, ReadOptions(abstain=self._rule.abstain), ["gold"], self._rule.classes
+        )[:, 0]
         weights = (truth != NONE) * (1.0 if sample_weight is None else np.asarray(sample_weight))
         if not weights.any():
             raise InputError("there is no gold label to score against")
@@ -139,14 +141,11 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.notes_: list[str] = saved.get("notes", [])
         return self
 
-    def _reading(self) -> ReadOptions:
-        return ReadOptions(abstain=self._rule.abstain, threshold=self._rule.threshold)
-
     def _answers(self, votes: Any) -> Codes:
         check_is_fitted(self)
         rule, framed = self._rule, hasattr(votes, "columns")
         wanted = rule.members if framed else self._labelers
-        codes = votes_from_arrays(votes, self._reading(), wanted, rule.classes)
+        codes = votes_from_arrays(votes, rule.reading(ReadOptions()), wanted, rule.classes)
         return rule.predict(codes if framed else codes[:, self._columns])[0]
 
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from votebound.arrays import NONE
-from votebound.audit import audit_rows, training_rows
+from votebound.audit import Training, training_rows
 from votebound.certify import certify
+from votebound.choice import may_reconsider
 from votebound.errors import InputError
 from votebound.labelers import copies_note, profiles
 from votebound.plan import Plan
@@ -16,18 +17,22 @@ from votebound.rates import Labeling, gold_labeling
 from votebound.result import Result
 from votebound.rule import Rule
 from votebound.search import Found
+from votebound.second_opinion import weights_lead
 from votebound.settings import Settings
-from votebound.soft import SoftModel, fit_soft
+from votebound.soft import SoftModel
 from votebound.task import Task
 from votebound.voting import tally
 from votebound.wording import counted
 
 
 def finish(task: Task, settings: Settings, plan: Plan, found: Found) -> Result:
-    rule, worst_case = chosen_rule(task, plan, found), None
+    training = training_rows(task, settings)
+    if plan.problem and may_reconsider(settings):
+        plan = _reconsidered(task, training, plan, found)
+    rule, worst_case = _chosen_rule(task, plan, found), None
     if plan.problem and found.members:
         worst_case = worst_case_error(plan.problem, found.members)
-    rivals = _rivals(task, settings, plan) if audit_rows(task, settings).any() else {}
+    rivals = _rivals(task, training, plan) if settings.audit else {}
     certificate = certify(task, settings, rule, rivals)
     described = profiles(task)
     notes = (
@@ -51,7 +56,17 @@ def finish(task: Task, settings: Settings, plan: Plan, found: Found) -> Result:
     )
 
 
-def chosen_rule(task: Task, plan: Plan, found: Found) -> Rule:
+def _reconsidered(task: Task, training: Training, plan: Plan, found: Found) -> Plan:
+    """The plan, or one for `weighted` if that clearly beats the committee that was found."""
+    if not plan.soft:
+        return plan
+    rule = _chosen_rule(task, plan, found)
+    columns = [plan.columns[at] for at in found.members or ()]
+    why = weights_lead(training, plan.soft, lambda votes: rule.answer(votes[:, columns])[0])
+    return replace(plan, method="weighted", reason=why, problem=None) if why else plan
+
+
+def _chosen_rule(task: Task, plan: Plan, found: Found) -> Rule:
     """The rule that a plan and its search arrived at."""
     if plan.method == "weighted" and plan.soft:
         rule = _weighted(task, plan.order, plan.soft)
@@ -66,7 +81,8 @@ def chosen_rule(task: Task, plan: Plan, found: Found) -> Rule:
         flipped = tuple(task.labelers[at] for at in columns if at in plan.flipped)
         rule = Rule(plan.method, members, flipped, task.classes, plan.order)
     abstain = None if task.abstain is None else tuple(dict.fromkeys(task.abstain))
-    return replace(rule, threshold=task.threshold, abstain=abstain)
+    scored = tuple(sorted(set(task.scored) & set(rule.members)))
+    return replace(rule, threshold=task.threshold, scored=scored, abstain=abstain)
 
 
 def _weighted(task: Task, order: tuple[int, ...], soft: SoftModel) -> Rule:
@@ -76,10 +92,9 @@ def _weighted(task: Task, order: tuple[int, ...], soft: SoftModel) -> Rule:
     return Rule("weighted", members, against, task.classes, order, soft.restricted(used))
 
 
-def _rivals(task: Task, settings: Settings, plan: Plan) -> dict[str, Rule]:
+def _rivals(task: Task, training: Training, plan: Plan) -> dict[str, Rule]:
     """The obvious other rules, learned from the same rows."""
     rivals = {"plain majority": Rule("joint", task.labelers, (), task.classes, plan.order)}
-    training = training_rows(task, settings)
     if (training.gold == NONE).all():
         return rivals
     gold = gold_labeling(training)
@@ -89,9 +104,8 @@ def _rivals(task: Task, settings: Settings, plan: Plan) -> dict[str, Rule]:
     alone = (task.labelers[best],)
     single = Rule("joint", alone, alone if flips[best] else (), task.classes, plan.order)
     rivals[f"best single labeler ({alone[0]})"] = single
-    if plan.method != "weighted":
-        soft = plan.soft or fit_soft(training.votes, training.gold, training.n_classes)
-        rivals["weighted vote"] = _weighted(task, plan.order, soft)
+    if plan.soft and plan.method != "weighted":
+        rivals["weighted vote"] = _weighted(task, plan.order, plan.soft)
     return rivals
 
 

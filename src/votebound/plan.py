@@ -6,7 +6,7 @@ import numpy as np
 
 from votebound.arrays import NONE, Floats, Ints, Mask
 from votebound.audit import Training, training_rows
-from votebound.choice import choose_method, search_space, shortlist
+from votebound.choice import choose_method, may_reconsider, search_space, shortlist
 from votebound.errors import InputError
 from votebound.greedy import Space
 from votebound.problem import Problem
@@ -44,9 +44,11 @@ def prepare(task: Task, settings: Settings, committee: tuple[int, ...] | None = 
     training = training_rows(task, settings)
     method, reason = choose_method(training, settings, task.quotes is not None)
     measured, notes = _measured(task, training)
-    pools = settings.estimator == "pooled" and not task.quotes and (training.gold == NONE).any()
+    pools = settings.estimator == "pooled" and (training.gold == NONE).any()
+    # Besides pooling and answering, the weights serve as a rival: in the audit, and for `auto`.
+    wanted = pools or method == "weighted" or settings.audit or may_reconsider(settings)
     soft = None
-    if method == "weighted" or pools:
+    if wanted and not task.quotes:
         soft = fit_soft(training.votes, training.gold, training.n_classes)
     plan = Plan(method, reason, training.order, soft, notes)
     if method == "weighted":
@@ -54,7 +56,7 @@ def prepare(task: Task, settings: Settings, committee: tuple[int, ...] | None = 
     if committee is None and not measured.any():
         raise InputError(f"no labeler can be measured. {' '.join(notes)}")
     columns = np.flatnonzero(measured) if committee is None else np.array(sorted(committee))
-    rates = _rates(task, training, plan, measured, columns)
+    rates = _rates(task, training, method, soft if pools else None, measured, columns)
     chosen: Ints = np.arange(len(columns))
     if committee is None:
         chosen = shortlist(rates.rated, rates.rows, rates.errors, settings.shortlist)
@@ -99,11 +101,18 @@ def _measured(task: Task, training: Training) -> tuple[Mask, tuple[str, ...]]:
     return ~(silent | unknown), notes
 
 
-def _rates(task: Task, training: Training, plan: Plan, measured: Mask, columns: Ints) -> _Rates:
-    whole = full_labeling(training, plan.soft)
-    exact = plan.soft is not None or task.quotes or (training.gold != NONE).all()
+def _rates(
+    task: Task,
+    training: Training,
+    method: str,
+    pool: SoftModel | None,
+    measured: Mask,
+    columns: Ints,
+) -> _Rates:
+    whole = full_labeling(training, pool)
+    exact = pool is not None or task.quotes or (training.gold != NONE).all()
     source = whole if exact else gold_labeling(training)
-    known, fills = measured[columns], plan.method != "joint"
+    known, fills = measured[columns], method != "joint"
     flipped = np.zeros(len(columns), dtype=bool)
     if len(training.order) == 2 and not task.quotes:
         flipped = Labeling(source.votes[:, columns], source.mass).flips() & known

@@ -1,11 +1,12 @@
 """What labels new items."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from votebound.arrays import NONE, Codes, Mask
+from votebound.reading.options import ReadOptions
 from votebound.soft import SoftModel
 from votebound.task import Task
 from votebound.voting import flip, plurality, recode
@@ -23,8 +24,16 @@ class Rule:
     classes: tuple[str, ...]
     order: tuple[int, ...]  # the classes that it can answer, commonest first
     soft: SoftModel | None = None
-    threshold: float | None = None  # how the votes were read, so that new ones are read alike
+    # How the votes were read, so that new ones are read alike.
+    threshold: float | None = None
+    scored: tuple[str, ...] = ()
     abstain: tuple[str, ...] | None = None
+
+    def reading(self, asked: ReadOptions) -> ReadOptions:
+        """How to read new votes: as the old ones were, unless asked otherwise."""
+        threshold = self.threshold if asked.threshold is None else asked.threshold
+        abstain = self.abstain if asked.abstain is None else asked.abstain
+        return replace(asked, threshold=threshold, scored=self.scored, abstain=abstain)
 
     def predict(self, votes: Codes) -> tuple[Codes, Mask]:
         """Label the members' votes. Also say which rows had a tie or no votes."""
@@ -33,7 +42,7 @@ class Rule:
         step = CELLS // (len(self.members) + len(self.order))
         for start in range(0, len(votes), step):
             rows = slice(start, start + step)
-            answers[rows], fallback[rows] = self._answer(recode(votes[rows], self.order))
+            answers[rows], fallback[rows] = self.answer(recode(votes[rows], self.order))
         return np.array(self.order, dtype=np.int8)[answers], fallback
 
     def votes_in(self, task: Task) -> Codes:
@@ -54,7 +63,8 @@ class Rule:
             "source": sources[np.where(gold, 2, fallback)].tolist(),
         }
 
-    def _answer(self, votes: Codes) -> tuple[Codes, Mask]:
+    def answer(self, votes: Codes) -> tuple[Codes, Mask]:
+        """As `predict`, with classes numbered by their place in `order`."""
         silent = (votes == NONE).all(axis=1)
         if self.soft:
             chances = self.soft.probabilities(votes)[:, : len(self.order)]

@@ -25,6 +25,7 @@ def rule_to_dict(rule: Rule) -> dict[str, Any]:
         "classes": list(rule.classes),
         "answers": [rule.classes[code] for code in rule.order],
         "threshold": rule.threshold,
+        "scored": list(rule.scored),
         "abstain": None if rule.abstain is None else list(rule.abstain),
         "weights": rule.soft.to_dict() if rule.soft else None,
     }
@@ -72,7 +73,8 @@ def rule_from_dict(saved: Any) -> Rule:
         _require(isinstance(saved.get(key), float | int | None), key)
     abstain = None if saved.get("abstain") is None else _names(saved, "abstain")
     order = tuple(classes.index(name) for name in answers)
-    return Rule(method, members, flipped, classes, order, soft, saved.get("threshold"), abstain)
+    reading = saved.get("threshold"), _names(saved, "scored", members), abstain
+    return Rule(method, members, flipped, classes, order, soft, *reading)
 
 
 def _check_version(saved: Any) -> None:

@@ -21,6 +21,7 @@ class Task:
     ids: tuple[str, ...] | None = None  # as typed; None numbers the items from 1
     quotes: tuple[float | None, ...] | None = None  # a quoted error limit for each labeler
     threshold: float | None = None  # the cut that turned scores into votes
+    scored: tuple[str, ...] = ()  # the labelers that gave scores
     abstain: tuple[str, ...] | None = None  # what --abstain named as no vote
     notes: tuple[str, ...] = ()  # what the reader left out or merged
 

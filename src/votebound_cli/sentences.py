@@ -89,13 +89,15 @@ def _comparison(result: Result) -> str:
     if certificate.audit_errors is None:
         return ""
     scores = [("this rule", certificate.audit_errors), *certificate.rivals]
-    shown = "; ".join(f"{name} {errors / certificate.audit_rows:.1%}" for name, errors in scores)
-    return f"Error on the audit rows: {shown}."
+    shown = "; ".join(f"{name}: {errors / certificate.audit_rows:.1%}" for name, errors in scores)
+    return f"Error on the audit rows of {shown}."
 
 
 def _by_class(result: Result) -> str:
     shown = [
-        f"{name} {errors} of {rows} ({errors / rows:.0%})" if rows else f"{name} (no audit rows)"
+        f"{errors} of {rows} ({errors / rows:.0%}) in class {name}"
+        if rows
+        else f"no rows of class {name}"
         for name, rows, errors in result.certificate.class_errors
     ]
     return f"Audit rows wrong: {listed(shown, 12)}." if shown else ""

@@ -27,7 +27,7 @@ def show_run(
     if run.kind == "study":
         from votebound_cli.show_study import show_study
 
-        show_study(db, run, out, as_json)
+        show_study(db, run, out, as_json, task)
     else:
         _show_tasks(db, records, out, as_json)
     report_failures(records)

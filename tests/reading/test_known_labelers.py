@@ -41,7 +41,9 @@ def test_minus_one_is_what_the_classes_make_it(votes):
 
 def test_scores(votes):
     assert votes("a,b\n0.7,no\n0.2,yes\n", threshold=0.5).votes.tolist() == [[1, 0], [0, 1]]
-    assert votes("a,b\n1,4\n", ("0", "1"), threshold=3).votes.tolist() == [[0, 1]]
+    assert votes("a,b\n1,4\n", ("0", "1"), threshold=3).votes.tolist() == [[1, 1]]
+    scored = votes("a,b\n1,1\n0,0\n", ("0", "1"), threshold=3, scored=("a",))
+    assert scored.votes.tolist() == [[0, 1], [0, 0]]
     assert votes("a,b\n1,4\n0,1\n", ("0", "1"), threshold=3).votes.tolist() == [[1, 1], [0, 0]]
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from votebound.limits import check_shape
 from votebound.reading import cells
 from votebound.reading.cells import MARKERS, fold, listing, number
 from votebound.reading.markers import ENOUGH_GOLD, advice, missing_keys, missing_note
+from votebound.reading.names import positions
 from votebound.reading.options import ReadOptions
 from votebound.reading.scores import check_no_scores, score_classes, score_note
 from votebound.reading.table import Column
@@ -84,10 +85,15 @@ def known_coding(columns: Sequence[Column], classes: Sequence[str], options: Rea
     if options.threshold is not None:
         if len(classes) != 2:
             raise InputError(f"--threshold needs two classes, not {listing(classes)}")
-        # Both classes and nothing else are votes, as they were when the rule was made.
-        scored = [column for column in columns if set(column.keys) - blank != keys]
+        scored = _scored(columns, keys | blank, options.scored)
     notes = tuple(missing_note(columns, missing))
     return Coding(tuple(classes), blank, options.threshold, frozenset(scored), notes)
+
+
+def _scored(columns: Sequence[Column], votes: Set[str], named: Sequence[str]) -> list[Column]:
+    """The columns of scores. A score can look like a vote, so a rule names those that it knows."""
+    known = set(positions(named, [column.name for column in columns]))
+    return [c for at, c in enumerate(columns) if at in known or not set(c.keys) <= votes]
 
 
 def _spell(keys: set[str], columns: Sequence[Column]) -> tuple[tuple[str, ...], list[str]]:

@@ -38,7 +38,8 @@ def long_task(table: Table, long: Long, options: ReadOptions) -> Task:
     cells, shape = items * len(labelers) + who, (len(ids), len(labelers))
     votes, notes = pivot(long, coding.code(long.vote), cells, shape, options.repeats)
     task = coded_task(labelers, votes, gold, coding, options)
-    return replace(task, ids=ids, notes=(*rest.notes, *task.notes, *notes))
+    scored = task.labelers if coding.scored else ()  # all votes share one column
+    return replace(task, ids=ids, scored=scored, notes=(*rest.notes, *task.notes, *notes))
 
 
 def long_votes(
@@ -54,6 +55,7 @@ def long_votes(
     who = np.array([member.get(at, -1) for at in range(len(long.labeler.values))])
     who = who[long.labeler.index]
     long = Long(*Table([long.item, long.labeler, long.vote]).keep(who >= 0).columns)
+    options = replace(options, scored=(long.vote.name,) if options.scored else ())
     coding = known_coding([long.vote], classes, options)
     cells, shape = (items * len(labelers) + who)[who >= 0], (len(ids), len(labelers))
     votes, notes = pivot(long, coding.code(long.vote), cells, shape, options.repeats)

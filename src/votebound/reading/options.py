@@ -16,6 +16,7 @@ class ReadOptions:
     error_rates: Path | None = None  # a file with the columns labeler and error
     abstain: tuple[str, ...] | None = None  # no vote, in place of -1; an empty cell always is
     threshold: float | None = None  # a score at or above it votes for the higher of two classes
+    scored: tuple[str, ...] = ()  # not an option: the members that gave a rule scores
     item: str | None = None  # the three columns of a long table
     labeler: str | None = None
     vote: str | None = None

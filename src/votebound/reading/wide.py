@@ -61,6 +61,7 @@ def coded_task(
     labelers: Sequence[str], votes: Codes, gold: Column | None, coding: Coding, options: ReadOptions
 ) -> Task:
     """A task that has no name or ids yet."""
+    scored = {column.name for column in coding.scored}
     return Task(
         name="",
         labelers=tuple(labelers),
@@ -68,6 +69,7 @@ def coded_task(
         votes=votes,
         gold=np.full(len(votes), NONE, dtype=np.int8) if gold is None else coding.code(gold),
         threshold=options.threshold,
+        scored=tuple(name for name in labelers if name in scored),
         abstain=options.abstain,
         notes=coding.notes,
     )

@@ -1,7 +1,7 @@
 """Commands that work on one file, with no database."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -57,9 +57,7 @@ def predict(
     from votebound.rule_file import read_rule
 
     rule, _ = read_rule(rule_file)
-    threshold = rule.threshold if reading.threshold is None else reading.threshold
-    reading = replace(reading, threshold=threshold, abstain=reading.abstain or rule.abstain)
-    task = read_votes(file, reading, rule.members, rule.classes)
+    task = read_votes(file, rule.reading(reading), rule.members, rule.classes)
     if out and out.exists() and (out.samefile(file) or out.samefile(rule_file)):
         raise InputError(f"{out} is an input, and would be overwritten; change --out")
     labels = rule.label(task)
