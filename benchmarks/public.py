@@ -1,0 +1,40 @@
+"""The public vote tables in $VOTEBOUND_DATA, and their standard split."""
+
+import csv
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from votebound.arrays import Codes, Ints
+from votebound.reading.options import ReadOptions
+from votebound.reading.tasks import read_task
+from votebound.task import Task
+
+GOLD = 100
+
+
+def data_folder() -> Path:
+    if not os.environ.get("VOTEBOUND_DATA"):
+        sys.exit("set VOTEBOUND_DATA to the folder of public vote tables")
+    return Path(os.environ["VOTEBOUND_DATA"]).resolve()
+
+
+def vote_files(pattern: str = "*") -> list[Path]:
+    return sorted((data_folder() / "votes").glob(f"{pattern}.csv"))
+
+
+def table(name: str) -> list[dict[str, str]]:
+    with (data_folder() / name).open() as file:
+        return list(csv.DictReader(file))
+
+
+def standard_split(file: Path, seed: int) -> tuple[Task, Ints, Codes]:
+    """The task with 100 random gold labels, the other rows, and their truth."""
+    task = read_task(file, ReadOptions())
+    rows = np.random.default_rng(seed).permutation(len(task.gold))
+    gold = task.gold.copy()
+    gold[rows[GOLD:]] = -1
+    return replace(task, gold=gold), rows[GOLD:], task.gold[rows[GOLD:]]
