@@ -28,9 +28,9 @@ from votebound_scheduler.advance import JOB_SECONDS
 
 PAPER = {"min_size": 5, "estimator": "plugin", "audit": 0.0, "method": "pairwise"}
 LABELERS, JOB_SIZE = 40, 500  # about 200 jobs a task
-# The first two store about as many rows a second as real slots do: with the defaults, and under
-# the paper's settings. The `workers` part prints the rows and seconds behind that.
-LOADS = [f"{JOB_SECONDS}:200", f"{JOB_SECONDS}:500", "0.2:50", "0.05:10"]
+# Real search jobs store from tens of rows, with the defaults, to hundreds, under the paper's
+# settings; the `workers` part prints the counts. The shorter sleeps look for the ceiling.
+LOADS = [*(f"{JOB_SECONDS}:{rows}" for rows in (30, 200, 500)), "0.2:30", "0.05:10"]
 
 
 def workers(options):
@@ -159,8 +159,8 @@ def main():
     few.add_argument("--repeats", type=int, default=1)
     many = parts.add_parser("slots")
     many.add_argument("--slots", type=int, default=64, help="at most 96")
-    many.add_argument("--tasks", type=int, default=48)
-    many.add_argument("--seconds", type=float, default=15)
+    many.add_argument("--tasks", type=int, default=64)
+    many.add_argument("--seconds", type=float, default=12)
     load = {"nargs": "+", "default": LOADS, "metavar": "SECONDS:ROWS"}
     many.add_argument("--loads", help=f"a job's sleep, and its rows (at most {JOB_SIZE})", **load)
     parts.add_parser("recovery")

@@ -68,9 +68,9 @@ def test_delete(usual, db):
     assert findings(db, "run = 1") == usual.findings
     votebound("delete", 1, 2, "--candidates", "--db", db)
     assert findings(db, "run = 1") == usual.findings | {"candidates": []}
-    votebound("resume", 2, "--db", db)
     votebound("delete", 1, "--db", db)
-    assert findings(db) == usual.findings
+    assert rows(db, "SELECT DISTINCT run FROM results") == [{"run": 2}]
+    votebound("cancel", 2, "--db", db)
     votebound("delete", 2, "--db", db)
     left = [name for name in metadata.tables if rows(db, f"SELECT 1 FROM {name}")]
     assert left == ["vb_identity"]

@@ -57,7 +57,7 @@ def test_results_has_the_fields_of_the_json(db, answers):
     for row in rows(db, "SELECT * FROM results"):
         row |= {key: json.loads(row[key]) for key in ("committee", "flipped", "notes")}
         wanted = {key: field for key, field in answers[row["task"]].items() if key != "notes"}
-        assert wanted.items() <= row.items()
+        assert {key: row[key] for key in wanted} == wanted
 
 
 def test_weakest_certificates(db, answers):
