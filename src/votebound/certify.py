@@ -12,7 +12,7 @@ from votebound.result import Certificate
 from votebound.rule import Rule
 from votebound.settings import Settings
 from votebound.task import Task
-from votebound.wording import at_most, counted
+from votebound.wording import at_most, counted, listed
 
 
 def certify(task: Task, settings: Settings, rule: Rule, rivals: dict[str, Rule]) -> Certificate:
@@ -40,7 +40,7 @@ def certify(task: Task, settings: Settings, rule: Rule, rivals: dict[str, Rule])
         audit_rows=size,
         audit_errors=int(wrong.sum()),
         useless=useless and not bias,
-        notes=tuple(notes),
+        notes=(*notes, *_absent_classes(task)),
         class_errors=by_class,
         rivals=tuple((name, int(errors.sum())) for name, errors in scores),
     )
@@ -70,6 +70,9 @@ def _weaknesses(task: Task, limit: float, size: int, useless: bool) -> Iterator[
             "The certificate does not show that the rule beats always answering "
             f"{task.classes[counts.argmax()]}, which is wrong on {constant:.1%} of the gold rows."
         )
-    absent = [name for name, count in zip(task.classes, counts, strict=True) if not count]
-    if absent:
-        yield f"No gold row has the class {', '.join(absent)}."
+
+
+def _absent_classes(task: Task) -> list[str]:
+    present = set(np.unique(task.gold).tolist())
+    absent = [name for code, name in enumerate(task.classes) if code not in present]
+    return [f"No gold row has the class {listed(absent)}."] if absent else []

@@ -88,8 +88,8 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, votes: Any) -> NDArray[Any]:
         """Label items. A data frame needs only the members' columns; an array needs them all."""
-        labels: NDArray[Any] = self.classes_[self._answers(votes)]
-        return labels
+        answers = self._answers(votes)
+        return self.classes_[answers]
 
     def score(self, votes: Any, gold: Any, sample_weight: Any = None) -> float:
         """The accuracy on the items that have a gold label."""
