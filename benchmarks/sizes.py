@@ -1,0 +1,84 @@
+"""Time and memory of `votebound select` with its defaults: on each public file, and as tables grow.
+
+python -m benchmarks.sizes [start] [files] [large] [labelers] [committee] [items]
+"""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.command import measure
+from benchmarks.public import data_folder, standard_split, vote_files
+from tests.services import PROGRAM
+from tests.tables import make_task, write_csv
+
+
+def start(_):
+    times = []
+    for _ in range(9):
+        started = time.perf_counter()
+        subprocess.run([*PROGRAM, "--help"], check=True, capture_output=True)
+        times.append(time.perf_counter() - started)
+    print(f"--help: median {median(times):.2f} s")
+
+
+def files(folder):
+    for split in (False, True):
+        times = {f.stem: measure("select", _gold(f, folder, split)).seconds for f in vote_files()}
+        slowest = ", ".join(f"{n} {times[n]:.1f} s" for n in sorted(times, key=times.get)[:-4:-1])
+        print(f"{_WAYS[split]}: median {median(times.values()):.1f} s; {slowest}", flush=True)
+
+
+def large(folder):
+    for split in (False, True):
+        file = _gold(data_folder() / "large/zoo_dream_s1.csv.gz", folder, split)
+        _show(f"zoo_dream_s1, {_WAYS[split]}", file)
+
+
+def labelers(folder):
+    for count in (25, 50, 100, 200):
+        _show(f"{count} labelers", _made(folder, 2000, count), "--shortlist", 0)
+
+
+def committee(folder):
+    for size in (3, 5, 7, 9, 11):
+        _show(f"size {size}", _made(folder, 2000, 25), "--min-size", size, "--max-size", size)
+
+
+def items(folder):
+    for count in (10_000, 100_000, 1_000_000):
+        _show(f"{count:,} items", _made(folder, count, 50), "--out", folder / "out")
+
+
+_WAYS = ("all labels", "100 gold labels")
+
+
+def _gold(file, folder, split):
+    return write_csv(folder / f"{file.stem}.csv", standard_split(file, 0)[0]) if split else file
+
+
+def _made(folder, count, width):
+    task, _ = make_task(np.linspace(0.1, 0.4, width), count, gold=200)
+    return write_csv(folder / "made.csv", task)
+
+
+def _show(what, *arguments):
+    cost = measure("select", *arguments, memory=True)
+    [result] = cost.results
+    print(
+        f"{what}: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB; {result['method']} of "
+        f"{len(result['committee'])}, {result['lps_solved']:,} programs",
+        flush=True,
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (start, files, large, labelers, committee, items)}
+    with TemporaryDirectory() as scratch:
+        for name in sys.argv[1:] or parts:
+            parts[name](Path(scratch))
