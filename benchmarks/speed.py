@@ -17,7 +17,8 @@ from votebound.reading.options import ReadOptions
 from votebound.reading.tasks import read_task
 
 SIZES = (3, 5, 7, 9)
-SAMPLES = 4  # of each size in each task
+SAMPLES = 3  # of each size in each task
+REPEATS = 3  # of each call; the quickest counts, so that a noisy machine cannot flatter us
 
 
 def program(method, wrong):
@@ -52,12 +53,16 @@ def call_seconds(method):
         wrong ^= wrong.mean(axis=0) > 0.5
         for size, _ in product(SIZES, range(SAMPLES)):
             arguments = program(method, wrong[:, rng.choice(wrong.shape[1], size, replace=False)])
-            started = time.thread_time()
-            solution = linprog(**arguments)
-            times[size].append(time.thread_time() - started)
-            if not solution.success:
-                sys.exit(solution.message)
+            times[size].append(min(_timed(arguments) for _ in range(REPEATS)))
     return {size: float(np.mean(each)) for size, each in times.items()}
+
+
+def _timed(arguments):
+    started = time.thread_time()
+    solution = linprog(**arguments)
+    if not solution.success:
+        sys.exit(solution.message)
+    return time.thread_time() - started
 
 
 def mismatches(rows, results):

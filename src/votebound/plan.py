@@ -44,9 +44,10 @@ def prepare(task: Task, settings: Settings, committee: tuple[int, ...] | None = 
     training = training_rows(task, settings)
     method, reason = choose_method(training, settings, task.quotes is not None)
     measured, notes = _measured(task, training)
-    pools = settings.estimator == "pooled" and (training.gold == NONE).any()
-    # Besides pooling and answering, the weights serve as a rival: in the audit, and for `auto`.
-    wanted = pools or method == "weighted" or settings.audit or may_reconsider(settings)
+    # The weights label the other rows, even under `plugin`, whose lower bounds set out from that
+    # labeling. Where every row is gold they can still be the answer, or its rival.
+    partial = (training.gold == NONE).any()
+    wanted = partial or method == "weighted" or settings.audit or may_reconsider(settings)
     soft = None
     if wanted and not task.quotes:
         soft = fit_soft(training.votes, training.gold, training.n_classes)
@@ -56,7 +57,7 @@ def prepare(task: Task, settings: Settings, committee: tuple[int, ...] | None = 
     if committee is None and not measured.any():
         raise InputError(f"no labeler can be measured. {' '.join(notes)}")
     columns = np.flatnonzero(measured) if committee is None else np.array(sorted(committee))
-    rates = _rates(task, training, method, soft if pools else None, measured, columns)
+    rates = _rates(task, training, plan, settings.estimator, measured, columns)
     chosen: Ints = np.arange(len(columns))
     if committee is None:
         chosen = shortlist(rates.rated, rates.rows, rates.errors, settings.shortlist)
@@ -104,15 +105,15 @@ def _measured(task: Task, training: Training) -> tuple[Mask, tuple[str, ...]]:
 def _rates(
     task: Task,
     training: Training,
-    method: str,
-    pool: SoftModel | None,
+    plan: Plan,
+    estimator: str,
     measured: Mask,
     columns: Ints,
 ) -> _Rates:
-    whole = full_labeling(training, pool)
-    exact = pool is not None or task.quotes or (training.gold != NONE).all()
+    whole = full_labeling(training, plan.soft)
+    exact = estimator == "pooled" or task.quotes or (training.gold != NONE).all()
     source = whole if exact else gold_labeling(training)
-    known, fills = measured[columns], method != "joint"
+    known, fills = measured[columns], plan.method != "joint"
     flipped = np.zeros(len(columns), dtype=bool)
     if len(training.order) == 2 and not task.quotes:
         flipped = Labeling(source.votes[:, columns], source.mass).flips() & known

@@ -1,5 +1,6 @@
 """Solving a block of candidates, skipping those that provably cannot win."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -8,10 +9,12 @@ import numpy as np
 
 from votebound.arrays import Floats, Ints, Mask
 from votebound.greedy import TIE, Block, Candidate
-from votebound.programs.floors import floors
+from votebound.programs.batch import CELLS, Batch, joined
+from votebound.programs.floors import attempts, climbed_floors, surplus_floors
 from votebound.programs.program import Program
 
 NOISE = 1e-12  # rounding error allowed for in a bound or a value
+MANY, PROBE = 100, 16  # of many waiting pairs, the first heat takes only a few
 
 
 @dataclass
@@ -30,9 +33,37 @@ def solve_starts(program: Program) -> Solved:
 def solve_blocks(program: Program, blocks: Iterable[Block]) -> Solved:
     """Solve enough of each block to include the candidate that wins it, if any does."""
     solved = Solved()
-    for block in blocks:
-        _Contest(program, block, solved).run()
+    contests = [_Contest(program, block, solved) for block in blocks]
+    while contests := [contest for contest in contests if len(contest.waiting())]:
+        heats, cells = [], 0
+        for contest in contests:
+            heats.append(contest.next_heat())
+            cells += heats[-1].batch.start.size
+            if cells > CELLS:
+                break
+        _run_heats(heats, program.problem.fits)
     return solved
+
+
+def _run_heats(heats: list["_Heat"], fits: bool) -> None:
+    """Solve the likeliest pairs, since a better leader rules out more; then raise the bounds of
+    the rest; and so on. Heats that share a form are bounded together, in larger arrays."""
+    for stage, attempt in enumerate(attempts(fits)):
+        by_form = defaultdict(list)
+        for heat in heats:
+            if stage or heat.contest.limit > 1:  # at first, only to have a limit at all
+                heat.solve(most=None if stage else 1, until_no_gain=True)
+            if len(rows := heat.open_rows()):
+                by_form[heat.batch.form].append((heat, rows))
+        for group in by_form.values():
+            batch = joined([(heat.batch, rows) for heat, rows in group])
+            limits = np.concatenate([np.full(len(rows), h.contest.limit) for h, rows in group])
+            ends = np.cumsum([len(rows) for _, rows in group])
+            found = np.split(climbed_floors(batch, limits, attempt), ends[:-1])
+            for (heat, rows), floors in zip(group, found, strict=True):
+                heat.raise_floors(rows, floors)
+    for heat in heats:
+        heat.solve()
 
 
 class _Contest:
@@ -41,48 +72,77 @@ class _Contest:
     def __init__(self, program: Program, block: Block, solved: Solved) -> None:
         self._program, self._base, self._solved = program, block.base, solved
         self._first, self._second = _pairs(program.problem.votes.shape[1], block)
-        self._floors = program.floors(block.base, self._first, self._second)
+        self.floors = program.floors(block.base, self._first, self._second)
+        solved.infeasible += int(np.isinf(self.floors).sum())
         self._ceiling = 2.0 if block.ceiling is None else block.ceiling - TIE + NOISE
         self._leader, self._lead = len(self._first), np.inf
+        self._waiting: Ints = np.arange(len(self._first))
+        self._started = False
 
-    def run(self) -> None:
-        self._solved.infeasible += int(np.isinf(self._floors).sum())
-        waiting = self._in_order(np.flatnonzero(self._floors <= self._ceiling))
-        full = self._program.batch_size(len(self._base) + 2)
-        # Until there is a value to beat, nothing can be ruled out: get one from the likeliest pair.
-        take = 1 if self._ceiling > 1 or len(self._base) == 1 else full
-        while len(waiting):
-            self._solve(waiting[:take])
-            waiting = waiting[take:][self._can_win(waiting[take:])]
-            take = full
+    @property
+    def limit(self) -> float:
+        """The value above which a pair cannot win."""
+        return min(self._ceiling, self._lead + TIE + NOISE)
 
-    def _solve(self, pairs: Ints) -> None:
+    def waiting(self) -> Ints:
+        self._waiting = self._waiting[self.can_win(self._waiting)]
+        return self._waiting
+
+    def next_heat(self) -> "_Heat":
+        """Build the programs of the likeliest pairs that are still waiting."""
+        take = self._program.batch_size(len(self._base) + 2)
+        if not self._started and len(self._waiting) > MANY:  # a leader will rule out most
+            take = min(take, PROBE)
+        ordered = self._waiting[self.likeliest_first(self._waiting)]
+        pairs, self._waiting, self._started = ordered[:take], ordered[take:], True
         batch = self._program.batch(self._base, self._first[pairs], self._second[pairs])
-        if len(pairs) > 1:
-            tighter: Floats = floors(batch, min(self._ceiling, self._lead + TIE + NOISE))
-            self._floors[pairs] = np.maximum(self._floors[pairs], tighter)
-        position = {pair: at for at, pair in enumerate(pairs.tolist())}
-        for pair in self._in_order(pairs[self._can_win(pairs)]).tolist():
-            if self._can_win(pair):
-                self._record(pair, batch.value(position[pair]))
+        return _Heat(self, pairs, batch)
 
-    def _in_order(self, pairs: Ints) -> Ints:
-        """Likely winners first, and tied ones in the order in which they would win."""
-        return pairs[np.lexsort((pairs, self._floors[pairs].round(12)))]
+    def likeliest_first(self, pairs: Ints) -> Ints:
+        """The order of the lowest floors, with tied pairs in the order in which they would win."""
+        return np.lexsort((pairs, self.floors[pairs].round(12)))
 
-    def _can_win(self, pairs: Ints | int) -> Mask:
-        floor = self._floors[pairs]
-        ties = (pairs < self._leader) & (floor <= self._lead + TIE + NOISE)
-        able: Mask = (floor <= self._ceiling) & ((floor < self._lead - NOISE) | ties)
-        return able
+    def can_win(self, pairs: Ints | int) -> Mask:
+        floor = self.floors[pairs]
+        return (floor <= self.limit) & ((pairs < self._leader) | (floor < self._lead - NOISE))
 
-    def _record(self, pair: int, value: float | None) -> None:
+    def record(self, pair: int, value: float | None) -> bool:
+        """Keep a solved pair, and say whether it lowered the limit."""
+        before, self.floors[pair] = self.limit, np.inf  # solved, so no longer open
         members = sorted((*self._base, int(self._first[pair]), int(self._second[pair])))
         self._solved.candidates.append(Candidate(self._base, tuple(members), value))
         if value is None:
             self._solved.infeasible += 1
         elif value < self._lead - NOISE or (value <= self._lead + NOISE and pair < self._leader):
             self._leader, self._lead = pair, value
+        return self.limit < before - NOISE
+
+
+class _Heat:
+    """Some pairs of a contest, with their programs."""
+
+    def __init__(self, contest: _Contest, pairs: Ints, batch: Batch) -> None:
+        self.contest, self._pairs, self.batch = contest, pairs, batch
+        self.raise_floors(np.arange(len(pairs)), surplus_floors(batch))
+
+    def raise_floors(self, rows: Ints, floors: Floats) -> None:
+        pairs = self._pairs[rows]
+        self.contest.floors[pairs] = np.maximum(self.contest.floors[pairs], floors)
+
+    def open_rows(self) -> Ints:
+        return np.flatnonzero(self.contest.can_win(self._pairs))
+
+    def solve(self, most: int | None = None, until_no_gain: bool = False) -> None:
+        if not len(rows := self.open_rows()):
+            return
+        for row in rows[self.contest.likeliest_first(self._pairs[rows])][:most].tolist():
+            pair = int(self._pairs[row])
+            if self.contest.floors[pair] > self.contest.limit + NOISE:
+                return
+            if self.contest.can_win(pair):
+                gained = self.contest.record(pair, self.batch.value(row))
+                if until_no_gain and not gained:
+                    return
 
 
 def _pairs(labelers: int, block: Block) -> tuple[Ints, Ints]:

@@ -15,7 +15,7 @@ from tests.tables import make_task
 from votebound import greedy
 from votebound.greedy import Candidate, Space
 from votebound.plan import prepare
-from votebound.programs.floors import floors
+from votebound.programs.floors import attempts, climbed_floors, surplus_floors
 from votebound.programs.program import program_for
 from votebound.reading.options import ReadOptions
 from votebound.reading.tasks import read_task
@@ -71,7 +71,10 @@ def test_no_lower_bound_exceeds_the_value(kind, rates, seed, base, limit):
     values = [program.value(tuple(sorted((*base, *pair)))) for pair in pairs]
     values = np.array([np.inf if value is None else value for value in values])
     assert (program.floors(base, first, second) <= values + 1e-12).all()
-    assert (floors(program.batch(base, first, second), limit) <= values + 1e-12).all()
+    batch = program.batch(base, first, second)
+    assert (surplus_floors(batch) <= values + 1e-12).all()
+    for attempt in attempts(batch.fits):
+        assert (climbed_floors(batch, np.full(len(pairs), limit), attempt) <= values).all()
 
 
 @pytest.mark.parametrize("method", ["pairwise", "joint"])

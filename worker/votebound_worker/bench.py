@@ -36,9 +36,9 @@ class Bench:
         self._work: _Work | None = None
 
     def run(self, job: Job) -> Outcome | Failure:
-        if self._work is None or self._work.job.token != job.token:
-            self._work = _Work(job, self._fetch)
         try:
+            if self._work is None or self._work.job.token != job.token:
+                self._work = _Work(job, self._fetch)
             return self._work.do(job)
         except InputError as error:
             return Failure(str(error), bad_input=True)

@@ -1,5 +1,6 @@
 """The linear programs of several candidates that share one matrix."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -56,3 +57,14 @@ class Batch:
         room = None if self.room is None else self.room[at]
         value = self.form.solver.maximise(self.low[at], self.high[at], room, self.fits)
         return None if value is None else min(max(value, 0.0), 1.0)
+
+
+def joined(parts: Sequence[tuple[Batch, Ints]]) -> Batch:
+    """One batch of the given rows of several that share a form."""
+
+    def rows(field: str) -> Floats:
+        return np.concatenate([getattr(batch, field)[chosen] for batch, chosen in parts])
+
+    first = parts[0][0]
+    room = None if first.room is None else rows("room")
+    return Batch(first.form, rows("low"), rows("high"), rows("start"), first.fits, room)

@@ -6,50 +6,62 @@ bound. How a point was found does not matter, as only one that is checked to be 
 """
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
-from votebound.arrays import Floats, Ints
+from votebound.arrays import Floats
 from votebound.programs.batch import Batch, Form
 
-# A column at a bound cannot move. So after a few rounds from the problem's own labeling, those
-# candidates that remain set out again from a blurred one, whose rates the first rounds repair.
-ATTEMPTS = ((0.0, 3), (2.0, 10))  # the blur as a multiple of the limit, and the rounds
-FEW = 3  # for fewer candidates, solving is quicker than another round
 RESIDUAL = 1e-10  # a point counts as feasible if it misses no constraint by more than this
 MARGIN = 1e-6  # taken off its value: the residual times far more than the sum of the prices
 RIDGE = 1e-14  # keeps redundant constraints solvable; much more would bend the direction
 CACHED = 1 << 15  # numbers in one array, so that a round's arrays stay in the processor's cache
+FEW = 3  # for fewer candidates, solving is quicker than another round
 
 
-def floors(batch: Batch, limit: float) -> Floats:
-    """Bound each feasible candidate's value from below, giving up on one once it passes `limit`."""
-    found = np.zeros(len(batch.start)) if batch.room is None else _surplus_floors(batch)
-    step = max(8, CACHED // batch.start.shape[1])
-    for blur, rounds in ATTEMPTS:
-        live = np.flatnonzero(found <= limit)
-        if len(live) < FEW or not (blur or batch.fits):
-            continue
-        for start in range(0, len(live), step):
-            part = live[start : start + step]
-            setting = _setting_out(batch, part, min(1.0, blur * limit))
-            with suppress(np.linalg.LinAlgError):  # the bounds found so far stand
-                found[part] = np.maximum(found[part], _climb(*setting, limit, rounds))
-    return found
+@dataclass(frozen=True)
+class Attempt:
+    blur: float  # of the start, as a multiple of the limit
+    rounds: int
 
 
-def _surplus_floors(batch: Batch) -> Floats:
-    """Use what each member's limit leaves over if the committee is always right.
+# A column at a bound cannot move. So after a few rounds from the problem's own labeling, those
+# candidates that remain set out again from a blurred one, whose rates the first rounds repair.
+SHARP = (Attempt(0.0, 3), Attempt(2.0, 12))
+# A labeling that misses the rates needs the repair from the first.
+ROUGH = (Attempt(1.0, 4), Attempt(2.0, 10))
+
+
+def attempts(fits: bool) -> tuple[Attempt, ...]:
+    return SHARP if fits else ROUGH
+
+
+def surplus_floors(batch: Batch) -> Floats:
+    """Bound `joint` by what each member's limit leaves over if the committee is always right.
 
     A unit of committee error moves a member's error by at most a unit. So a shortfall needs that
     much error, and where all rows have a surplus, the least of them can be spent.
     """
-    need = np.maximum(-batch.high, batch.low).max(axis=1)
-    return np.minimum(np.abs(need), 1.0)
+    if batch.room is None:
+        return np.zeros(len(batch.high))
+    return np.minimum(np.abs(np.maximum(-batch.high, batch.low).max(axis=1)), 1.0)
+
+
+def climbed_floors(batch: Batch, limits: Floats, attempt: Attempt) -> Floats:
+    """Bound each feasible candidate's value from below, stopping once it passes its limit."""
+    found = np.zeros(len(limits))
+    step = max(8, CACHED // batch.start.shape[1])
+    for start in range(0, len(limits) if len(limits) >= FEW else 0, step):
+        part = slice(start, start + step)
+        blur = np.minimum(attempt.blur * limits[part, None], 1.0)
+        with suppress(np.linalg.LinAlgError):  # then there is no bound, and the solver decides
+            found[part] = _climb(*_setting_out(batch, part, blur), limits[part], attempt.rounds)
+    return found
 
 
 def _setting_out(
-    batch: Batch, part: Ints, blur: float
+    batch: Batch, part: slice, blur: Floats
 ) -> tuple[Form, Floats, Floats | None, Floats]:
     """The form with only equalities, and for each candidate a start, upper bounds and targets."""
     form, point, target = batch.form, batch.start[part], batch.high[part]
@@ -57,13 +69,13 @@ def _setting_out(
         target = point @ form.matrix.T if batch.fits else target
         return form, point + 0.025 * blur / point.shape[1], None, target
     box = _shared_out(batch, part)
-    point = (1 - blur) * point + blur * box / 2
+    point = (1 - blur) * point + blur / 2 * box
     slack = np.maximum(target - point @ form.matrix.T, 0)[:, : form.limits] + 0.025 * blur
     box = np.hstack([box, np.full_like(slack, 4.0)])
     return form.with_slacks, np.hstack([point, slack]), box, target
 
 
-def _shared_out(batch: Batch, part: Ints) -> Floats:
+def _shared_out(batch: Batch, part: slice) -> Floats:
     """Upper bounds that keep each group within its room: what is free is shared evenly."""
     room, point = np.asarray(batch.room)[part], batch.start[part]
     if room.shape == point.shape:
@@ -74,7 +86,7 @@ def _shared_out(batch: Batch, part: Ints) -> Floats:
 
 
 def _climb(
-    form: Form, point: Floats, box: Floats | None, target: Floats, limit: float, rounds: int
+    form: Form, point: Floats, box: Floats | None, target: Floats, limits: Floats, rounds: int
 ) -> Floats:
     """Return the value of the best feasible point that each candidate reaches, or 0."""
     found = np.zeros(len(point))
@@ -86,7 +98,7 @@ def _climb(
         value = np.where(feasible, end @ form.gain - MARGIN, 0.0)
         stuck = feasible & (value <= found[live] + MARGIN)
         found[live] = np.maximum(found[live], value)
-        keep = (value <= limit) & ~stuck
+        keep = (value <= limits[live]) & ~stuck
         if keep.sum() < FEW:
             break
         live, point, target = live[keep], point[keep], target[keep]

@@ -9,6 +9,7 @@ from votebound.arrays import Floats, Ints
 from votebound.problem import Problem
 
 SLAB = 4096  # cases handled at once: enough for fast matrix products, few enough to stay in cache
+ONE_BY_ONE = 8  # so few pairs are counted quicker singly than by matrix products
 
 
 class Mistakes:
@@ -21,9 +22,12 @@ class Mistakes:
         self._weight = problem.mass[rows, truth]
 
     @cached_property
+    def _overall(self) -> Floats:
+        return self._both_wrong(np.arange(len(self._weight)))
+
+    @cached_property
     def disagreement(self) -> Floats:
-        both = self._both_wrong(np.arange(len(self._weight)))
-        alone = both.diagonal()[:, None] - both
+        alone = self._overall.diagonal()[:, None] - self._overall
         return alone + alone.T
 
     def majority_error(self, base: tuple[int, ...], first: Ints, second: Ints) -> Floats:
@@ -41,17 +45,22 @@ class Mistakes:
 
         Bit i of a set's number stands for the i-th of (*base, first, second).
         """
+        if len(first) <= ONE_BY_ONE:
+            pairs = zip(first.tolist(), second.tolist(), strict=True)
+            return np.array([self.histogram((*base, *pair)) for pair in pairs])
         size = self._wrong.shape[1]
         wanted = np.concatenate([first * size + second, np.arange(size) * (size + 1)])
         pattern = self._pattern(base)
         sums = np.zeros((1 << len(base), len(wanted)))
         for code, wrong in self._by_pattern(pattern):
             sums[code] += (wrong.T @ wrong).take(wanted)
+        # On most cases the whole base is right. They are what the others leave.
+        sums[0] = self._overall.take(wanted) - sums.sum(axis=0)
         both, alone = sums.T[: len(first)], sums.T[len(first) :]
         total = np.bincount(pattern, self._weight, len(sums))
         only_first, only_second = alone[first] - both, alone[second] - both
         cells = np.hstack([total - only_first - only_second - both, only_first, only_second, both])
-        cells[cells < 1e-15] = 0.0  # what subtraction leaves in an empty cell
+        cells[cells < 1e-14] = 0.0  # what subtraction leaves in an empty cell
         return cells
 
     def histogram(self, members: tuple[int, ...]) -> Floats:
@@ -59,12 +68,13 @@ class Mistakes:
         return np.bincount(self._pattern(members), self._weight, 1 << len(members)).astype(float)
 
     def _pattern(self, members: tuple[int, ...]) -> Ints:
-        bits = (1 << np.arange(len(members), dtype=np.uint16))[:, None]
-        pattern: Ints = (self._by_labeler[list(members)] * bits).sum(axis=0, dtype=np.uint16)
-        return pattern
+        bits = 1 << np.arange(len(members), dtype=np.uint16)
+        return np.einsum("i,ij->j", bits, self._by_labeler.take(members, axis=0))
 
     def _by_pattern(self, pattern: Ints) -> Iterator[tuple[int, Floats]]:
-        order = np.argsort(pattern, kind="stable")
+        """Yield the mistakes on the cases of each pattern but the empty one."""
+        some = np.flatnonzero(pattern)
+        order = some[np.argsort(pattern[some], kind="stable")]
         for cases, wrong in self._slabs(order):
             codes = pattern[cases]
             cuts = [0, *(np.flatnonzero(codes[1:] != codes[:-1]) + 1).tolist(), len(cases)]
