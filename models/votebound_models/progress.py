@@ -10,7 +10,7 @@ from votebound_models.database import Database
 from votebound_models.slots import live_workers
 from votebound_models.tables import job, task
 
-WINDOW = 600.0  # rates are those of the last ten minutes
+WINDOW = 300.0  # rates are those of the last five minutes
 LATELY = 15.0
 _ACTIVE = sa.select(
     sa.exists().where(job.c.status == "running")

@@ -1,6 +1,7 @@
-"""Writing files whole or not at all."""
+"""Naming a file in its errors, and writing it whole or not at all."""
 
-import os
+import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,20 +10,31 @@ from votebound.errors import InputError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give a temporary path to write, which takes the place of `path` once it is complete."""
-    draft = path.parent / f".{os.getpid()}.{path.name}"
+def naming(path: Path) -> Iterator[None]:
+    """Turn what goes wrong with a file into an InputError that starts with its name."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+    except (EOFError, zlib.error) as error:
+        raise InputError(f"{path}: the file is cut short or damaged ({error})") from error
+
+
+@contextmanager
+def replacing(path: Path, extension: str = "") -> Iterator[Path]:
+    """Give a temporary path to write, which takes the place of `path` once it is complete."""
+    draft = path.parent / f".{uuid.uuid4().hex}{extension}"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
         yield draft
         draft.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
         with suppress(OSError):
             draft.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
+    with naming(path), replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="replace")

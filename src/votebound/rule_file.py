@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from votebound.errors import InputError
-from votebound.files import write_text
+from votebound.files import naming, write_text
 from votebound.limits import check_shape
 from votebound.result import Result, summary
 from votebound.rule import Rule
@@ -45,15 +45,12 @@ def write_rule(path: Path, saved: dict[str, Any]) -> None:
 
 def read_rule(path: Path) -> tuple[Rule, dict[str, Any]]:
     """Return the rule in a file, and all the file's fields."""
-    try:
-        saved = json.loads(path.read_bytes())
+    with naming(path):
+        try:
+            saved = json.loads(path.read_bytes())
+        except (ValueError, RecursionError):
+            raise InputError("not a saved rule, which is a JSON file") from None
         return rule_from_dict(saved), saved
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (ValueError, RecursionError):
-        raise InputError(f"{path}: not a saved rule, which is a JSON file") from None
 
 
 def rule_from_dict(saved: Any) -> Rule:

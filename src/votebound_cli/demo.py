@@ -15,6 +15,7 @@ from votebound.task import Task
 from votebound.voting import plurality
 from votebound.wording import at_most
 from votebound_cli.export import export_tasks, require_ours
+from votebound_cli.options import Work
 from votebound_cli.running import Launch
 from votebound_cli.show import print_result, public_fields
 from votebound_cli.terminal import percent, print_fields, print_json, say
@@ -28,7 +29,7 @@ def run_demo(location: str, seed: int, out: Path | None, as_json: bool) -> None:
     db = open_database(location, create=True)
     request = Request(Settings(seed=seed), ReadOptions())
     run_id = submit(db, [Source(task.name, lambda: task)], request)
-    Launch().work(db, run_id)
+    Launch(Work()).drive(db, run_id)
     [record] = task_records(db, run_id)
     if record.status != "done":
         raise VoteboundError(f"the demo did not finish: {record.error or record.status}")

@@ -1,4 +1,4 @@
-"""The options that fill `Settings` and `ReadOptions`, declared once for every command."""
+"""Groups of options that each fill one value, declared once for every command."""
 
 import inspect
 from collections.abc import Callable
@@ -11,6 +11,7 @@ import typer
 
 from votebound.reading.options import ReadOptions
 from votebound.settings import Settings
+from votebound_cli.options import Work
 
 METHOD: dict[str, tuple[Any, str]] = {
     "method": (
@@ -40,11 +41,24 @@ INPUT: dict[str, tuple[Any, str]] = {
     "encoding": (str, "Of text files."),
     "sheet": (str | None, "The sheet of a workbook."),
 }
-GROUPS = {Settings: ("Method", METHOD), ReadOptions: ("Input", INPUT)}
+
+
+def _panel(title: str, options: dict[str, tuple[Any, str]]) -> dict[str, Any]:
+    return {
+        name: Annotated[kind, typer.Option(help=text, rich_help_panel=title)]
+        for name, (kind, text) in options.items()
+    }
+
+
+GROUPS: dict[type, dict[str, Any]] = {
+    Settings: _panel("Method", METHOD),
+    ReadOptions: _panel("Input", INPUT),
+    Work: Work.__annotations__,
+}
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn each `Settings` or `ReadOptions` parameter of a command into that group's options.
+    """Turn each parameter of a command whose type is in `GROUPS` into that group's options.
 
     `Annotated[Settings, "a b"]` leaves out the options a and b.
     """
@@ -71,16 +85,15 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _options(group: type, without: list[str]) -> list[inspect.Parameter]:
-    panel, options = GROUPS[group]
     defaults = {field.name: field.default for field in fields(group)}
     return [
         inspect.Parameter(
             name,
             inspect.Parameter.KEYWORD_ONLY,
             default=None if defaults[name] == () else defaults[name],
-            annotation=Annotated[kind, typer.Option(help=text, rich_help_panel=panel)],
+            annotation=annotation,
         )
-        for name, (kind, text) in options.items()
+        for name, annotation in GROUPS[group].items()
         if name not in without
     ]
 

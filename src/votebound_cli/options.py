@@ -1,5 +1,6 @@
 """Arguments and options that several commands take."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -45,3 +46,12 @@ Out = Annotated[
     Path | None, Option(metavar="DIR", help="Write each task's labels and saved rule here.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+
+
+@dataclass(frozen=True)
+class Work:
+    """Who does a run's jobs."""
+
+    broker: Broker = None
+    jobs: Jobs = None
+    detach: Detach = False

@@ -12,7 +12,7 @@ import typer
 
 from votebound.errors import InputError
 from votebound.wording import counted
-from votebound_cli.options import DEFAULT_DB, LEASE
+from votebound_cli.options import DEFAULT_DB, LEASE, Work
 from votebound_cli.show import exit_status, public_fields, report_failures, show_run
 from votebound_cli.terminal import complain, print_json, say
 from votebound_models.database import Database, open_database
@@ -32,22 +32,20 @@ Report = Callable[[str, int, int], None]
 class Launch:
     """Where a run's jobs are done, and where its results go."""
 
-    broker: str | None = None
-    jobs: int | None = None
-    detach: bool = False
+    work: Work
     out: Path | None = None
     as_json: bool = False
 
     def __post_init__(self) -> None:
-        if self.detach and self.out:
+        if self.work.detach and self.out:
             raise InputError(
                 "--detach returns before there is anything to write; "
                 "run `votebound results --out DIR` afterwards"
             )
-        if self.broker and not self.detach:
+        if self.work.broker and not self.work.detach:
             from votebound_worker.broker import Bell
 
-            Bell(self.broker).top_up(0, "")  # a mistyped broker should not leave a run behind
+            Bell(self.work.broker).top_up(0, "")  # a mistyped broker should not leave a run behind
 
     def start(self, location: str, sources: Sequence[Source], request: Request) -> None:
         db = open_database(location, create=True)
@@ -57,15 +55,15 @@ class Launch:
 
     def go_on(self, db: Database, run: Run) -> None:
         """See a stored run through, or leave it to the scheduler, then exit."""
-        if self.detach:
+        if self.work.detach:
             raise typer.Exit(_show_detached(db, run, self.as_json))
-        self.work(db, run.id)
+        self.drive(db, run.id)
         raise typer.Exit(show_run(db, run, self.out, self.as_json))
 
-    def work(self, db: Database, run_id: int) -> None:
+    def drive(self, db: Database, run_id: int) -> None:
         try:
             with _progress() as report:
-                crew = make_crew(db, run_id, self.broker, self.jobs)
+                crew = make_crew(db, run_id, self.work.broker, self.work.jobs)
                 drive(db, crew, run_id, _watcher(db, run_id, report))
         except KeyboardInterrupt:
             complain(f"Stopped; finished work is kept. To go on: {self._resume(db, run_id)}")
@@ -78,7 +76,7 @@ class Launch:
         if self.out:
             words += ["--out", str(self.out)]
         # URLs may hold passwords, so they are not repeated.
-        same = ["--db"] * (not db.is_sqlite) + ["--broker"] * bool(self.broker)
+        same = ["--db"] * (not db.is_sqlite) + ["--broker"] * bool(self.work.broker)
         return shlex.join(words) + (f" (with the same {' and '.join(same)})" if same else "")
 
 

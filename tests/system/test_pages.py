@@ -17,6 +17,7 @@ from votebound.reading.options import ReadOptions
 from votebound.settings import Settings
 from votebound.study.design import Design
 from votebound.wording import at_most
+from votebound_cli.options import Work
 from votebound_cli.pages.outcome import outcome
 from votebound_cli.pages.page import write_page
 from votebound_cli.running import Launch
@@ -83,7 +84,7 @@ class Stored:
             self.db, sources, Request(Settings(**options), ReadOptions(), None, design)
         )
         if work:
-            Launch(jobs=1).work(self.db, self.id)
+            Launch(Work(jobs=1)).drive(self.db, self.id)
         self.records = {record.task: record for record in task_records(self.db, self.id)}
 
     def html(self):

@@ -1,8 +1,5 @@
-"""Choosing the reader for a file, and naming the file in what goes wrong."""
+"""Choosing the reader for a file."""
 
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -24,19 +21,6 @@ FORMATS = ".csv, .tsv, .jsonl (each also as .gz), .parquet, .xlsx, .npy or a WRE
 def extension(path: Path) -> str:
     """The end of the name that tells the format, in lower case, or nothing."""
     return next((end for end in READERS if path.name.lower().endswith(end)), "")
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Turn what goes wrong with a file into an InputError that starts with its name."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from error
-    except (EOFError, zlib.error) as error:
-        raise InputError(f"{path}: the file is cut short or damaged ({error})") from error
 
 
 def read_table(path: Path, options: ReadOptions) -> Table:

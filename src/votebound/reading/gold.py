@@ -8,9 +8,10 @@ import numpy as np
 
 from votebound.arrays import Ints
 from votebound.errors import InputError
+from votebound.files import naming
 from votebound.reading import names
 from votebound.reading.cells import blank_keys, fold
-from votebound.reading.files import naming, read_table
+from votebound.reading.files import read_table
 from votebound.reading.options import ReadOptions
 from votebound.reading.table import Column, Places, Table, tidy_column
 

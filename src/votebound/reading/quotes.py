@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from votebound.errors import InputError
+from votebound.files import naming
 from votebound.reading import names
 from votebound.reading.cells import fold_name, listing, number
-from votebound.reading.files import naming, read_table
+from votebound.reading.files import read_table
 from votebound.reading.options import ReadOptions
 from votebound.reading.table import Column
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from votebound.errors import InputError
+from votebound.files import naming
 from votebound.reading.cells import listing
-from votebound.reading.files import FORMATS, extension, naming, read_table
+from votebound.reading.files import FORMATS, extension, read_table
 from votebound.reading.formats.wrench import is_wrench
 from votebound.reading.layout import find_long, without_ignored
 from votebound.reading.long import long_task, long_votes

@@ -3,15 +3,14 @@
 import csv
 import gzip
 import json
-import uuid
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
 from votebound.errors import InputError
-from votebound.reading.files import extension, naming
+from votebound.files import naming, replacing
+from votebound.reading.files import extension
 
 Columns = dict[str, Sequence[str]]
 
@@ -28,16 +27,11 @@ def write_table(path: Path, columns: Columns) -> None:
             raise InputError(
                 "the name must end in .csv, .tsv, .jsonl (each also as .gz), .parquet or .xlsx"
             )
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{uuid.uuid4().hex}{end}")
         try:
-            write(draft, columns)
-            draft.replace(path)
+            with replacing(path, end) as draft:
+                write(draft, columns)
         except UnicodeError as error:
             raise InputError(f"a value is not valid text: {error}") from error
-        finally:
-            with suppress(OSError):
-                draft.unlink()
 
 
 def _open_text(path: Path) -> TextIO:

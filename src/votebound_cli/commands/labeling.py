@@ -8,27 +8,33 @@ from typer import Option
 
 from votebound.reading.options import ReadOptions
 from votebound.settings import Settings
-from votebound_cli.options import DEFAULT_DB, AsJson, Broker, Db, Detach, Files, Jobs, JobSize, Out
+from votebound_cli.options import (
+    DEFAULT_DB,
+    AsJson,
+    Db,
+    Files,
+    JobSize,
+    Out,
+    Work,
+)
 
 
 def select(
     files: Files,
     settings: Settings,
     reading: ReadOptions,
+    work: Work,
     out: Out = None,
     as_json: AsJson = False,
     db: Db = DEFAULT_DB,
-    broker: Broker = None,
-    jobs: Jobs = None,
     job_size: JobSize = None,
-    detach: Detach = False,
 ) -> None:
     """Pick a committee for each file, label its items and certify the error rate."""
     from votebound_cli.export import check_folder
     from votebound_cli.running import Launch
     from votebound_scheduler.submit import Request, file_sources
 
-    launch, sources = Launch(broker, jobs, detach, out, as_json), file_sources(files, reading)
+    launch, sources = Launch(work, out, as_json), file_sources(files, reading)
     if out:
         check_folder(out, (source.name for source in sources))
     launch.start(db, sources, Request(settings, reading, job_size))

@@ -1,39 +1,28 @@
 """Commands that change stored runs."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from votebound.errors import InputError
 from votebound.wording import counted
-from votebound_cli.options import DEFAULT_DB, AsJson, Broker, Db, Detach, Jobs, Out, RunNumber
+from votebound_cli.options import DEFAULT_DB, AsJson, Db, Out, RunNumber, Work
 from votebound_cli.terminal import complain, print_json, say
 
 
 def resume(
-    run: RunNumber = None,
-    out: Out = None,
-    as_json: AsJson = False,
-    db: Db = DEFAULT_DB,
-    broker: Broker = None,
-    jobs: Jobs = None,
-    detach: Detach = False,
+    work: Work, run: RunNumber = None, out: Out = None, as_json: AsJson = False, db: Db = DEFAULT_DB
 ) -> None:
     """Go on with a run that was stopped or cancelled."""
-    _reopen("cancelled", db, run, (broker, jobs, detach, out, as_json))
+    _reopen("cancelled", db, run, work, out, as_json)
 
 
 def retry(
-    run: RunNumber = None,
-    out: Out = None,
-    as_json: AsJson = False,
-    db: Db = DEFAULT_DB,
-    broker: Broker = None,
-    jobs: Jobs = None,
-    detach: Detach = False,
+    work: Work, run: RunNumber = None, out: Out = None, as_json: AsJson = False, db: Db = DEFAULT_DB
 ) -> None:
     """Give a run's failed tasks three more attempts."""
-    _reopen("failed", db, run, (broker, jobs, detach, out, as_json))
+    _reopen("failed", db, run, work, out, as_json)
 
 
 def cancel(run: RunNumber = None, db: Db = DEFAULT_DB, as_json: AsJson = False) -> None:
@@ -75,12 +64,14 @@ def delete(
             say(f"Deleted run {number}.")
 
 
-def _reopen(status: str, db: str, number: int | None, where: tuple[Any, ...]) -> None:
+def _reopen(
+    status: str, db: str, number: int | None, work: Work, out: Path | None, as_json: bool
+) -> None:
     from votebound_cli.running import Launch
     from votebound_models.results import task_records
     from votebound_models.runs import open_run, reopen_tasks
 
-    launch = Launch(*where)
+    launch = Launch(work, out, as_json)
     database, run = open_run(db, number)
     if run.fingerprint is None:
         raise InputError(f"run {run.id} was never stored whole; submit its files again")

@@ -12,13 +12,11 @@ from votebound.study.design import Design, parse_gold_sizes
 from votebound_cli.options import (
     DEFAULT_DB,
     AsJson,
-    Broker,
     Db,
-    Detach,
     Files,
-    Jobs,
     JobSize,
     RunNumber,
+    Work,
 )
 from votebound_cli.terminal import say
 
@@ -27,6 +25,7 @@ def study(
     files: Files,
     settings: Annotated[Settings, "method audit confidence"],
     reading: Annotated[ReadOptions, "error_rates"],
+    work: Work,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Write results.csv and report.html here.")
     ] = None,
@@ -38,10 +37,7 @@ def study(
     paper: Annotated[bool, Option("--paper", help="Follow the paper's protocol.")] = False,
     as_json: AsJson = False,
     db: Db = DEFAULT_DB,
-    broker: Broker = None,
-    jobs: Jobs = None,
     job_size: JobSize = None,
-    detach: Detach = False,
 ) -> None:
     """Compare the methods and the usual baselines on fully labeled tasks."""
     from votebound_cli.running import Launch
@@ -51,7 +47,7 @@ def study(
     if paper and settings != Settings(seed=settings.seed):
         raise InputError("--paper fixes the estimator, the sizes and the shortlist")
     design = Design(parse_gold_sizes(gold_sizes, paper), seeds, paper)
-    launch, sources = Launch(broker, jobs, detach, out, as_json), file_sources(files, reading)
+    launch, sources = Launch(work, out, as_json), file_sources(files, reading)
     if out:
         check_study_folder(out)
     launch.start(db, sources, Request(settings, reading, job_size, design))
