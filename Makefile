@@ -21,9 +21,11 @@ programs:
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q src models worker scheduler
 	touch $@
 
 .venv/dev-installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q src models worker scheduler
 	touch $@ .venv/installed

@@ -6,40 +6,32 @@ python -m benchmarks.scaling recovery    a killed worker's job, under the defaul
 """
 
 import argparse
-import os
 import sys
 import time
 from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
 from statistics import median
 
-import numpy as np
 import psutil
 
+from benchmarks.public import standard_split, vote_files
 from benchmarks.testbed import testbed
 from tests.services import wait_until
 from tests.stored import store, value
 from tests.tables import write_csv, write_tasks
-from votebound.reading.options import ReadOptions
-from votebound.reading.tasks import read_task
 from votebound_models.runs import cancel_run
 from votebound_scheduler.advance import JOB_SECONDS
 
 PAPER = {"min_size": 5, "estimator": "plugin", "audit": 0.0, "method": "pairwise"}
 LABELERS, JOB_SIZE = 40, 500  # about 200 jobs a task
-# Real search jobs store from tens of rows, with the defaults, to hundreds, under the paper's
-# settings; the `workers` part prints the counts. The shorter sleeps look for the ceiling.
-LOADS = [*(f"{JOB_SECONDS}:{rows}" for rows in (30, 200, 500)), "0.2:30", "0.05:10"]
+# Real search jobs store some tens of rows; the `workers` part prints the counts. The shorter sleeps
+# are those of small tasks, and look for the ceiling.
+LOADS = [f"{JOB_SECONDS}:30", f"{JOB_SECONDS}:100", "0.15:30"]
 
 
 def workers(options):
-    votes = Path(os.environ.get("VOTEBOUND_DATA", ""), "votes")
-    files = sorted(votes.glob("awa2_*.csv"))[: options.tasks]
-    if not files:
-        sys.exit("set VOTEBOUND_DATA to the folder of public vote tables")
+    files = vote_files("awa2_*")[: options.tasks]
     with testbed() as bed:
-        split = [standard_split(file, bed.folder) for file in files]
+        split = [write_csv(bed.folder / file.name, standard_split(file, 0)[0]) for file in files]
         cases = {"pairwise, all gold": (files, PAPER), "defaults, 100 gold": (split, {})}
         bed.scheduler()
         seconds = {}
@@ -53,13 +45,6 @@ def workers(options):
                 print(f"{len(files)} tasks, {name}, {count} worker(s): {each} s; {last_run(bed)}")
         for name in cases:
             print(f"{name}: two are {seconds[name, 1] / seconds[name, 2]:.2f} times as fast as one")
-
-
-def standard_split(file, folder):
-    task = read_task(file, ReadOptions())
-    gold = task.gold.copy()
-    gold[np.random.default_rng(0).permutation(len(gold))[100:]] = -1
-    return write_csv(folder / file.name, replace(task, gold=gold))
 
 
 def timed(bed, files, settings):

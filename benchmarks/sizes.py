@@ -42,7 +42,7 @@ def large(folder):
 
 def labelers(folder):
     for count in (25, 50, 100, 200):
-        _show(f"{count} labelers", _made(folder, 2000, count), "--shortlist", 0)
+        _show(f"{count} labelers", _made(folder, 2000, count), "--shortlist", 0, "--max-size", 5)
 
 
 def committee(folder):

@@ -58,7 +58,7 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         shortlist: int = Settings.shortlist,
         audit: float = Settings.audit,
         confidence: float = Settings.confidence,
-        random_state: int = Settings.seed,
+        random_state: int | None = Settings.seed,
         abstain: object = None,
         threshold: float | None = None,
     ) -> None:
@@ -80,7 +80,7 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         reading = ReadOptions(
             abstain=None if abstain is None else (str(abstain),), threshold=threshold
         )
-        settings = Settings(seed=options.pop("random_state"), **options)
+        settings = Settings(seed=options.pop("random_state") or 0, **options)
         task, classes = task_from_arrays(votes, gold, reading)
         result = select(task, settings)
         python = {"named": hasattr(votes, "columns"), "classes": classes}

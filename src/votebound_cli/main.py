@@ -1,5 +1,7 @@
 """The `votebound` program."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -48,6 +50,9 @@ def _program(
 def main() -> None:
     # Work is spread over processes. Threads in each would only compete, and slow the start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Looking for cycles among all that the imports make costs a short run a fifth of its time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.basicConfig(handlers=[LogHandler()])
     logging.getLogger("votebound").setLevel(logging.INFO)

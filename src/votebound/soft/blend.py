@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
 
 from votebound.arrays import Codes, Floats
 from votebound.soft.experts import Expert
@@ -97,6 +96,8 @@ def _log_volume(curvature: Floats) -> float:
 
 def _regress(rows: _Rows, prior: Prior) -> _Fit:
     """The most probable coefficients. The search is over their standard scores."""
+    from scipy.optimize import minimize  # slow to import, and not needed to apply a rule
+
     n_experts, _, n_classes = rows.trials.shape
     by_vote = rows.votes.T
     trials = rows.trials.reshape(n_experts, -1)
