@@ -6,9 +6,9 @@ from votebound.arrays import NONE, Floats, Ints
 from votebound.audit import Training
 from votebound.errors import InputError
 from votebound.greedy import Space
+from votebound.labeling import Labeling
 from votebound.limits import MAX_SEARCHED
 from votebound.patterns import originals
-from votebound.rates import Labeling
 from votebound.settings import Settings
 
 DENSE = 0.75  # the share of cells with a vote from which a few labelers cover enough

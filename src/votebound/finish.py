@@ -11,9 +11,9 @@ from votebound.certify import certify
 from votebound.choice import may_reconsider
 from votebound.errors import InputError
 from votebound.labelers import copies_note, profiles
+from votebound.labeling import Labeling, gold_labeling
 from votebound.plan import Plan
 from votebound.programs.program import worst_case_error
-from votebound.rates import Labeling, gold_labeling
 from votebound.result import Result
 from votebound.rule import Rule
 from votebound.search import Found

@@ -6,8 +6,8 @@ import numpy as np
 
 from votebound.arrays import NONE, Floats, Ints
 from votebound.errors import InputError
+from votebound.labeling import Labeling
 from votebound.programs.solver import Solver
-from votebound.rates import Labeling
 from votebound.wording import listed
 
 ROUNDS = 300

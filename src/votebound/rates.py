@@ -1,61 +1,85 @@
-"""Estimating the labelers' error rates."""
+"""The labelers' flips and error rates, as the programs take them."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from votebound.arrays import NONE, Codes, Floats, Mask
+from votebound.arrays import NONE, Floats, Ints, Mask
 from votebound.audit import Training
-from votebound.patterns import distinct_rows
+from votebound.labeling import Labeling, full_labeling, gold_labeling
+from votebound.settings import Settings
 from votebound.soft import SoftModel
+from votebound.task import Task
+from votebound.voting import flip
+from votebound.wording import listed
+
+# With more classes, rows for class shares make the programs many times larger for little gain.
+MOST_CLASSES_WITH_SHARES = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Labeling:
-    """Distinct rows of votes, and the mass of each row and true class."""
+class Rates:
+    """Estimates for some labelers, whose votes here are as the programs see them."""
 
-    votes: Codes
-    mass: Floats
-
-    def wrong(self) -> Floats:
-        """For each labeler, the mass on which it casts a wrong vote."""
-        missed = self.mass.sum(axis=1, keepdims=True) - self.mass
-        cost = np.hstack([np.zeros((len(missed), 1)), missed])  # no vote, coded -1, costs nothing
-        first_class = np.arange(len(cost)) * cost.shape[1] + 1
-        return np.array([cost.take(first_class + column).sum() for column in self.votes.T])
-
-    def cast(self) -> Floats:
-        """For each labeler, the mass on which it votes."""
-        weight = self.mass.sum(axis=1)
-        return np.array([weight @ (column != NONE) for column in self.votes.T])
-
-    def flips(self) -> Mask:
-        """The labelers that are wrong on more than half of the votes that they cast."""
-        return 2 * self.wrong() > self.cast() + 1e-12
-
-    def merged(self, votes: Codes) -> "Labeling":
-        """The same labeling, seen through other votes on its rows."""
-        rows, position, _ = distinct_rows(votes)
-        mass = [np.bincount(position, column, len(rows)) for column in self.mass.T]
-        return Labeling(rows, np.column_stack(mass))
+    rows: Labeling  # all training rows
+    rated: Labeling  # where the rates come from
+    errors: Floats
+    flipped: Mask
+    shares: Floats | None
+    limits: bool
 
 
-def gold_labeling(training: Training) -> Labeling:
-    """The gold rows alone, from which `plugin` reads its rates."""
-    known = training.gold != NONE
-    mass = np.eye(training.n_classes)[training.gold[known]] / known.sum()
-    return Labeling(training.votes[known], mass)
+def measured_labelers(task: Task, training: Training) -> tuple[Mask, tuple[str, ...]]:
+    """Which labelers have an error rate to go by, and notes that name the rest."""
+    cast = training.votes != NONE
+    silent = ~cast.any(axis=0)
+    if task.quotes:
+        unknown, why = np.array([quote is None for quote in task.quotes]), "no quoted error rate"
+    else:
+        unknown = ~cast[training.gold != NONE].any(axis=0)
+        why = "no vote on a gold row outside the audit"
+    notes = tuple(
+        f"Unmeasured, with {reason}: {listed([task.labelers[at] for at in np.flatnonzero(who)])}."
+        for who, reason in ((silent, "no votes"), (unknown & ~silent, why))
+        if who.any()
+    )
+    return ~(silent | unknown), notes
 
 
-def full_labeling(training: Training, model: SoftModel | None) -> Labeling:
-    """All rows: gold rows keep their label, and others get the model's class probabilities.
+def estimate_rates(
+    task: Task,
+    training: Training,
+    soft: SoftModel | None,
+    settings: Settings,
+    measured: Mask,
+    columns: Ints,
+) -> Rates:
+    """Estimate the rates of the labelers in `columns`. The method in `settings` is not `auto`."""
+    whole = full_labeling(training, soft)
+    exact = settings.estimator == "pooled" or task.quotes or (training.gold != NONE).all()
+    source = whole if exact else gold_labeling(training)
+    known, fills = measured[columns], settings.method != "joint"
+    flipped = np.zeros(len(columns), dtype=bool)
+    if len(training.order) == 2 and not task.quotes:
+        flipped = Labeling(source.votes[:, columns], source.mass).flips() & known
+    rows = _as_seen(whole, columns, flipped, fills)
+    rated = rows if exact else _as_seen(source, columns, flipped, fills)
+    errors = _quoted(task.quotes, whole, columns, fills) if task.quotes else rated.wrong()
+    missing = not fills and (whole.votes[:, measured] == NONE).any()
+    fixes = missing and not task.quotes and training.n_classes <= MOST_CLASSES_WITH_SHARES
+    shares = rated.mass.sum(axis=0) if fixes else None
+    limits = bool(task.quotes) or not known.all()
+    return Rates(rows, rated, np.where(known, errors, 1.0), flipped, shares, limits)
 
-    With no model the others are spread evenly, and only the rows' total masses mean anything.
-    """
-    rows, position, _ = distinct_rows(training.votes)
-    known, n_classes = training.gold != NONE, training.n_classes
-    cells = position[known] * n_classes + training.gold[known]
-    mass = np.bincount(cells, minlength=len(rows) * n_classes).reshape(-1, n_classes).astype(float)
-    unknown = np.bincount(position[~known], minlength=len(rows))[:, None]
-    mass += unknown * (model.probabilities(rows) if model else 1 / n_classes)
-    return Labeling(rows, mass / len(known))
+
+def _as_seen(labeling: Labeling, columns: Ints, flipped: Mask, fills: bool) -> Labeling:
+    """The columns after flips, and with `fills`, with silence as a vote for the commoner class."""
+    votes = flip(labeling.votes[:, columns], flipped)
+    return Labeling(np.maximum(votes, 0) if fills else votes, labeling.mass)
+
+
+def _quoted(quotes: tuple[float | None, ...], rows: Labeling, columns: Ints, fills: bool) -> Floats:
+    limits = np.array([quotes[at] or 0.0 for at in columns])
+    if fills:  # each vote filled in may be wrong too
+        limits += np.maximum(1 - Labeling(rows.votes[:, columns], rows.mass).cast(), 0)
+    return limits
