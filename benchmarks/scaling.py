@@ -8,6 +8,7 @@ python -m benchmarks.scaling recovery    a killed worker's job, under the defaul
 import argparse
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from statistics import median
 
@@ -18,6 +19,10 @@ from benchmarks.testbed import testbed
 from tests.services import wait_until
 from tests.stored import store, value
 from tests.tables import write_csv, write_tasks
+from votebound.reading.options import ReadOptions
+from votebound.reading.tasks import read_task
+from votebound.selection import select
+from votebound.settings import Settings
 from votebound_models.runs import cancel_run
 from votebound_scheduler.advance import JOB_SECONDS
 
@@ -45,6 +50,19 @@ def workers(options):
                 print(f"{len(files)} tasks, {name}, {count} worker(s): {each} s; {last_run(bed)}")
         for name in cases:
             print(f"{name}: two are {seconds[name, 1] / seconds[name, 2]:.2f} times as fast as one")
+    if options.control:
+        one, two = (without_services(files, count) for count in (1, 2))
+        print(f"pairwise with no services: {one:.1f} s and {two:.1f} s, {one / two:.2f} times")
+
+
+def without_services(files, processes):
+    """The same work on a bare process pool, which shows what this machine's cores allow."""
+    tasks = [read_task(file, ReadOptions()) for file in files]
+    tasks.sort(key=lambda task: -len(task.labelers))  # the longest first, to leave no tail
+    with ProcessPoolExecutor(processes) as pool:
+        started = time.perf_counter()
+        list(pool.map(select, tasks, [Settings(**PAPER)] * len(tasks)))
+        return time.perf_counter() - started
 
 
 def timed(bed, files, settings):
@@ -142,6 +160,7 @@ def main():
     few = parts.add_parser("workers")
     few.add_argument("--tasks", type=int, default=45)
     few.add_argument("--repeats", type=int, default=1)
+    few.add_argument("--control", action="store_true", help="also time a bare process pool")
     many = parts.add_parser("slots")
     many.add_argument("--slots", type=int, default=64, help="at most 96")
     many.add_argument("--tasks", type=int, default=64)

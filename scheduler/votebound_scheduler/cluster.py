@@ -8,7 +8,9 @@ from votebound_models.database import Database
 from votebound_worker.broker import Bell, BrokerDownError
 
 log = logging.getLogger("votebound")
-BUSY_PAUSE, IDLE_PAUSE = 0.05, 0.5  # seconds between looks at the database
+# Seconds between looks at the database: while workers could run dry, while they have jobs to
+# spare, and when nothing has been pending for a while.
+BUSY_PAUSE, STOCKED_PAUSE, IDLE_PAUSE = 0.05, 0.25, 0.5
 PATIENCE, REMINDER = 5.0, 60.0  # seconds before a first complaint, and between complaints
 NO_WORKER = (
     "No worker is alive, so the jobs are waiting. "
@@ -27,7 +29,7 @@ class ClusterCrew:
     def __init__(self, db: Database, broker: str) -> None:
         self._db, self._bell, self._identity = db, Bell(broker), db.identity()
         self._slots, self._idle_looks, self._next_count = 0, 0, 0.0
-        self._last_busy = time.monotonic()
+        self._last_busy, self._stocked = time.monotonic(), False
         self._quiet_until = {"broker": 0.0, "workers": self._last_busy + PATIENCE}
 
     def dispatch(self) -> bool:
@@ -40,10 +42,12 @@ class ClusterCrew:
         if pending:
             self._last_busy = now
             self._ring(pending)
-        return pending < enough
+        self._stocked = pending >= enough
+        return not self._stocked
 
     def wait(self) -> None:
-        time.sleep(BUSY_PAUSE if time.monotonic() - self._last_busy < 10 else IDLE_PAUSE)
+        busy = time.monotonic() - self._last_busy < 10
+        time.sleep(STOCKED_PAUSE if self._stocked else BUSY_PAUSE if busy else IDLE_PAUSE)
 
     def close(self) -> None:
         """Workers finish the jobs that they hold."""

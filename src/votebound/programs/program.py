@@ -51,5 +51,5 @@ def pair_seconds(problem: Problem) -> float:
     """Roughly what a candidate of size 5 costs to screen or solve. It serves only to size jobs."""
     rows, n_classes = problem.mass.shape
     if not has_paper_form(problem):
-        return 2e-5 + 3e-9 * rows * n_classes
+        return 2e-5 + 1.5e-8 * rows * n_classes
     return (1e-5 if problem.fits else 4e-5) + 4e-10 * rows
