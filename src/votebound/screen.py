@@ -10,7 +10,7 @@ import numpy as np
 from votebound.arrays import Floats, Ints, Mask
 from votebound.greedy import TIE, Block, Candidate
 from votebound.programs.batch import CELLS, Batch, joined
-from votebound.programs.floors import attempts, climbed_floors, surplus_floors
+from votebound.programs.floors import Stage, stages, surplus_floors
 from votebound.programs.program import Program
 
 NOISE = 1e-12  # rounding error allowed for in a bound or a value
@@ -41,14 +41,14 @@ def solve_blocks(program: Program, blocks: Iterable[Block]) -> Solved:
             cells += heats[-1].batch.start.size
             if cells > CELLS:
                 break
-        _run_heats(heats, program.problem.fits)
+        _run_heats(heats, stages(program.problem))
     return solved
 
 
-def _run_heats(heats: list["_Heat"], fits: bool) -> None:
+def _run_heats(heats: list["_Heat"], bounds: list[Stage]) -> None:
     """Solve the likeliest pairs, since a better leader rules out more; then raise the bounds of
     the rest; and so on. Heats that share a form are bounded together, in larger arrays."""
-    for stage, attempt in enumerate(attempts(fits)):
+    for stage, bound in enumerate(bounds):
         by_form = defaultdict(list)
         for heat in heats:
             if stage or heat.contest.limit > 1:  # at first, only to have a limit at all
@@ -59,7 +59,7 @@ def _run_heats(heats: list["_Heat"], fits: bool) -> None:
             batch = joined([(heat.batch, rows) for heat, rows in group])
             limits = np.concatenate([np.full(len(rows), h.contest.limit) for h, rows in group])
             ends = np.cumsum([len(rows) for _, rows in group])
-            found = np.split(climbed_floors(batch, limits, attempt), ends[:-1])
+            found = np.split(bound(batch, limits), ends[:-1])
             for (heat, rows), floors in zip(group, found, strict=True):
                 heat.raise_floors(rows, floors)
     for heat in heats:

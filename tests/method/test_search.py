@@ -15,8 +15,9 @@ from tests.tables import make_task
 from votebound import greedy
 from votebound.greedy import Candidate, Space
 from votebound.plan import prepare
-from votebound.programs.floors import attempts, climbed_floors, surplus_floors
+from votebound.programs.floors import stages, surplus_floors
 from votebound.programs.program import program_for
+from votebound.programs.swaps import swapped
 from votebound.reading.options import ReadOptions
 from votebound.reading.tasks import read_task
 from votebound.search import search
@@ -73,8 +74,19 @@ def test_no_lower_bound_exceeds_the_value(kind, rates, seed, base, limit):
     assert (program.floors(base, first, second) <= values + 1e-12).all()
     batch = program.batch(base, first, second)
     assert (surplus_floors(batch) <= values + 1e-12).all()
-    for attempt in attempts(batch.fits):
-        assert (climbed_floors(batch, np.full(len(pairs), limit), attempt) <= values).all()
+    for bound in stages(program.problem):
+        assert (bound(batch, np.full(len(pairs), limit)) <= values).all()
+
+
+@pytest.mark.parametrize("base", [(0, 1, 2), (0, 1, 2, 3, 6)])
+def test_swaps_keep_every_rate_and_add_committee_error(base):
+    task, _ = make_task(np.linspace(0.1, 0.35, 9), 400, 400)
+    program = program_for(prepare(task, Settings("pairwise", audit=0)).problem)
+    batch = program.batch(base, np.array([4, 4, 5]), np.array([5, 7, 8]))
+    end = swapped(batch.start, batch.form.gain, np.ones(3))
+    assert end.min() >= 0
+    assert end @ batch.form.matrix.T == pytest.approx(batch.high, abs=1e-12)
+    assert (end @ batch.form.gain > batch.start @ batch.form.gain + 0.01).all()
 
 
 @pytest.mark.parametrize("method", ["pairwise", "joint"])

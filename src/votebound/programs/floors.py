@@ -5,13 +5,16 @@ its weighted regression on the constraints, and follows that direction until a c
 bound. How a point was found does not matter, as only one that is checked to be feasible counts.
 """
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from votebound.arrays import Floats
+from votebound.problem import Problem
 from votebound.programs.batch import Batch, Form
+from votebound.programs.swaps import swapped
 
 RESIDUAL = 1e-10  # a point counts as feasible if it misses no constraint by more than this
 MARGIN = 1e-6  # taken off its value: the residual times far more than the sum of the prices
@@ -19,22 +22,21 @@ RIDGE = 1e-14  # keeps redundant constraints solvable; much more would bend the 
 CACHED = 1 << 15  # numbers in one array, so that a round's arrays stay in the processor's cache
 FEW = 3  # for fewer candidates, solving is quicker than another round
 
-
-@dataclass(frozen=True)
-class Attempt:
-    blur: float  # of the start, as a multiple of the limit
-    rounds: int
+# Bounds each feasible candidate's value from below, and may stop once it passes its limit.
+Stage = Callable[[Batch, Floats], Floats]
 
 
-# A column at a bound cannot move. So after a few rounds from the problem's own labeling, those
-# candidates that remain set out again from a blurred one, whose rates the first rounds repair.
-SHARP = (Attempt(0.0, 3), Attempt(2.0, 12))
-# A labeling that misses the rates needs the repair from the first.
-ROUGH = (Attempt(1.0, 4), Attempt(2.0, 10))
-
-
-def attempts(fits: bool) -> tuple[Attempt, ...]:
-    return SHARP if fits else ROUGH
+def stages(problem: Problem) -> list[Stage]:
+    """The bounds to try, cheapest first."""
+    if not problem.fits:  # a labeling that misses the rates needs repair from the first
+        return [partial(_climbed, blur=1.0, rounds=4), partial(_climbed, blur=2.0, rounds=10)]
+    # A column at a bound cannot move. So after a few rounds from the problem's own labeling, those
+    # candidates that remain set out again from a blurred one, whose rates the first rounds repair.
+    climbs: list[Stage] = [
+        partial(_climbed, blur=0.0, rounds=3),
+        partial(_climbed, blur=2.0, rounds=12),
+    ]
+    return [_after_swaps, *climbs] if problem.program == "pairwise" else climbs
 
 
 def surplus_floors(batch: Batch) -> Floats:
@@ -48,16 +50,36 @@ def surplus_floors(batch: Batch) -> Floats:
     return np.minimum(np.abs(np.maximum(-batch.high, batch.low).max(axis=1)), 1.0)
 
 
-def climbed_floors(batch: Batch, limits: Floats, attempt: Attempt) -> Floats:
-    """Bound each feasible candidate's value from below, stopping once it passes its limit."""
-    found = np.zeros(len(limits))
-    step = max(8, CACHED // batch.start.shape[1])
-    for start in range(0, len(limits) if len(limits) >= FEW else 0, step):
-        part = slice(start, start + step)
-        blur = np.minimum(attempt.blur * limits[part, None], 1.0)
-        with suppress(np.linalg.LinAlgError):  # then there is no bound, and the solver decides
-            found[part] = _climb(*_setting_out(batch, part, blur), limits[part], attempt.rounds)
+def _after_swaps(batch: Batch, limits: Floats) -> Floats:
+    found, form = np.zeros(len(limits)), batch.form
+    for part in _parts(batch):
+        start = batch.start[part]
+        end = swapped(start, form.gain, limits[part] + MARGIN)
+        found[part] = _checked_value(form, end, None, start @ form.matrix.T)
     return found
+
+
+def _climbed(batch: Batch, limits: Floats, blur: float, rounds: int) -> Floats:
+    """The start is blurred by `blur` times the limit."""
+    found = np.zeros(len(limits))
+    for part in _parts(batch):
+        setting_out = _setting_out(batch, part, np.minimum(blur * limits[part, None], 1.0))
+        with suppress(np.linalg.LinAlgError):  # then there is no bound, and the solver decides
+            found[part] = _climb(*setting_out, limits[part], rounds)
+    return found
+
+
+def _parts(batch: Batch) -> Iterator[slice]:
+    count, columns = batch.start.shape
+    step = max(8, CACHED // columns)
+    return (slice(start, start + step) for start in range(0, count if count >= FEW else 0, step))
+
+
+def _checked_value(form: Form, point: Floats, box: Floats | None, target: Floats) -> Floats:
+    """A safe value of each point that is feasible, and -1 for the others."""
+    np.clip(point, 0.0, box, out=point)
+    feasible = np.abs(point @ form.matrix.T - target).max(axis=1) <= RESIDUAL
+    return np.where(feasible, point @ form.gain - MARGIN, -1.0)
 
 
 def _setting_out(
@@ -93,10 +115,8 @@ def _climb(
     live = np.arange(len(point))
     for _ in range(rounds):
         end, point = _step(form, point, box, target)
-        np.clip(end, 0.0, box, out=end)
-        feasible = np.abs(end @ form.matrix.T - target).max(axis=1) <= RESIDUAL
-        value = np.where(feasible, end @ form.gain - MARGIN, 0.0)
-        stuck = feasible & (value <= found[live] + MARGIN)
+        value = _checked_value(form, end, box, target)
+        stuck = (value > -1.0) & (value <= found[live] + MARGIN)
         found[live] = np.maximum(found[live], value)
         keep = (value <= limits[live]) & ~stuck
         if keep.sum() < FEW:
