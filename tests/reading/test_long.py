@@ -43,6 +43,23 @@ def test_a_repeat_counts_once(read, facts):
     assert "counted repeated votes once: 1" in task.notes
 
 
+def test_names_typed_in_another_letter_case_are_the_same_names(read, facts):
+    task = read(LONG.replace("q3,ann", "q3,Ann").replace("q2,ann", "Q2,ann"))
+    assert facts(task) == RIGHT
+    assert "read as one in 'worker', since only letter case differs: 'ann / Ann'" in task.notes
+
+
+def test_letter_case_tells_names_apart_where_they_meet(read):
+    task = read(LONG + "q1,Ann,no\nQ1,bob,yes\n")
+    assert (task.labelers, task.ids) == (("ann", "bob", "Ann"), ("q1", "q2", "q3", "Q1"))
+    assert "kept apart in 'task', though only letter case differs: 'q1 / Q1'" in task.notes
+
+
+def test_items_of_a_sparse_table_stay_as_typed(read):
+    task = read("task,worker,label\nApple,a,1\napple,b,0\npear,c,0\npear,d,1\n")
+    assert task.ids == ("Apple", "apple", "pear")
+
+
 def test_conflicting_repeats(read, refusal):
     content = LONG + "q1,ann,no\n"
     message = refusal(content)

@@ -13,6 +13,12 @@ def test_gold_by_id(read, save, gold):
     assert read(WITH_IDS, gold=save(gold, "gold.csv")).gold.tolist() == [-1, 0, 1]
 
 
+def test_gold_ids_in_another_letter_case(read, refusal, save):
+    gold = save("id,label\nqb,0\nQC,1\n", "gold.csv")
+    assert read("id,a\nQa,1\nQb,0\nQc,1\n", gold=gold).gold.tolist() == [-1, 0, 1]
+    assert "'qb', which is not an id" in refusal("id,a\nQB,1\nQb,0\nQc,1\n", gold=gold)
+
+
 def test_gold_by_position(read, save, tmp_path):
     np.save(tmp_path / "gold.npy", [-1, 0, 1])
     assert read(NO_IDS, gold=tmp_path / "gold.npy").gold.tolist() == [-1, 0, 1]

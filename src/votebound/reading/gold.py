@@ -99,8 +99,11 @@ def _locate(
     """The gold rows that are about an item, and those items."""
     exact = {name: at for at, name in enumerate(ids)}
     # A spreadsheet or pandas may have turned the id 7 into 7.0.
-    found = [exact.get(name, exact.get(fold(name), -1)) for name in own.values]
-    items = np.array(found, dtype=np.int64)[own.index]
+    wanted = [fold(n) if n not in exact and fold(n) in exact else n for n in own.values]
+    found = [exact.get(name) for name in wanted]
+    if None in found:  # only now, as folding every id is slow
+        found = names.positions(wanted, ids)
+    items = np.array([-1 if at is None else at for at in found], dtype=np.int64)[own.index]
     lost = (items < 0) & ~labels.holds(blank_keys(options.abstain))
     if numbered:  # even without a label, an id such as 0 shows that these are not row numbers
         lost = items < 0

@@ -12,6 +12,7 @@ from votebound.reading.cells import listing
 from votebound.reading.coding import find_coding, known_coding
 from votebound.reading.gold import add_gold_file, gather, read_gold_table
 from votebound.reading.layout import Long
+from votebound.reading.letter_case import with_one_spelling
 from votebound.reading.names import positions
 from votebound.reading.options import ReadOptions
 from votebound.reading.pivot import in_order_met, pivot
@@ -21,7 +22,7 @@ from votebound.task import Task
 
 
 def long_task(table: Table, long: Long, options: ReadOptions) -> Task:
-    table, long = _without_empty_rows(table, long)
+    table, long = _tidied(table, long)
     (ids, items), (labelers, who) = in_order_met(long.item), in_order_met(long.labeler)
     check_shape(len(ids), len(labelers))
     rest = table.without([long.item, long.labeler, long.vote])
@@ -45,7 +46,7 @@ def long_task(table: Table, long: Long, options: ReadOptions) -> Task:
 def long_votes(
     table: Table, long: Long, options: ReadOptions, labelers: Sequence[str], classes: Sequence[str]
 ) -> Task:
-    table, long = _without_empty_rows(table, long)
+    table, long = _tidied(table, long)
     ids, items = in_order_met(long.item)
     found = positions(labelers, long.labeler.values)
     absent = [name for name, at in zip(labelers, found, strict=True) if at is None]
@@ -65,10 +66,13 @@ def long_votes(
     return replace(task, ids=ids, notes=(*table.notes, *task.notes, *notes))
 
 
-def _without_empty_rows(table: Table, long: Long) -> tuple[Table, Long]:
+def _tidied(table: Table, long: Long) -> tuple[Table, Long]:
+    """Without empty rows, and with one spelling for each item and labeler."""
     roles = [table.columns.index(column) for column in (long.item, long.labeler, long.vote)]
     table = table.keep(~table.empty_rows())
     long = Long(*(table.columns[at] for at in roles))
     layout.check_filled(long.item)
     layout.check_filled(long.labeler)
-    return table, long
+    rest = table.without([long.item, long.labeler]).columns
+    long, notes = with_one_spelling(long)
+    return replace(table, columns=[long.item, long.labeler, *rest]).noting(*notes), long
