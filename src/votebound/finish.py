@@ -12,7 +12,7 @@ from votebound.choice import may_reconsider
 from votebound.errors import InputError
 from votebound.labelers import copies_note, profiles
 from votebound.labeling import Labeling, gold_labeling
-from votebound.plan import Plan
+from votebound.plan import Plan, prepare
 from votebound.programs.program import worst_case_error
 from votebound.result import Result
 from votebound.rule import Rule
@@ -29,9 +29,7 @@ def finish(task: Task, settings: Settings, plan: Plan, found: Found) -> Result:
     training = training_rows(task, settings)
     if plan.problem and may_reconsider(settings):
         plan = _reconsidered(task, training, plan, found)
-    rule, worst_case = _chosen_rule(task, plan, found), None
-    if plan.problem and found.members:
-        worst_case = worst_case_error(plan.problem, found.members)
+    rule, worst_case = _chosen_rule(task, plan, found), _worst_case(task, settings, plan, found)
     rivals = _rivals(task, training, plan) if settings.audit else {}
     certificate = certify(task, settings, rule, rivals)
     described = profiles(task)
@@ -54,6 +52,14 @@ def finish(task: Task, settings: Settings, plan: Plan, found: Found) -> Result:
         gold_rows=int((task.gold != NONE).sum()),
         profiles=tuple(described),
     )
+
+
+def _worst_case(task: Task, settings: Settings, plan: Plan, found: Found) -> float | None:
+    problem, members = plan.problem, found.members
+    if problem and members and plan.sampled:
+        problem = prepare(task, settings, tuple(plan.columns[at] for at in members)).problem
+        members = tuple(range(len(members)))
+    return worst_case_error(problem, members) if problem and members else None
 
 
 def _reconsidered(task: Task, training: Training, plan: Plan, found: Found) -> Plan:

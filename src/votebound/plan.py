@@ -15,6 +15,7 @@ from votebound.rates import Rates, estimate_rates, measured_labelers
 from votebound.settings import Settings
 from votebound.soft import SoftModel, fit_soft
 from votebound.task import Task
+from votebound.thinning import MOST_ROWS, thinned
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,7 @@ class Plan:
     flipped: tuple[int, ...] = ()  # those columns that are flipped
     problem: Problem | None = None
     space: Space | None = None
+    sampled: bool = False  # whether `problem` holds only a sample of the rows
 
 
 def prepare(task: Task, settings: Settings, committee: tuple[int, ...] | None = None) -> Plan:
@@ -58,7 +60,8 @@ def prepare(task: Task, settings: Settings, committee: tuple[int, ...] | None = 
     chosen: Ints = np.arange(len(columns))
     if committee is None:
         chosen = shortlist(rates.rated, rates.rows, rates.errors, settings.shortlist)
-    return _with_problem(task, settings, plan, rates, columns, chosen)
+    plan = _with_problem(task, settings, plan, rates, columns, chosen)
+    return _on_a_sample(plan, settings.seed) if committee is None and settings.shortlist else plan
 
 
 def require_gold(task: Task) -> None:
@@ -98,3 +101,13 @@ def _with_problem(
         problem=problem,
         space=space,
     )
+
+
+def _on_a_sample(plan: Plan, seed: int) -> Plan:
+    if not plan.problem or not (thin := thinned(plan.problem, seed)):
+        return plan
+    note = (
+        f"Compared the committees on {MOST_ROWS:,} random items; the winner's figures use them "
+        "all. --shortlist 0 compares on all."
+    )
+    return replace(plan, problem=thin, sampled=True, notes=(*plan.notes, note))

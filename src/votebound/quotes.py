@@ -78,6 +78,6 @@ def _best_mix(excess: Floats) -> tuple[float, Floats, Floats]:
     solver = Solver(matrix, np.eye(count + 1)[-1])
     high = np.ones(labelers + 1)
     solver.maximise(np.append(np.full(labelers, -np.inf), 1.0), high, feasible=True)
-    values, prices = solver.solution()
+    values, prices = solver.point(), solver.prices()
     mix = values[:-1] / values[:-1].sum()
     return float((excess @ mix).max()), mix, np.abs(prices[:-1])

@@ -32,16 +32,16 @@ def solve_starts(program: Program) -> Solved:
 
 def solve_blocks(program: Program, blocks: Iterable[Block]) -> Solved:
     """Solve enough of each block to include the candidate that wins it, if any does."""
-    solved = Solved()
+    solved, bounds = Solved(), stages(program.problem)
     contests = [_Contest(program, block, solved) for block in blocks]
     while contests := [contest for contest in contests if len(contest.waiting())]:
         heats, cells = [], 0
         for contest in contests:
             heats.append(contest.next_heat())
-            cells += heats[-1].batch.start.size
-            if cells > CELLS:
+            cells += heats[-1].batch.masses.size
+            if cells > CELLS or not program.shares_forms:
                 break
-        _run_heats(heats, stages(program.problem))
+        _run_heats(heats, bounds)
     return solved
 
 

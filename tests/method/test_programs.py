@@ -13,6 +13,7 @@ from tests import reference
 from tests.tables import make_task, task_of
 from votebound.errors import SolverError
 from votebound.plan import prepare
+from votebound.programs import batch, narrowing
 from votebound.programs.binary import Joint
 from votebound.programs.general import General
 from votebound.programs.solver import Solver
@@ -70,6 +71,28 @@ def test_general_joint(seed, size, classes, missing):
     task = random_task(seed, size, classes=classes, missing=missing)
     result, gold = ours(task, "joint"), task.gold[task.gold >= 0]
     shares = {name: (gold == name).mean() for name in range(classes)} if missing else None
+    expected = reference.joint(task.votes, gold_rates(task), result.rule.order, shares)
+    assert same(result.worst_case_error, expected)
+
+
+@given(seeds, st.integers(1, 6), st.integers(2, 4), st.sampled_from([0, 0.3]))
+def test_a_narrowed_program_has_the_whole_program_s_value(seed, size, classes, missing):
+    task = random_task(seed, size, classes=classes, missing=missing)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batch, "LARGE", 0)
+        # A first round of one class for each pattern needs the later rounds.
+        patch.setattr(narrowing, "NEAR", (0.0, 0.02, narrowing.NEAR)[seed % 3])
+        narrowed = ours(task, "joint").worst_case_error
+    assert same(narrowed, ours(task, "joint").worst_case_error)
+
+
+@pytest.mark.parametrize(("size", "classes", "missing"), [(7, 3, 0.2), (9, 6, 0), (5, 8, 0.1)])
+def test_large_general_programs(size, classes, missing):
+    task, _ = make_task(np.linspace(0.25, 0.4, size), 1500, 1500, classes, missing)
+    program = General(prepare(task, Settings(method="joint", audit=0)).problem)
+    assert program.batch(tuple(range(2, size)), np.array([0]), np.array([1])).form.is_large
+    result = ours(task, "joint")
+    shares = {name: (task.gold == name).mean() for name in range(classes)} if missing else None
     expected = reference.joint(task.votes, gold_rates(task), result.rule.order, shares)
     assert same(result.worst_case_error, expected)
 

@@ -78,15 +78,27 @@ def test_no_lower_bound_exceeds_the_value(kind, rates, seed, base, limit):
         assert (bound(batch, np.full(len(pairs), limit)) <= values).all()
 
 
+@pytest.mark.parametrize(("classes", "missing"), [(2, 0), (2, 0.1), (3, 0.1), (10, 0)])
+def test_smoothed_prices_come_close_to_the_value(classes, missing):
+    task, _ = make_task(np.linspace(0.15, 0.35, 9), 1000, 1000, classes, missing)
+    program = program_for(prepare(task, Settings("joint", audit=0)).problem)
+    batch = program.batch((0, 1, 2, 3, 6), np.array([4, 4, 5]), np.array([5, 7, 8]))
+    values = np.array([batch.value(at) for at in range(3)])
+    [bound] = stages(program.problem)
+    floors = bound(batch, np.ones(3))
+    assert (floors <= values).all()
+    assert (floors > 0.99 * values).all()
+
+
 @pytest.mark.parametrize("base", [(0, 1, 2), (0, 1, 2, 3, 6)])
 def test_swaps_keep_every_rate_and_add_committee_error(base):
     task, _ = make_task(np.linspace(0.1, 0.35, 9), 400, 400)
     program = program_for(prepare(task, Settings("pairwise", audit=0)).problem)
     batch = program.batch(base, np.array([4, 4, 5]), np.array([5, 7, 8]))
-    end = swapped(batch.start, batch.form.gain, np.ones(3))
+    end = swapped(batch.masses, batch.form.gain, np.ones(3))
     assert end.min() >= 0
     assert end @ batch.form.matrix.T == pytest.approx(batch.high, abs=1e-12)
-    assert (end @ batch.form.gain > batch.start @ batch.form.gain + 0.01).all()
+    assert (end @ batch.form.gain > batch.masses @ batch.form.gain + 0.01).all()
 
 
 @pytest.mark.parametrize("method", ["pairwise", "joint"])
@@ -94,6 +106,21 @@ def test_the_screen_leaves_few_programs_to_solve(method):
     task, _ = make_task(np.linspace(0.1, 0.35, 16), 800)
     result = select(task, Settings(method, min_size=5, max_size=5))
     assert result.lps_solved < 0.1 * 16 * (105 + 78)
+
+
+@pytest.mark.parametrize("rates", ["pooled", "plugin", "quoted"])
+def test_a_long_table_is_searched_on_a_sample_and_bounded_on_all_rows(rates):
+    errors = [0.1, 0.11, 0.12, *[0.45] * 9]
+    task, truth = make_task(errors, 14_000, 2000, classes=3, missing=0.1, shared=0)
+    if rates == "quoted":
+        wrong = ((task.votes >= 0) & (task.votes != truth[:, None])).mean(axis=0)
+        task = replace(task, quotes=tuple(wrong + 0.01))
+    options = Settings("joint", "plugin" if rates == "plugin" else "pooled", max_size=3)
+    result, whole = select(task, options), select(task, replace(options, shortlist=0))
+    assert len(prepare(task, options).problem.votes) < 10_000
+    assert result.rule.members == whole.rule.members == ("l0", "l1", "l2")
+    assert result.worst_case_error == pytest.approx(whole.worst_case_error, abs=1e-9)
+    assert ["random items" in str(each.notes) for each in (result, whole)] == [True, False]
 
 
 def test_ties_go_to_the_smaller_committee_and_then_the_first_columns():

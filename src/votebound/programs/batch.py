@@ -7,9 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from votebound.arrays import Floats, Ints
+from votebound.programs.narrowing import maximise_narrowly
+from votebound.programs.smoothing import Choices
 from votebound.programs.solver import Solver
 
 CELLS = 1 << 20  # about the most numbers that one array of a batch should hold
+LARGE = 1024  # columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +28,18 @@ class Form:
     def solver(self) -> Solver:
         return Solver(self.matrix, self.gain, self.groups)
 
+    @property
+    def is_large(self) -> bool:
+        """Whether a model of all the columns is slower than a narrow one for each candidate."""
+        return self.groups is not None and len(self.gain) > LARGE
+
     @cached_property
-    def with_slacks(self) -> "Form":
-        """The form with a column for what each limit leaves over."""
-        slacks = np.eye(len(self.matrix), self.limits)
-        return Form(np.hstack([self.matrix, slacks]), np.pad(self.gain, (0, self.limits)))
+    def choices(self) -> Choices:
+        counts = np.bincount(np.asarray(self.groups))
+        rank = np.arange(counts.max())[:, None]
+        exists = rank < counts
+        columns = np.where(exists, np.cumsum(counts) - counts + rank, 0)
+        return Choices(self.matrix.take(columns, axis=1) * exists, exists, self.limits)
 
     @cached_property
     def products(self) -> tuple[Floats, Ints]:
@@ -48,14 +58,17 @@ class Batch:
     form: Form
     low: Floats
     high: Floats
-    start: Floats  # the point that the problem's labeling gives
-    fits: bool  # whether that point is feasible
-    room: Floats | None = None  # for each group
+    masses: Floats  # under the problem's labeling: each group's room, or with none, each column's
+    fits: bool  # whether that labeling is feasible
 
     def value(self, at: int) -> float | None:
         """Solve one candidate's program: its worst-case error, or None if it is infeasible."""
-        room = None if self.room is None else self.room[at]
-        value = self.form.solver.maximise(self.low[at], self.high[at], room, self.fits)
+        room = None if self.form.groups is None else self.masses[at]
+        low, high = self.low[at], self.high[at]
+        if room is not None and self.form.is_large:
+            value = maximise_narrowly(self.form.choices, room, low, high, self.fits)
+        else:
+            value = self.form.solver.maximise(low, high, room, self.fits)
         return None if value is None else min(max(value, 0.0), 1.0)
 
 
@@ -66,5 +79,4 @@ def joined(parts: Sequence[tuple[Batch, Ints]]) -> Batch:
         return np.concatenate([getattr(batch, field)[chosen] for batch, chosen in parts])
 
     first = parts[0][0]
-    room = None if first.room is None else rows("room")
-    return Batch(first.form, rows("low"), rows("high"), rows("start"), first.fits, room)
+    return Batch(first.form, rows("low"), rows("high"), rows("masses"), first.fits)

@@ -15,6 +15,8 @@ from votebound.programs.triple import triple_error
 class BinaryProgram(ABC):
     """What `pairwise` and `joint` share. Each size has one form, whose model is reused."""
 
+    shares_forms = True
+
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._mistakes = Mistakes(problem)
@@ -104,12 +106,11 @@ class Joint(BinaryProgram):
     def _batch(self, members: Ints, cells: Floats) -> Batch:
         size = members.shape[1]
         form, few = self._form(size), _minorities(size)
-        overruled = cells.take((1 << size) - 1 - few, axis=1)
-        room = overruled + cells.take(few, axis=1)
+        room = cells.take(few, axis=1) + cells.take((1 << size) - 1 - few, axis=1)
         # If the majority is always right, each member errs exactly where it dissents.
         high = self.problem.errors[members] - room @ (form.matrix < 0).T
         low = np.full_like(high, -np.inf)
-        return Batch(form, low, high, overruled, self.problem.fits, room)
+        return Batch(form, low, high, room, self.problem.fits)
 
 
 @cache

@@ -13,6 +13,7 @@ class Program(Protocol):
     """A candidate is a base committee with the labelers `first[i]` and `second[i]` added."""
 
     problem: Problem
+    shares_forms: bool  # whether the batches of different bases can be joined
 
     def floors(self, base: tuple[int, ...], first: Ints, second: Ints) -> Floats:
         """Cheap lower bounds on the candidates' values; infinity for a plainly infeasible one."""

@@ -43,10 +43,13 @@ class Solver:
             return None  # the objective would read 0.0 here
         return float(self._objective.Value()) / SCALE
 
-    def solution(self) -> tuple[Floats, Floats]:
-        """After an optimal solve without groups: the columns' values and the rows' prices."""
-        values = np.array([column.solution_value() for column in self._model.variables()])
-        return values / SCALE, np.array([row.dual_value() for row in self._rows])
+    def point(self) -> Floats:
+        """After an optimal solve without groups: the columns' values."""
+        return np.array([column.solution_value() for column in self._model.variables()]) / SCALE
+
+    def prices(self) -> Floats:
+        """After an optimal solve: what a unit more of each row would gain."""
+        return np.array([row.dual_value() for row in self._rows])
 
     def _start(self, parameters: str) -> None:
         self._model = pywraplp.Solver.CreateSolver("GLOP")
