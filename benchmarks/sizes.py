@@ -1,11 +1,12 @@
 """Time and memory of `votebound select` with its defaults: on each public file, and as tables grow.
 
-python -m benchmarks.sizes [start] [files] [large] [labelers] [committee] [items]
+python -m benchmarks.sizes [start] [files] [large] [labelers] [committee] [kinds] [items]
 """
 
 import subprocess
 import sys
 import time
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -50,9 +51,16 @@ def committee(folder):
         _show(f"size {size}", _made(folder, 2000, 25), "--min-size", size, "--max-size", size)
 
 
+def kinds(folder):
+    for missing, classes in product((0, 0.1), (2, 3, 10)):
+        file = _made(folder, 2000, 25, classes=classes, missing=missing)
+        _show(f"{classes} classes, {missing:.0%} missing", file)
+
+
 def items(folder):
-    for count in (10_000, 100_000, 1_000_000):
-        _show(f"{count:,} items", _made(folder, count, 50), "--out", folder / "out")
+    for missing, count in product((0, 0.1), (10_000, 100_000, 1_000_000)):
+        file = _made(folder, count, 50, missing=missing)
+        _show(f"{count:,} items, {missing:.0%} missing", file, "--out", folder / "out")
 
 
 _WAYS = ("all labels", "100 gold labels")
@@ -62,8 +70,8 @@ def _gold(file, folder, split):
     return write_csv(folder / f"{file.stem}.csv", standard_split(file, 0)[0]) if split else file
 
 
-def _made(folder, count, width):
-    task, _ = make_task(np.linspace(0.1, 0.4, width), count, gold=200)
+def _made(folder, count, width, **options):
+    task, _ = make_task(np.linspace(0.1, 0.4, width), count, gold=200, **options)
     return write_csv(folder / "made.csv", task)
 
 
@@ -78,7 +86,8 @@ def _show(what, *arguments):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, files, large, labelers, committee, items)}
+    every = (start, files, large, labelers, committee, kinds, items)
+    parts = {part.__name__: part for part in every}
     with TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or parts:
             parts[name](Path(scratch))

@@ -80,8 +80,9 @@ def _smoothed(usual: dict[int, Floats], batch: Batch, part: slice, limits: Float
     room, high = batch.masses[part], batch.high[part]
     used = np.flatnonzero(room.any(axis=0))
     choices, room, rows = batch.form.choices.only(used), room.take(used, axis=1), high.shape[1]
-    level = np.tile(usual.get(rows, np.zeros(rows)), (len(room), 1))
-    start, rounds = Prices(SHARPNESS[0], level, 0 * level), WARM if rows in usual else COLD
+    rounds = WARM if rows in usual else COLD
+    level = np.tile(usual.pop(rows, np.zeros(rows)), (len(room), 1))  # kept only if they serve
+    start = Prices(SHARPNESS[0], level, np.zeros_like(level))
     found, prices = smoothed(choices, room, high, start, SHARPNESS[0], rounds)
     if (met := found > -1.0).any():
         usual[rows] = prices.level[met].mean(axis=0)

@@ -3,6 +3,7 @@
 Given a price for each row of the program, each pattern would put its mass on the true class that
 pays best. Here it spreads its mass by a softmax of the pay instead, which makes the rows' values
 smooth in the prices. There are few prices, so a few Newton steps find those that meet the rows.
+A class's log-odds against the committee's answer are the sharpness less its column's cost.
 """
 
 from dataclasses import dataclass
@@ -101,7 +102,7 @@ def _newton(
 def _curvature(choices: Choices, room: Floats, share: Floats, point: Floats) -> Floats:
     """The covariance of the effects within each group, summed by the groups' masses."""
     count, rows = len(room), len(choices.effects)
-    if share.shape[1] == 1 and count > 2:
+    if share.shape[1] == 1 and count > 2:  # one product serves all the candidates
         return ((point * (1.0 - share))[:, 0] @ choices.products.T).reshape(count, rows, rows)
     weighted = choices.effects * point[:, None]
     totals = weighted.sum(axis=2)
