@@ -7,12 +7,13 @@ import sys
 
 from votebound.study.bounds import bound_checks
 from votebound.study.groups import all_tasks, ranked_groups
-from votebound.study.summary import Arm, accuracy_table, gold_amounts, margins
+from votebound.study.summary import Arm, accuracy_table, margins
 from votebound_cli.pages.figures import accuracy_figure
 from votebound_models.results import study_scores
 from votebound_models.runs import open_run
 
 OURS = [Arm(method, way) for way in ("plugin", "pooled") for method in ("pairwise", "joint")]
+AMOUNTS = ("1%", "5%", "10%", "25%", "50%", "100%")  # the figure has them all
 
 
 def show(header, rows):
@@ -29,20 +30,19 @@ def cell(mean, sign=""):
 
 
 def accuracies(lines, groups):
-    tables, amounts = [accuracy_table(lines, group) for group in groups], gold_amounts(lines)
-    rows = [[arm.name, *(cell(table[arm]["100%"]) for table in tables)] for arm in tables[0]]
-    show(["method", *(group.name.lower() for group in groups)], rows)
-    overall = accuracy_table(lines, all_tasks(lines))
-    show(["method", *amounts], [[a.name, *map(cell, row.values())] for a, row in overall.items()])
+    tables = {group.name.lower(): accuracy_table(lines, group) for group in groups}
+    tables["all"] = accuracy_table(lines, all_tasks(lines))
+    rows = [[arm.name, *(cell(t[arm]["100%"]) for t in tables.values())] for arm in tables["all"]]
+    show(["method", *tables], rows)
 
 
 def claims(lines, groups):
     for rival, group in (("adversarial", groups[-1]), ("dawid-skene", groups[0])):
+        leads = {arm.name: margins(lines, group, arm, Arm(rival)) for arm in OURS}
         rows = [
-            [arm.name, *(cell(m, "+") for m in margins(lines, group, arm, Arm(rival)).values())]
-            for arm in OURS
+            [name, *(cell(lead[gold], "+") for gold in AMOUNTS)] for name, lead in leads.items()
         ]
-        show([f"less {rival}, {group.name.lower()}", *gold_amounts(lines)], rows)
+        show([f"lead over {rival}, {group.name.lower()}", *AMOUNTS], rows)
 
 
 def bounds(lines):
@@ -50,7 +50,7 @@ def bounds(lines):
         [
             f"`{check.field}`",
             check.arm.name,
-            f"{check.below} of {len(check.bounds)} ({check.share_below:.0%})",
+            f"{check.below:,} of {len(check.bounds):,} ({check.share_below:.1%})",
             f"{100 * check.excess:+.1f}",
         ]
         for check in bound_checks(lines)

@@ -8,6 +8,7 @@ python -m benchmarks.scaling recovery    a killed worker's job, under the defaul
 import argparse
 import sys
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from statistics import median
@@ -39,17 +40,20 @@ def workers(options):
         split = [write_csv(bed.folder / file.name, standard_split(file, 0)[0]) for file in files]
         cases = {"pairwise, all gold": (files, PAPER), "defaults, 100 gold": (split, {})}
         bed.scheduler()
-        seconds = {}
-        for count in (1, 2):
-            bed.worker()
-            timed(bed, split[:4], {})  # so that no worker is still importing
-            for name, case in cases.items():
-                times = [timed(bed, *case) for _ in range(options.repeats)]
-                seconds[name, count] = median(times)
-                each = ", ".join(f"{time:.1f}" for time in times)
-                print(f"{len(files)} tasks, {name}, {count} worker(s): {each} s; {last_run(bed)}")
+        bed.worker()
+        seconds = defaultdict(list)
+        for _ in range(options.repeats):  # by turns, as the machine's speed drifts
+            for count in (1, 2):
+                second = bed.worker() if count == 2 else None
+                timed(bed, split[:4], {})  # so that no worker is still importing
+                for name, case in cases.items():
+                    seconds[name, count].append(timed(bed, *case))
+                    print(f"{name}, {count}: {seconds[name, count][-1]:.1f} s; {last_run(bed)}")
+                if second:
+                    second.kill()
         for name in cases:
-            print(f"{name}: two are {seconds[name, 1] / seconds[name, 2]:.2f} times as fast as one")
+            one, two = median(seconds[name, 1]), median(seconds[name, 2])
+            print(f"{name}: medians {one:.1f} s and {two:.1f} s, {one / two:.2f} times")
     if options.control:
         one, two = (without_services(files, count) for count in (1, 2))
         print(f"pairwise with no services: {one:.1f} s and {two:.1f} s, {one / two:.2f} times")
@@ -159,7 +163,7 @@ def main():
     parts = parser.add_subparsers(dest="part", required=True)
     few = parts.add_parser("workers")
     few.add_argument("--tasks", type=int, default=45)
-    few.add_argument("--repeats", type=int, default=1)
+    few.add_argument("--repeats", type=int, default=5)
     few.add_argument("--control", action="store_true", help="also time a bare process pool")
     many = parts.add_parser("slots")
     many.add_argument("--slots", type=int, default=64, help="at most 96")
