@@ -163,7 +163,7 @@ def main():
     parts = parser.add_subparsers(dest="part", required=True)
     few = parts.add_parser("workers")
     few.add_argument("--tasks", type=int, default=45)
-    few.add_argument("--repeats", type=int, default=5)
+    few.add_argument("--repeats", type=int, default=9)
     few.add_argument("--control", action="store_true", help="also time a bare process pool")
     many = parts.add_parser("slots")
     many.add_argument("--slots", type=int, default=64, help="at most 96")

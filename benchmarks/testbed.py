@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from tests.rig import Rig
 from tests.services import PostgreSQL, Redis, wait_until
+from tests.stored import value
 from votebound_models.database import open_database, patiently
 from votebound_models.progress import is_running
 from votebound_models.slots import live_workers
@@ -41,9 +42,10 @@ class Testbed:
         return process
 
     def seconds_until_done(self, run, most=1800):
-        began = time.monotonic()
-        wait_until(lambda: not is_running(self.db, run), most, "the run's end")
-        return time.monotonic() - began
+        """By the last task's own time, since asking often would take a share of the cores."""
+        began = time.time()
+        wait_until(lambda: time.sleep(1) or not is_running(self.db, run), most, "the run's end")
+        return value(self.url, f"SELECT MAX(ended_at) FROM vb_task WHERE run_id = {run}") - began
 
 
 @contextmanager

@@ -8,9 +8,8 @@ from votebound_models.database import Database
 from votebound_worker.broker import Bell, BrokerDownError
 
 log = logging.getLogger("votebound")
-# Seconds between looks at the database: while workers could run dry, while they have jobs to
-# spare, and when nothing has been pending for a while.
-BUSY_PAUSE, STOCKED_PAUSE, IDLE_PAUSE = 0.05, 0.25, 0.5
+SHORTEST_PAUSE, STOCKED_PAUSE, IDLE_PAUSE = 0.02, 0.25, 0.5  # seconds between looks at the database
+STOCKED = 12  # pending jobs for each slot, which even if they are short outlast STOCKED_PAUSE
 PATIENCE, REMINDER = 5.0, 60.0  # seconds before a first complaint, and between complaints
 NO_WORKER = (
     "No worker is alive, so the jobs are waiting. "
@@ -29,7 +28,7 @@ class ClusterCrew:
     def __init__(self, db: Database, broker: str) -> None:
         self._db, self._bell, self._identity = db, Bell(broker), db.identity()
         self._slots, self._idle_looks, self._next_count = 0, 0, 0.0
-        self._last_busy, self._stocked = time.monotonic(), False
+        self._last_busy, self._pending = time.monotonic(), 0
         self._quiet_until = {"broker": 0.0, "workers": self._last_busy + PATIENCE}
 
     def dispatch(self) -> bool:
@@ -37,17 +36,18 @@ class ClusterCrew:
         if now > self._next_count:
             self._look_at_workers()
             self._next_count = now + 1
+        self._pending = jobs.count_pending(self._db, STOCKED * max(1, self._slots))
         enough = 2 * self._slots + 2
-        pending = jobs.count_pending(self._db, enough)
-        if pending:
+        if self._pending:
             self._last_busy = now
-            self._ring(pending)
-        self._stocked = pending >= enough
-        return not self._stocked
+            self._ring(min(self._pending, enough))
+        return self._pending < enough
 
     def wait(self) -> None:
-        busy = time.monotonic() - self._last_busy < 10
-        time.sleep(STOCKED_PAUSE if self._stocked else BUSY_PAUSE if busy else IDLE_PAUSE)
+        """Look again before the workers can run dry, and ever less often while nothing happens."""
+        stock = self._pending / (STOCKED * self._slots) if self._slots else 1.0
+        silence = time.monotonic() - self._last_busy
+        time.sleep(min(max(SHORTEST_PAUSE, stock * STOCKED_PAUSE, silence / 20), IDLE_PAUSE))
 
     def close(self) -> None:
         """Workers finish the jobs that they hold."""

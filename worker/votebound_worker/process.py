@@ -1,5 +1,6 @@
 """What every process that does jobs needs."""
 
+import gc
 import os
 import socket
 import sys
@@ -43,6 +44,8 @@ def beat(pulse: Path | None) -> None:
 def settle_in(parent: int) -> None:
     """Keep this child process to one core, and end it when its parent is gone."""
     threadpool_limits(1)
+    gc.freeze()  # what was imported stays, so looking for cycles can be frequent and cheap
+    gc.set_threshold(2000)
     threading.Thread(target=_watch, args=(parent,), daemon=True).start()
 
 
