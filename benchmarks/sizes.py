@@ -42,8 +42,9 @@ def large(folder):
 
 
 def labelers(folder):
-    for count in (25, 50, 100, 200):
-        _show(f"{count} labelers", _made(folder, 2000, count), "--shortlist", 0, "--max-size", 5)
+    for size, count in product((5, 9), (25, 50, 100, 200)):
+        file = _made(folder, 2000, count)
+        _show(f"{count} labelers, up to {size}", file, "--shortlist", 0, "--max-size", size)
 
 
 def committee(folder):
