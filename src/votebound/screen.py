@@ -106,6 +106,10 @@ class _Contest:
         floor = self.floors[pairs]
         return (floor <= self.limit) & ((pairs < self._leader) | (floor < self._lead - NOISE))
 
+    def raise_floors(self, pairs: Ints, floors: Floats) -> None:
+        self._solved.infeasible += int(np.isinf(floors).sum())
+        self.floors[pairs] = np.maximum(self.floors[pairs], floors)
+
     def record(self, pair: int, value: float | None) -> bool:
         """Keep a solved pair, and say whether it lowered the limit."""
         before, self.floors[pair] = self.limit, np.inf  # solved, so no longer open
@@ -126,8 +130,7 @@ class _Heat:
         self.raise_floors(np.arange(len(pairs)), surplus_floors(batch))
 
     def raise_floors(self, rows: Ints, floors: Floats) -> None:
-        pairs = self._pairs[rows]
-        self.contest.floors[pairs] = np.maximum(self.contest.floors[pairs], floors)
+        self.contest.raise_floors(self._pairs[rows], floors)
 
     def open_rows(self) -> Ints:
         return np.flatnonzero(self.contest.can_win(self._pairs))

@@ -90,6 +90,18 @@ def test_smoothed_prices_come_close_to_the_value(classes, missing):
     assert (floors > 0.99 * values).all()
 
 
+def test_infeasible_programs_are_refuted_without_a_solve():
+    task, _ = make_task(np.linspace(0.1, 0.4, 12), 1000, 40, classes=3, missing=0.1)
+    program = program_for(prepare(task, Settings("joint", "plugin", audit=0)).problem)
+    pairs = np.array(list(combinations(range(3, 12), 2)))
+    batch = program.batch((0, 1, 2), *pairs.T)
+    infeasible = np.array([batch.value(at) is None for at in range(len(pairs))])
+    [bound] = stages(program.problem)
+    refuted = np.isinf(bound(batch, np.ones(len(pairs))))
+    assert not refuted[~infeasible].any()
+    assert refuted.sum() > 0.8 * infeasible.sum() > 0
+
+
 @pytest.mark.parametrize("base", [(0, 1, 2), (0, 1, 2, 3, 6)])
 def test_swaps_keep_every_rate_and_add_committee_error(base):
     task, _ = make_task(np.linspace(0.1, 0.35, 9), 400, 400)

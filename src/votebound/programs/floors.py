@@ -13,14 +13,15 @@ from votebound.arrays import Floats
 from votebound.problem import Problem
 from votebound.programs.batch import Batch
 from votebound.programs.climbing import FEW, checked_value, climb
-from votebound.programs.smoothing import COLD, WARM, Prices, smoothed
+from votebound.programs.smoothing import COLD, WARM, Prices, refuted, smoothed
 from votebound.programs.swaps import swapped
 from votebound.programs.tolerances import MARGIN
 
 CACHED = 1 << 15  # numbers in one array, so that a round's arrays stay in the processor's cache
 SHARPNESS = (5, 15, 45)  # the last usually comes within 0.3% of the value
 
-# Bounds each feasible candidate's value from below, and may stop once it passes its limit.
+# Bounds each candidate's value from below, and may stop once it passes its limit. Infinity means
+# that the candidate is infeasible.
 Stage = Callable[[Batch, Floats], Floats]
 PartBound = Callable[[Batch, slice, Floats], Floats]
 
@@ -86,6 +87,8 @@ def _smoothed(usual: dict[int, Floats], batch: Batch, part: slice, limits: Float
     found, prices = smoothed(choices, room, high, start, SHARPNESS[0], rounds)
     if (met := found > -1.0).any():
         usual[rows] = prices.level[met].mean(axis=0)
+    if not batch.fits and not met.all():
+        found[refuted(choices, room, high, prices.level)] = np.inf
     live = np.arange(len(room))
     for sharpness in SHARPNESS[1:]:
         if not len(left := np.flatnonzero(found[live] <= limits[live])):

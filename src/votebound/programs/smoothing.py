@@ -79,6 +79,15 @@ def smoothed(
     return found, Prices(sharpness, level, slope)
 
 
+def refuted(choices: Choices, room: Floats, high: Floats, prices: Floats) -> Mask:
+    """Whether the prices prove a program infeasible: even its cheapest point costs more than its
+    rows allow. Where no point meets the rows, Newton's steps run off toward such prices."""
+    prices = prices / (np.abs(prices).max(axis=1, keepdims=True) + 1e-300)
+    prices[:, : choices.limits] = np.maximum(prices[:, : choices.limits], 0.0)
+    cheapest = np.minimum(choices.cost(prices).min(axis=1), 0.0)
+    return (cheapest * room).sum(axis=1) > (prices * high).sum(axis=1) + MARGIN
+
+
 def _newton(
     choices: Choices, room: Floats, high: Floats, level: Floats, sharpness: float
 ) -> tuple[Floats, Floats, Floats]:
