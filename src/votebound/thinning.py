@@ -1,4 +1,4 @@
-"""Searching a long table on a random sample of its items.
+"""Searching a task of many items on a random sample of them.
 
 With missing votes or more classes, each candidate costs a pass over the rows. Past some thousands
 of rows that buys nothing, since the rates rest on far fewer gold labels.

@@ -121,7 +121,7 @@ def test_the_screen_leaves_few_programs_to_solve(method):
 
 
 @pytest.mark.parametrize("rates", ["pooled", "plugin", "quoted"])
-def test_a_long_table_is_searched_on_a_sample_and_bounded_on_all_rows(rates):
+def test_a_task_of_many_items_is_searched_on_a_sample_and_bounded_on_all_rows(rates):
     errors = [0.1, 0.11, 0.12, *[0.45] * 9]
     task, truth = make_task(errors, 14_000, 2000, classes=3, missing=0.1, shared=0)
     if rates == "quoted":

@@ -8,7 +8,7 @@ import numpy as np
 
 from votebound.arrays import Floats
 from votebound.programs.batch import Form
-from votebound.programs.tolerances import MARGIN, RESIDUAL, RIDGE
+from votebound.programs.tolerances import MARGIN, NO_POINT, RESIDUAL, RIDGE
 
 FEW = 3  # for fewer candidates, solving is quicker than another round
 
@@ -22,7 +22,7 @@ def climb(form: Form, point: Floats, target: Floats, limits: Floats, rounds: int
             break
         end, point = _step(form, point, target)
         value = checked_value(form, end, target)
-        stuck = (value > -1.0) & (value <= found[live] + MARGIN)
+        stuck = (value > NO_POINT) & (value <= found[live] + MARGIN)
         found[live] = np.maximum(found[live], value)
         keep = (value <= limits[live]) & ~stuck
         live, point, target = live[keep], point[keep], target[keep]
@@ -30,10 +30,10 @@ def climb(form: Form, point: Floats, target: Floats, limits: Floats, rounds: int
 
 
 def checked_value(form: Form, point: Floats, target: Floats) -> Floats:
-    """A safe value of each point that is feasible, and -1 for the others."""
+    """A safe value of each point that is feasible, and NO_POINT for the others."""
     np.maximum(point, 0.0, out=point)
     feasible = np.abs(point @ form.matrix.T - target).max(axis=1) <= RESIDUAL
-    return np.where(feasible, point @ form.gain - MARGIN, -1.0)
+    return np.where(feasible, point @ form.gain - MARGIN, NO_POINT)
 
 
 def _step(form: Form, point: Floats, target: Floats) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ from votebound.programs.batch import Batch
 from votebound.programs.climbing import FEW, checked_value, climb
 from votebound.programs.smoothing import COLD, WARM, Prices, refuted, smoothed
 from votebound.programs.swaps import swapped
-from votebound.programs.tolerances import MARGIN
+from votebound.programs.tolerances import MARGIN, NO_POINT
 
 CACHED = 1 << 15  # numbers in one array, so that a round's arrays stay in the processor's cache
 SHARPNESS = (5, 15, 45)  # the last usually comes within 0.3% of the value
@@ -85,7 +85,7 @@ def _smoothed(usual: dict[int, Floats], batch: Batch, part: slice, limits: Float
     level = np.tile(usual.pop(rows, np.zeros(rows)), (len(room), 1))  # kept only if they serve
     start = Prices(SHARPNESS[0], level, np.zeros_like(level))
     found, prices = smoothed(choices, room, high, start, SHARPNESS[0], rounds)
-    if (met := found > -1.0).any():
+    if (met := found > NO_POINT).any():
         usual[rows] = prices.level[met].mean(axis=0)
     if not batch.fits and not met.all():
         found[refuted(choices, room, high, prices.level)] = np.inf

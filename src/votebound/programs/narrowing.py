@@ -12,6 +12,7 @@ import numpy as np
 from votebound.arrays import Floats, Mask
 from votebound.programs.smoothing import COLD, Choices, Prices, smoothed
 from votebound.programs.solver import Solver
+from votebound.programs.tolerances import NO_POINT
 
 SHARPNESS = (3, 9, 27, 81)
 NEAR = 0.08  # classes that pay within this of a pattern's best are in the first round
@@ -55,7 +56,7 @@ def _likely_prices(choices: Choices, room: Floats, high: Floats) -> Floats:
     with suppress(np.linalg.LinAlgError):
         for sharpness in SHARPNESS:
             found, nearer = smoothed(choices, room[None], high[None], prices, sharpness, COLD)
-            if found[0] == -1.0:
+            if found[0] == NO_POINT:
                 break
             prices = nearer
     return prices.level[0] / prices.sharpness

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from votebound.arrays import Floats, Ints, Mask
-from votebound.programs.tolerances import MARGIN, RESIDUAL, RIDGE
+from votebound.programs.tolerances import MARGIN, NO_POINT, RESIDUAL, RIDGE
 
 WARM, COLD = 10, 30  # the most rounds, with and without good prices to set out from
 LONGEST_STEP = 6.0  # in any one log-odds
@@ -62,12 +62,12 @@ class Prices:
 def smoothed(
     choices: Choices, room: Floats, high: Floats, start: Prices, sharpness: float, rounds: int
 ) -> tuple[Floats, Prices]:
-    """For each candidate, a safe value of a feasible point or -1, and better prices.
+    """For each candidate, a safe value of a feasible point or NO_POINT, and better prices.
 
     The sharper the softmax, the nearer the value is to the optimum, and the more steps it takes.
     """
     level, slope = start.level + (sharpness - start.sharpness) * start.slope, start.slope.copy()
-    found, live = np.full(len(room), -1.0), np.arange(len(room))
+    found, live = np.full(len(room), NO_POINT), np.arange(len(room))
     for _ in range(rounds):
         point, step, slope[live] = _newton(choices, room, high, level[live], sharpness)
         level[live] += step
