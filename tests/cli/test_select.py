@@ -118,7 +118,7 @@ def test_a_bad_file_fails_only_its_own_task(tmp_path):
     assert [each["status"] for each in results] == ["done", "failed", "done", "done"]
     assert all(part in results[1]["error"] for part in ("task1.csv", "line 3", "'a'"))
     assert results[1]["certified_error"] is None
-    assert len(list((tmp_path / "out").iterdir())) == 6
+    assert len(list((tmp_path / "out").glob("task*"))) == 6
     table = votebound("results", cwd=tmp_path, status=1)
     assert "failed" in table.stdout.splitlines()[2]
     assert "task1.csv" in table.stderr

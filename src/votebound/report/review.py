@@ -60,7 +60,7 @@ def write_review_page(path: Path, status: Status, state: State) -> None:
         "spending": _spending(audit, status),
         "audit": _findings(audit, answers, state.classes) if status.audit_rows else None,
     }
-    write_text(path, render("review.html", content))
+    write_text(path, render("review.html", content), owner="review")
 
 
 def _spending(audit: Audit, status: Status) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def write_batch(path: Path, items: Items, rows: Ints, answers: Codes) -> None:
     repeated = listed if len(listed) <= _LONGEST_CHOICES else ""
     columns["choices"] = [listed, *[repeated] * (len(rows) - 1)]
     columns["label"] = items.names(answers[rows].tolist())
-    write_table(path, columns, choices={"label": choices})
+    write_table(path, columns, choices={"label": choices}, owner="user")
 
 
 def read_batch(path: Path, items: Items, rows: Ints, encoding: str) -> Filled:

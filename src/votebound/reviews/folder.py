@@ -1,6 +1,5 @@
 """A review's folder: its saved state, its batches and its result."""
 
-import hashlib
 import re
 import zlib
 from collections.abc import Iterator
@@ -21,7 +20,8 @@ from votebound_core.data.arrays import NONE, Codes
 from votebound_core.errors import InputError, naming
 from votebound_core.reading.files import extension
 from votebound_core.records import from_bytes, to_bytes
-from votebound_core.writing.files import write_file
+from votebound_core.writing.drafts import draft_for
+from votebound_core.writing.guard import KeptError, check_replaceable
 
 STATE, LABELS, PAGE = "review.state", "labels.csv", "report.html"
 _BATCH = re.compile(r"batch[-_ ]?([0-9]{1,9})(?![0-9])", re.IGNORECASE)
@@ -64,12 +64,9 @@ class Folder:
         return state
 
     def save(self, state: State) -> None:
-        draft = self.path / f".{STATE}.new"
-        with naming(draft):
-            draft.unlink(missing_ok=True)
-        write_file(draft, lambda file: file.write(to_bytes(state)), ())
-        with naming(self.path / STATE):
-            draft.replace(self.path / STATE)
+        path = self.path / STATE
+        with naming(path), draft_for(path, lambda file: file.write(to_bytes(state))) as draft:
+            draft.replace(path)
 
     def read_batches(
         self, batches: tuple[Batch, ...], items: Items, encoding: str
@@ -92,12 +89,21 @@ class Folder:
         paths = (self.path / f"{stem}{f'-{n}' if n > 1 else ''}.{end}" for n in count(1))
         return next(path for path in paths if not path.exists())
 
-    def labels_checksum(self) -> str | None:
-        path = self.path / LABELS
-        if not path.exists():
-            return None
-        with naming(path), path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+    def remove_result(self, name: str) -> bool:
+        """Delete the labels or the page unless they were edited. Return whether they are gone."""
+        try:
+            check_replaceable(path := self.path / name, owner="review")
+        except KeptError:
+            return False
+        with naming(path):
+            path.unlink(missing_ok=True)
+        return True
+
+    def set_aside(self, name: str, why: str) -> str:
+        """Rename a file that is in the way, and return its new name."""
+        stem, end = name.split(".")
+        with naming(self.path / name):
+            return (self.path / name).rename(self.unused(f"{stem}-{why}", end)).name
 
     def _batch_files(self) -> list[tuple[int, Path]]:
         with naming(self.path):

@@ -1,6 +1,5 @@
 """One call's work on a review: take up the answers, draw what comes next, and keep it all."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +13,12 @@ from votebound.reviews.status import Status, label_columns, status_of
 from votebound_core.certificates.review.rounds import Progress, advance
 from votebound_core.data.arrays import NONE, Codes, Ints
 from votebound_core.data.task import Task
-from votebound_core.errors import InputError, naming
+from votebound_core.errors import InputError
 from votebound_core.notes import Note, note
 from votebound_core.reading.cells import listing
 from votebound_core.reading.options import ReadOptions
 from votebound_core.reading.tasks import read_task
-from votebound_core.writing.guard import check_replaceable
+from votebound_core.writing.guard import KeptError
 from votebound_core.writing.tables import write_table
 
 
@@ -140,37 +139,26 @@ class OngoingReview:
         return file
 
     def _write_labels(self, folder: Folder) -> None:
-        basis = hashlib.sha256(self.state.answers.tobytes()).hexdigest()
-        present = folder.labels_checksum()
-        if present and basis == self.state.labels_basis:
-            if present != self.state.labels_checksum:
+        columns = label_columns(self.state, self.items)
+        try:
+            write_table(folder.path / LABELS, columns, owner="review")
+        except KeptError as refusal:
+            if refusal.same_output:
                 self.notes.append(note("labels_edited"))
-            return
-        self._withdraw_labels(folder)
-        write_table(folder.path / LABELS, label_columns(self.state, self.items))
-        written = folder.labels_checksum()
-        self._keep(replace(self.state, labels_checksum=written, labels_basis=basis))
+            else:
+                self._withdraw_labels(folder)
+                write_table(folder.path / LABELS, columns, owner="review")
 
     def _withdraw_labels(self, folder: Folder) -> None:
         """Take away a result that no longer stands. One with the user's edits is renamed."""
-        path, present = folder.path / LABELS, folder.labels_checksum()
-        with naming(path):
-            if present == self.state.labels_checksum:
-                path.unlink()
-            elif present:
-                kept = path.rename(folder.unused("labels-edited", "csv"))
-                self.notes.append(note("labels_set_aside", name=kept.name))
+        if not folder.remove_result(LABELS):
+            self.notes.append(note("labels_set_aside", name=folder.set_aside(LABELS, "edited")))
 
     def _withdraw_page(self, folder: Folder) -> bool:
         """Delete the page unless the user has changed it, and return whether its place is free."""
-        try:
-            check_replaceable(path := folder.path / PAGE)
-        except InputError:
+        if not (removed := folder.remove_result(PAGE)):
             self.notes.append(note("review_page_kept"))
-            return False
-        with naming(path):
-            path.unlink(missing_ok=True)
-        return True
+        return removed
 
 
 def _change(task: Task, saved: State) -> str:

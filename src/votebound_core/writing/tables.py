@@ -16,6 +16,7 @@ from votebound_core.errors import InputError
 from votebound_core.reading.files import extension
 from votebound_core.reading.formats.escaping import escaped, may_need_mark
 from votebound_core.writing.files import write_file
+from votebound_core.writing.guard import Owner
 
 Cell = str | int | float | None
 Columns = Mapping[str, Sequence[Cell]]
@@ -29,6 +30,7 @@ def write_table(
     columns: Columns,
     inputs: Iterable[Path | None] = (),
     choices: Mapping[str, Sequence[str]] | None = None,
+    owner: Owner = "any",
 ) -> None:
     """Write the whole table or, if anything goes wrong, leave the path as it was.
 
@@ -45,10 +47,8 @@ def write_table(
         write = partial(_write_parquet, columns=columns)
     else:
         write = partial(_write_lines, columns=columns, end=end)
-    # A sample or a gold file ends with `label`, or has yet to be given its labels.
-    is_gold = list(columns)[-1:] == ["label"] or not any(columns.get("label", "no such column"))
     try:
-        write_file(path, write, inputs, replaceable=not is_gold)
+        write_file(path, write, inputs, owner)
     except UnicodeError as error:
         raise InputError(f"{path}: a value is not valid text: {error}") from error
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 from openpyxl import load_workbook
 
+from tests.services import votebound
 from votebound import InputError
 from votebound.cli.terminal.review import show_demo
 from votebound.reviews import ongoing
@@ -330,6 +332,23 @@ def test_edits_to_the_result_are_never_lost(team):
     team.relabel("batch-1.csv", {name: "ham" if team.truth[name] == "spam" else "spam"})
     team.run()
     assert team.files()["labels-edited.csv"] == edited != team.files()["labels.csv"]
+
+
+def test_no_other_command_replaces_the_result_or_a_batch(team):
+    team.until()
+    files, rule = team.files(), Path(__file__).parents[2] / "fixtures/release-0.1.0/weighted.json"
+    for name, words in (("labels.csv", "result of a review"), ("batch-1.csv", "no checksum")):
+        arguments = ["predict", rule, rule.with_name("new.csv"), "--out", team.out / name]
+        assert words in votebound(*arguments, status=2).stderr
+    assert team.files() == files
+
+
+def test_an_edited_page_is_kept(team):
+    team.until()
+    (page := team.out / "report.html").write_text(edited := page.read_text() + "my remark")
+    status = team.run()
+    assert note("review_page_kept").text() in status["notes"] and status["report"] is None
+    assert page.read_text() == edited
 
 
 def test_a_lost_damaged_or_newer_state_is_refused_and_the_batches_stay(team):

@@ -1,14 +1,18 @@
 import os
 import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import openpyxl
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
-from votebound.studies import COLUMNS
 from votebound_core.errors import InputError
+from votebound_core.reading.options import ReadOptions
+from votebound_core.reading.tasks import find_sources
+from votebound_core.writing import checksums
+from votebound_core.writing.checksums import CHECKSUMS
 from votebound_core.writing.files import write_text
 from votebound_core.writing.guard import check_replaceable
 from votebound_core.writing.tables import write_table
@@ -25,20 +29,20 @@ LABELS = {
 }
 OTHER = {"id": ["z"], "prediction": ["dog"], "source": ["vote"], "probability": [0.5]}
 RELEASED = "id,prediction,source\na,cat,gold\nb,dog,vote\n"
-STUDY = (
-    "task,method,gold,seed,accuracy,estimator,gold_rows,test_rows,worst_case_error,"
-    "certified_error,committee_size,note,potential,group\nt,majority,10,0,0.9,,10,90,,,,,0.1,1\n"
-)
 
 
-def without_checksum(path):
-    """Copy a file over itself, as many editors save and as version control checks out."""
-    shutil.copyfile(path, copy := path.with_name("copy"))
-    copy.replace(path)
+def save_as_editors_do(path, text):
+    """Write a new file and rename it, as `sed -i` and most editors do."""
+    (new := path.with_name("new")).write_text(text)
+    new.replace(path)
+
+
+def outputs(folder):
+    return {path for path in folder.iterdir() if not path.name.startswith(CHECKSUMS)}
 
 
 def assert_kept(path, inputs=()):
-    before, files = path.read_bytes(), set(path.parent.iterdir())
+    before, files = path.read_bytes(), outputs(path.parent)
     for attempt in (
         lambda: check_replaceable(path, inputs),
         lambda: write_table(path, OTHER, inputs),
@@ -46,7 +50,7 @@ def assert_kept(path, inputs=()):
     ):
         with pytest.raises(InputError, match=path.name):
             attempt()
-    assert (path.read_bytes(), set(path.parent.iterdir())) == (before, files)
+    assert (path.read_bytes(), outputs(path.parent)) == (before, files)
 
 
 def assert_replaced(path):
@@ -56,103 +60,177 @@ def assert_replaced(path):
 
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
-@pytest.mark.parametrize("copied", [False, True])
-def test_untouched_labels_are_replaced(tmp_path, extension, copied):
-    write_table(path := tmp_path / f"out.{extension}", LABELS)
-    if copied:
-        without_checksum(path)
+def test_untouched_labels_are_replaced_also_in_a_copied_folder(tmp_path, extension):
+    write_table(path := tmp_path / "a" / f"out.{extension}", LABELS)
+    shutil.copytree(path.parent, tmp_path / "b", copy_function=shutil.copyfile)
     assert_replaced(path)
+    assert_replaced(tmp_path / "b" / path.name)
+
+
+@pytest.mark.parametrize("how", [Path.write_text, save_as_editors_do])
+def test_one_changed_label_is_kept_also_in_a_copied_folder(tmp_path, how):
+    write_table(path := tmp_path / "a" / "out.csv", OTHER)
+    how(path, path.read_text().replace("dog", "cat"))
+    shutil.copytree(path.parent, tmp_path / "b", copy_function=shutil.copyfile)
+    assert_kept(path)
+    assert_kept(tmp_path / "b" / path.name)
 
 
 @pytest.mark.parametrize(
     ("name", "content"),
     [
         ("a.csv", RELEASED),
-        ("a.csv", ""),
-        ("a.jsonl", '{"id": "a", "prediction": "cat", "source": "fallback"}\n'),
-        ("a.json", '{\n  "format": "votebound-rule",\n  "version": 1\n}\n'),
-        ("a.html", "<!doctype html><!-- votebound -->\n<html>"),
-        ("results.csv", STUDY),
-        ("results.csv", ",".join(COLUMNS) + "\n"),
+        ("a.csv", "id,label\na,cat\n"),
+        ("a.xlsx", "no workbook"),
+        ("a.jsonl", '{"format": "votebound-rule", "version": 2}'),
     ],
 )
-def test_output_without_a_checksum_is_known_by_its_content(tmp_path, name, content):
+def test_a_file_with_no_checksum_is_kept_whatever_it_holds(tmp_path, name, content):
+    write_text(tmp_path / f"{name}.old", content)
     (tmp_path / name).write_text(content)
-    assert_replaced(tmp_path / name)
+    assert_kept(tmp_path / name)
+    with pytest.raises(InputError, match=r"no checksum.*earlier version.*move it"):
+        check_replaceable(tmp_path / name)
 
 
-def test_the_first_releases_workbooks_and_parquet_files_are_replaced(tmp_path):
-    columns = {"id": ["a"], "prediction": ["cat"], "source": ["vote"]}
-    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
-    for row in (list(columns), ["a", "cat", "vote"]):
-        sheet.append(row)
-    book.save(tmp_path / "a.xlsx")
-    assert_replaced(tmp_path / "a.parquet")
-    assert_replaced(tmp_path / "a.xlsx")
+def test_an_empty_file_is_replaced(tmp_path):
+    (tmp_path / "a.csv").touch()
+    assert_replaced(tmp_path / "a.csv")
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        "id,label\na,cat\nb,\n",
-        "id,prediction,source,checked\na,cat,vote,yes\n",
-        RELEASED + "c,cat,\n",
-        RELEASED + "c,cat,by hand\n",
-        RELEASED + "c,cat,vote,a remark\n",
-        RELEASED.replace("\n", "\r\n"),
-        RELEASED.replace(",", ";"),
-        "\ufeff" + RELEASED,
-        "id,prediction,source,probability\na,dog,gold,0.6\n",
-        "id,prediction,source,probability,probability_a,probability_b\nx,b,vote,0.9,0.9,0.1\n",
-        STUDY + "my notes\n",
-        STUDY.replace("\n", ",mine\n"),
-        '{"format": "theirs"}',
-        "\0\1\2",
-    ],
-)
-def test_the_users_work_is_kept(tmp_path, content):
-    (path := tmp_path / "out.csv").write_bytes(content.encode())
+def test_an_edit_that_brings_back_an_earlier_output_is_kept(tmp_path):
+    for text in ("cat", "dog"):
+        write_text(path := tmp_path / "out.csv", text)
+    path.write_text("cat")
     assert_kept(path)
 
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
-@pytest.mark.parametrize("label", [None, "cat"])
-def test_a_sample_is_kept_unless_it_would_stay_the_same(tmp_path, extension, label):
-    sample = {"id": ["a", "b"], "text": ["x", "y"], "label": [label, None]}
-    write_table(path := tmp_path / f"sample.{extension}", sample)
+@pytest.mark.parametrize("recorded", [False, True])
+def test_writing_the_same_again_works_with_no_checksum_and_records_one(
+    tmp_path, extension, recorded
+):
+    write_table(tmp_path / "a" / f"out.{extension}", LABELS)
+    path = tmp_path / f"out.{extension}"
+    if recorded:
+        write_table(path, OTHER)
+    shutil.copyfile(tmp_path / "a" / path.name, path)
+    write_table(path, LABELS)
+    assert_replaced(path)
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+@pytest.mark.parametrize("over_an_output", [False, True])
+def test_a_sample_is_kept_unless_it_would_stay_the_same(tmp_path, extension, over_an_output):
+    path, sample = tmp_path / f"sample.{extension}", {"id": ["a", "b"], "label": ["cat", None]}
+    if over_an_output:
+        write_table(path, LABELS)
+    for _ in range(2):
+        write_table(path, sample, owner="user")
+        assert_kept(path)
+    with pytest.raises(InputError, match="not replaced"):
+        write_table(path, OTHER, owner="user")
+
+
+def test_a_result_of_a_review_is_replaced_only_by_a_review(tmp_path):
+    write_table(path := tmp_path / "labels.csv", LABELS, owner="review")
+    write_table(path, LABELS)
     assert_kept(path)
-    write_table(path, sample)
+    with pytest.raises(InputError, match="result of a review"):
+        write_table(path, OTHER, owner="user")
+    write_table(path, OTHER, owner="review")
+    write_table(other := tmp_path / "other.csv", LABELS)
+    with pytest.raises(InputError, match="result of another command"):
+        write_table(other, OTHER, owner="review")
 
 
-def test_a_label_edited_in_place_is_kept(tmp_path):
-    write_table(path := tmp_path / "out.csv", OTHER | {"id": ["y"]})
-    if not hasattr(os, "listxattr") or not os.listxattr(path):
-        pytest.skip("this file system has no extended attributes")
-    path.write_text(path.read_text().replace("dog", "cat"))
-    assert_kept(path)
-
-
-@pytest.mark.parametrize("edit", ["sheet", "column", "label"])
-def test_an_edited_workbook_is_kept(tmp_path, edit):
-    write_table(path := tmp_path / "out.xlsx", OTHER | {"id": ["y"]})
+def test_an_edited_workbook_is_kept(tmp_path):
+    write_table(path := tmp_path / "out.xlsx", OTHER)
     book = openpyxl.load_workbook(path)
-    sheet = book.create_sheet() if edit == "sheet" else book.active
-    sheet["F2" if edit == "column" else "B2"] = "cat"
+    book.active["B2"] = "cat"
     book.save(path)
-    without_checksum(path)
     assert_kept(path)
 
 
-@pytest.mark.parametrize("extension", ["parquet", "jsonl"])
-def test_labels_that_pandas_added_to_are_kept(tmp_path, extension):
-    path, frame = tmp_path / f"out.{extension}", pd.DataFrame(LABELS).assign(checked=True)
-    if extension == "parquet":
-        frame.to_parquet(path)
-    else:
-        frame.to_json(path, orient="records", lines=True)
-    assert_kept(path)
+@pytest.mark.parametrize("first", [False, True])
+@pytest.mark.parametrize("renamed", [False, True])
+def test_a_crash_beside_the_rename_leaves_a_file_that_can_be_replaced(
+    tmp_path, monkeypatch, first, renamed
+):
+    def crash(draft, target):
+        if renamed:
+            draft.rename(target)
+        raise KeyboardInterrupt
+
+    path = tmp_path / "out.csv"
+    if not first:
+        write_text(path, "old")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", crash)
+        write_text(path, "interrupted")
+    write_text(path, "new")
+    assert path.read_text() == "new"
+
+
+@pytest.mark.parametrize("tidy_bytes", [1, 1 << 16])
+def test_a_damaged_line_affects_only_its_own_file(tmp_path, monkeypatch, tidy_bytes):
+    for name in ("a.csv", "b.csv"):
+        write_text(tmp_path / name, "old")
+    record = tmp_path / CHECKSUMS
+    record.write_bytes(b"\xff[]" + record.read_bytes()[:-9].replace(b"\n", b"\r\n"))
+    monkeypatch.setattr(checksums, "TIDY_BYTES", tidy_bytes)
+    write_text(tmp_path / "c.csv", "old")
+    assert_replaced(tmp_path / "c.csv")
+    assert_replaced(tmp_path / "a.csv")
+    assert_kept(tmp_path / "b.csv")
+
+
+def test_writers_at_once_lose_no_checksum_and_the_record_stays_short(tmp_path):
+    script = """
+import sys
+from pathlib import Path
+from votebound_core.writing.files import write_text
+from votebound_core.writing import checksums
+checksums.TIDY_BYTES, own = 1000, sys.argv[1]
+sys.stdin.read()
+for at in range(40):
+    write_text(Path(f"{own}-{at}.csv"), "once")
+    write_text(Path("shared.csv"), f"{own} {at}")
+"""
+    commands = ([sys.executable, "-c", script, name] for name in "abc")
+    writers = [subprocess.Popen(each, cwd=tmp_path, stdin=subprocess.PIPE) for each in commands]
+    for writer in writers:
+        writer.stdin.close()
+    assert [writer.wait() for writer in writers] == [0, 0, 0]
+    assert len(outputs(tmp_path)) == 121
+    assert (tmp_path / CHECKSUMS).read_text().count("\n") < 160
+    for path in outputs(tmp_path):
+        check_replaceable(path)
+
+
+@pytest.mark.parametrize("name", ['a"b\n.csv', "\u00e9 \\.csv", "\udcff.csv"])
+def test_any_name_can_be_recorded(tmp_path, name):
+    write_text(tmp_path / name, "old")
+    assert_replaced(tmp_path / name)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as a second user")
+def test_another_users_record_does_not_stop_a_new_output():
+    with TemporaryDirectory() as name:
+        write_text((folder := Path(name)) / "first.csv", "old")
+        folder.chmod(0o1777)
+        (folder / CHECKSUMS).chmod(0o600)
+        os.seteuid(65534)
+        try:
+            write_text(folder / "second.csv", "old")
+            assert_kept(folder / "second.csv")
+        finally:
+            os.seteuid(0)
+
+
+def test_the_record_is_not_taken_for_a_task(tmp_path):
+    write_table(tmp_path / "votes.csv", {"a": ["x"]})
+    assert [source.name for source in find_sources([tmp_path], ReadOptions())] == ["votes"]
 
 
 def test_an_input_is_kept_under_any_name(tmp_path):
@@ -172,3 +250,4 @@ def test_a_link_and_the_files_permissions_stay(tmp_path):
     write_table(link, OTHER)
     assert (link.is_symlink(), path.stat().st_mode & 0o777) == (True, 0o600)
     assert "z,dog" in path.read_text()
+    check_replaceable(link)

@@ -12,6 +12,7 @@ from votebound_core.errors import InputError
 from votebound_core.reading.files import read_table
 from votebound_core.reading.formats.escaping import escaped, unescaped
 from votebound_core.reading.options import ReadOptions
+from votebound_core.writing.checksums import CHECKSUMS
 from votebound_core.writing.files import write_text
 from votebound_core.writing.tables import write_csv, write_table
 
@@ -29,6 +30,10 @@ READERS = {
 }
 
 
+def files_in(folder):
+    return [path for path in folder.iterdir() if not path.name.startswith(CHECKSUMS)]
+
+
 def cells(path):
     table = read_table(path, ReadOptions())
     return {column.name: [column[row] for row in range(table.rows)] for column in table.columns}
@@ -39,7 +44,7 @@ def test_values_are_written_as_given(tmp_path, extension):
     path = tmp_path / "new" / f"out.{extension}"
     write_table(path, COLUMNS)
     assert READERS[extension](path).to_dict("list") == COLUMNS
-    assert list(path.parent.iterdir()) == [path]
+    assert files_in(path.parent) == [path]
 
 
 @pytest.mark.parametrize("extension", ["jsonl", "parquet", "xlsx"])
@@ -106,7 +111,7 @@ def test_a_failure_leaves_the_old_file(tmp_path):
     write_table(path := tmp_path / "out.xlsx", {"id": ["old"]})
     with pytest.raises(InputError, match="cannot hold"):
         write_table(path, {"id": ["\0"]})
-    assert (cells(path), list(tmp_path.iterdir())) == ({"id": ["old"]}, [path])
+    assert (cells(path), files_in(tmp_path)) == ({"id": ["old"]}, [path])
 
 
 @pytest.mark.filterwarnings("error")
@@ -122,7 +127,7 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(tmp_path, extension):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
         signal.signal(signal.SIGXFSZ, handler)
-    assert (cells(path), list(tmp_path.iterdir())) == ({"id": ["old"]}, [path])
+    assert (cells(path), files_in(tmp_path)) == ({"id": ["old"]}, [path])
 
 
 def test_a_path_that_cannot_be_written(tmp_path):

@@ -14,6 +14,7 @@ from votebound_core.settings import Settings
 
 if TYPE_CHECKING:
     from votebound_core.rules.labels import Labels
+    from votebound_core.writing.guard import Owner
 
 OutFile = Annotated[
     Path | None, Option(metavar="FILE", help="Write the table here instead of printing it.")
@@ -42,7 +43,7 @@ def sample(
     from votebound.tables import draw_sample
 
     columns, notes, _ = draw_sample(one_source(files, reading), count, settings, reading)
-    _deliver(columns, out, as_json, [*files, *reading.side_files()])
+    _deliver(columns, out, as_json, [*files, *reading.side_files()], owner="user")
     for note in notes:
         complain(note.text())
     if out:
@@ -111,12 +112,14 @@ def check(
     raise Exit(0 if found.passed else 1)
 
 
-def _deliver(columns: "Labels", out: Path | None, as_json: bool, inputs: list[Path]) -> None:
+def _deliver(
+    columns: "Labels", out: Path | None, as_json: bool, inputs: list[Path], owner: "Owner" = "any"
+) -> None:
     from votebound_core.writing.tables import write_table
 
     rows = zip(*columns.values(), strict=True)
     if out:
-        write_table(out, columns, inputs)
+        write_table(out, columns, inputs, owner=owner)
     if as_json:
         for row in rows:
             print_json(dict(zip(columns, row, strict=True)))
