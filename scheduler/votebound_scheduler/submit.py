@@ -75,7 +75,7 @@ def _fingerprint(task: Task) -> str:
     )
     votes = cast_votes(task.votes) if isinstance(task.votes, SparseVotes) else [task.votes]
     prices = task.prices and np.array(task.prices)
-    for array in (*votes, task.gold, task.corrections, task.groups, prices):
+    for array in (*votes, task.gold, task.corrections, task.skipped, task.groups, prices):
         if array is not None:
             digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()

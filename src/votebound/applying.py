@@ -19,6 +19,7 @@ from votebound.options import (
 from votebound_core.certificates.audit import Certificate, certify_unchanged
 from votebound_core.certificates.drift import Drift, find_drift
 from votebound_core.certificates.learned import reuses_gold
+from votebound_core.certificates.verdicts import CheckVerdict, error_verdict, sample_size_to_decide
 from votebound_core.data.arrays import NONE
 from votebound_core.data.task import Task
 from votebound_core.data.votes import cast_votes
@@ -94,6 +95,8 @@ class Check:
     drift: Drift | None  # None if the rule is too old to remember how its members vote
     certificate: Certificate
     max_error: float | None
+    earlier_limit: float | None  # the rule's own certificate
+    has_gold: bool
     notes: tuple[Note, ...]
 
     @property
@@ -105,12 +108,30 @@ class Check:
     def passed(self) -> bool:
         return self.within_limit and not (self.drift and self.drift.changed)
 
+    @property
+    def verdict(self) -> CheckVerdict:
+        if self.drift and self.drift.changed:
+            return "failed"
+        if not self.has_gold:
+            return "inconclusive" if self.drift is None else "no_drift"
+        allowed = self.earlier_limit if self.max_error is None else self.max_error
+        return error_verdict(self.certificate, allowed, must_prove=self.max_error is not None)
+
+    @property
+    def labels_needed(self) -> int | None:
+        """About how large a fresh sample would settle an inconclusive check, if any would."""
+        if self.verdict != "inconclusive" or self.max_error is None:
+            return None
+        return sample_size_to_decide(self.certificate, self.max_error)
+
     def fields(self) -> dict[str, Any]:
         """Return the fields of `check --json`."""
         certificate = self.certificate
         return {
             "task": self.task,
             "passed": self.passed,
+            "verdict": self.verdict,
+            "labels_needed": self.labels_needed,
             "drifted": None if self.drift is None else list(self.drift.changed),
             "certified_error": certificate.certified_error,
             "confidence": certificate.confidence,
@@ -146,16 +167,24 @@ def check_rule(
     saved: SavedRule, source: Any, settings: Settings, reading: ReadOptions, max_error: float | None
 ) -> Check:
     rule = saved.rule
-    task = read_votes(
-        source, reading.like(saved.reading), rule.members, rule.classes, with_gold=True
-    )
-    if max_error is not None and (task.gold == NONE).all():
+    reading = replace(reading.like(saved.reading), rule_group=saved.findings.group)
+    task = read_votes(source, reading, rule.members, rule.classes, with_gold=True)
+    has_gold = bool((task.gold != NONE).any())
+    if max_error is not None and not has_gold:
         raise InputError("`--max-error` needs gold labels, in a column `label` or from `--gold`")
     drift = find_drift(saved.findings.habits, rule, task) if saved.findings.habits else None
     certificate = _certificate(saved, task, settings)
     notes = (*([] if drift else [note("no_habits")]), *certificate.notes, *task.notes)
     return Check(
-        task.name, len(task.gold), task.groups is not None, drift, certificate, max_error, notes
+        task=task.name,
+        items=len(task.gold),
+        grouped=task.groups is not None,
+        drift=drift,
+        certificate=certificate,
+        max_error=max_error,
+        earlier_limit=saved.findings.certified_error,
+        has_gold=has_gold,
+        notes=notes,
     )
 
 
@@ -164,6 +193,8 @@ def _certificate(saved: SavedRule, task: Task, settings: Settings) -> Certificat
     forms = (task, replace(task, ids=None))
     if (task.gold == NONE).all():
         why = note("check_without_gold")
+    elif saved.findings.is_for_groups and task.groups is None:
+        why = note("groups_not_named", column=saved.findings.group or "that is known to hold them")
     elif any(reuses_gold(saved.findings.learned_rows, saved.rule, form) for form in forms):
         why = note("gold_reused")
     else:

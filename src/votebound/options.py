@@ -19,7 +19,7 @@ NOT_FOR_CHECK = (*RATES, "corrections")
 NOT_FOR_PREDICT = (*NOT_FOR_CHECK, "label", "gold")
 NOT_FOR_BOUND = ("min_size", "max_size", "shortlist", "max_cost", "prices")
 NOT_FOR_REVIEW = (*RATES, "group")
-_FROM_A_RULE = ("scored", "high_class", "classes_stated")  # these are no options at all
+_FROM_A_RULE = ("scored", "high_class", "rule_group", "classes_stated")  # no options at all
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from dataclasses import asdict
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from votebound.frames import data_frame, labels_frame, with_index_of
 from votebound.options import (
     NOT_FOR_BOUND,
@@ -25,6 +27,7 @@ from votebound_core.data.profiles import profiles
 from votebound_core.data.task import Task
 from votebound_core.errors import InputError, worded_for_python
 from votebound_core.notes import Note, note
+from votebound_core.reading import samples
 from votebound_core.reading.options import ReadOptions
 from votebound_core.reading.tasks import match_labelers, read_task
 from votebound_core.records import to_json
@@ -77,8 +80,13 @@ def draw_sample(
         raise InputError(f"the number of rows to draw must be 1 or more, not {count!r}")
     task = read_task(source, reading, item_columns=True)
     rows = draw_unlabeled(task, count, settings.seed)
-    own = {"id": task.item_ids(), **task.item_columns}
-    columns = {name: [cells[row] for row in rows] for name, cells in own.items()}
+    ids, name = task.item_ids(), samples.short_digest(np.array(rows, dtype="<i8").tobytes())
+    design = samples.SampleDesign(name, len(rows), task.roles.group, task.row_order)
+    columns: dict[str, Sequence[Any]] = {"id": [ids[row] for row in rows]}
+    columns[samples.HEADER] = design.cells()
+    for header, cells in task.item_columns.items():
+        own = f"item {header}" if header in columns else header
+        columns[own] = [cells[row] for row in rows]
     notes = [*task.notes, *filter(None, [group_advice(task, rows)])]
     if len(rows) < count:
         notes.append(note("few_unlabeled", count=len(rows)))

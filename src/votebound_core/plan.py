@@ -55,6 +55,11 @@ def prepare(
 def require_gold(task: Task) -> None:
     if task.quotes is not None or (task.gold != NONE).any():
         return
+    if task.corrections is not None and not task.roles.gold:
+        raise InputError(
+            "there are no gold labels, only true labels that were not drawn at random, such as "
+            "corrections or a review's batches; `votebound sample FILE -n 100` draws rows to label"
+        )
     if task.roles.gold:
         raise InputError(
             f"there are no gold labels in {' or '.join(task.roles.gold)}. Fill in the true class "

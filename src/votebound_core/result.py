@@ -76,6 +76,7 @@ def saved_rule(result: Result) -> SavedRule:
         from_json(summary(result), Findings),
         labelers=tuple(profile.labeler for profile in result.profiles),
         options=to_json(result.settings) or {},
+        group=result.roles.group,
         habits=result.habits,
         learned_rows=result.learned_rows,
     )

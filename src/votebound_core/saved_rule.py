@@ -15,7 +15,7 @@ from votebound_core.rules.cascade import CascadeRule
 from votebound_core.rules.committee import CommitteeRule
 from votebound_core.rules.weighted import WeightedRule
 
-FORMAT, VERSION = "votebound-rule", 2
+FORMAT, VERSION = "votebound-rule", 3
 
 AnyRule: TypeAlias = CommitteeRule | WeightedRule | CascadeRule
 
@@ -44,9 +44,15 @@ class Findings(Struct, frozen=True, kw_only=True):
     cost: float | None = None
     frontier: list[dict[str, Any]] | None = None
     options: dict[str, Any] = {}  # those with which it was chosen
+    group: str | None = None  # the column of groups, where its certificate is for new groups
     python: PythonFit | None = None
     habits: VotingHabits | None = None  # how its members vote
     learned_rows: dict[str, str] = {}  # digests of gold rows that cannot certify it again
+
+    @property
+    def is_for_groups(self) -> bool:
+        """Format 2 did not name the column of groups, but it recorded how alike their rows are."""
+        return self.group is not None or bool(self.habits and self.habits.clustering)
 
 
 class SavedRule(Struct, frozen=True):

@@ -27,6 +27,7 @@ class _StoredTask(VoteReading, frozen=True, kw_only=True):
     gold: Codes
     ids: tuple[str, ...] | None
     corrections: Codes | None = None
+    skipped: Mask | None = None
     groups: Ints | None = None
     audit: Mask | None = None
     gold_moved: bool = False

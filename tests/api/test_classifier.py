@@ -93,7 +93,7 @@ def test_a_score_that_looks_like_a_vote_stays_a_score(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3}, "upgrade votebound"),
+        ({"version": 99}, "upgrade votebound"),
         ({"format": "other"}, "not a saved rule"),
         ({"committee": []}, "damaged"),
         ({"flipped": ["z"]}, "damaged"),

@@ -23,7 +23,7 @@ def test_inspect_says_what_was_read():
 def test_a_sample_has_the_items_own_columns_and_comes_back_as_gold():
     table = TABLE.drop(columns="label")
     drawn = votebound.sample(table, 80, seed=1)
-    assert list(drawn.columns) == ["id", "text", "label"]
+    assert list(drawn.columns) == ["id", "drawn", "text", "label"]
     assert drawn["label"].isna().all()
     assert drawn["text"].tolist() == table.set_index("id")["text"][drawn["id"]].tolist()
     drawn["label"] = TRUTH.set_axis(table["id"])[drawn["id"]].tolist()
@@ -68,7 +68,7 @@ def test_a_sample_shows_no_summary_of_the_votes_under_any_header(long):
     if long:
         table = table.melt(list(table.columns.drop(labelers)), labelers, "worker", "answer")
     drawn = votebound.sample(table, 5, labelers=labelers)
-    assert list(drawn.columns) == ["id", "text", "topic", "label"]
+    assert list(drawn.columns) == ["id", "drawn", "text", "topic", "label"]
 
 
 @pytest.mark.parametrize(

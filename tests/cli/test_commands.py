@@ -58,9 +58,9 @@ def test_a_sample_once_filled_in_is_the_gold(tmp_path):
     np.savetxt(file, task.votes, "%d", ",", header="a,b,c", comments="")
     votebound("sample", file, "-n", 80, "--out", gold)
     header, *lines = gold.read_text().splitlines()
-    rows = [int(line.rstrip(",")) for line in lines]
+    rows = [int(line.partition(",")[0]) for line in lines]
     assert len(set(rows)) == 80
-    gold.write_text("\n".join([header, *(f"{row},{truth[row - 1]}" for row in rows)]))
+    gold.write_text("\n".join([header, *map("{}{}".format, lines, truth[np.array(rows) - 1])]))
     result = json.loads(votebound("select", file, "--gold", gold, "--json", cwd=tmp_path).stdout)
     assert result["audit_rows"] == 40
     assert result["certified_error"] < 0.3

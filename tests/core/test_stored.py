@@ -24,6 +24,7 @@ def full_task():
         task,
         ids=tuple(f"é\ud800{at}" for at in range(600)),
         corrections=np.where(np.arange(600) > 590, truth, -1).astype(np.int8),
+        skipped=np.arange(600) == 300,
         groups=np.arange(600) % 50,
         quotes=(0.2, None, 0.4),
         prices=(1.0, 0.0, 2.5),
@@ -38,7 +39,7 @@ def test_a_task():
     task = full_task()
     back = unpack_task(pack_task(task))
     for field in fields(Task):
-        if field.name != "item_columns":
+        if field.name not in ("label_sources", "item_columns", "row_order"):
             assert getattr(task, field.name) is not None, "the test must fill in every field"
             np.testing.assert_equal(getattr(back, field.name), getattr(task, field.name))
     assert back.votes.dtype == np.int8

@@ -88,8 +88,13 @@ def certificate_sentence(certificate: Certificate, which_gold: str) -> str:
         claim = f"{sure} at most {at_most(limit)} of such items are mislabeled."
     if certificate.audit_errors is None:
         return claim
-    rows = counted(certificate.audit_rows, "gold row")
-    return f"{claim} The rule got {certificate.audit_errors:,} wrong of {rows} {which_gold}."
+    skipped = certificate.audit_skipped
+    errors = certificate.audit_errors - skipped
+    rows = counted(certificate.audit_rows - skipped, "gold row")
+    found = f"{claim} The rule got {errors:,} wrong of {rows} {which_gold}"
+    if skipped:
+        return f"{found}, and the {skipped:,} with no answer count as wrong too."
+    return f"{found}."
 
 
 def class_table(certificate: Certificate) -> list[Table]:
@@ -203,11 +208,13 @@ def _worst_case(result: Result) -> str:
 
 
 def _rivals(certificate: Certificate) -> str:
-    if certificate.audit_errors is None:
+    skipped = certificate.audit_skipped
+    answered = certificate.audit_rows - skipped
+    if certificate.audit_errors is None or not answered:
         return ""
     scores = [("this rule", certificate.audit_errors), *certificate.rivals]
-    shown = "; ".join(f"{name}: {errors / certificate.audit_rows:.1%}" for name, errors in scores)
-    return f"Error on the audit rows of {shown}."
+    shown = "; ".join(f"{name}: {(errors - skipped) / answered:.1%}" for name, errors in scores)
+    return f"Error on the {'answered ' if skipped else ''}audit rows of {shown}."
 
 
 def _class_errors(certificate: Certificate) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct, structs
 
-from votebound_core.certificates.binomial import upper_limit
+from votebound_core.certificates.binomial import lower_limit, upper_limit
 from votebound_core.certificates.classes import ClassFigures, class_figures
 from votebound_core.certificates.groups import group_limit, shared_groups
 from votebound_core.certificates.randomness import why_not_random
@@ -29,6 +29,8 @@ class Certificate(Struct, frozen=True, kw_only=True):
     confidence: float
     audit_rows: int = 0
     audit_errors: int | None = None
+    audit_skipped: int = 0  # those of the rows and of the errors that a person left unanswered
+    error_low: float | None = None  # the error is at least this, with the same confidence
     audit_groups: int | None = None  # where set, the limit is on the mean error of new groups
     useless: bool = False  # the limit is no better than guessing
     notes: tuple[Note, ...] = ()
@@ -60,7 +62,7 @@ def certify(
     `counts` is the tally of the task's votes.
     """
     assert task.audit is not None, "the audit rows must be drawn first"
-    rows = np.flatnonzero((task.gold != NONE) & task.audit)
+    rows = np.flatnonzero(task.drawn() & task.audit)
     audit = replace(task, votes=task.votes[rows], gold=task.gold[rows])
     answers = _answers(rule, audit)
     bias = why_not_random(task, settings)
@@ -75,7 +77,8 @@ def certify(
             certificate = structs.replace(certificate, audit_groups=groups)
         if not bias:
             certificate = _with_limit(certificate, task, rows, answers, settings.seed)
-        notes += [*_limit_notes(certificate), *_absent_classes(task)]
+        notes += [*_skipped_rows(task, certificate), *_limit_notes(certificate)]
+        notes += _absent_classes(task)
     by_class: tuple[ClassFigures, ...] = ()
     if not bias and (task.gold != NONE).any():
         if shared_groups(task) is None:
@@ -87,7 +90,7 @@ def certify(
 
 def certify_unchanged(task: Task, settings: Settings, rule: Rule) -> Certificate:
     """Certify a saved rule on all of a task's gold, none of which it may have learned from."""
-    task = replace(with_classes_of(rule, task), audit=task.gold != NONE)
+    task = replace(with_classes_of(rule, task), audit=task.drawn())
     return certify(task, settings, rule, {}, tally(task.votes, len(task.classes)))
 
 
@@ -98,16 +101,21 @@ def _answers(rule: Rule, task: Task) -> Codes:
 def _scored(
     audit: Task, answers: Codes, rule: Rule, rivals: dict[str, Rule], confidence: float
 ) -> Certificate:
-    """Count the errors on a task that holds just the audit rows."""
+    """Count the errors on a task that holds just the audit rows.
+
+    A row with no answer counts as an error of every rule, since it may be one.
+    """
     wrong, n_classes = answers != audit.gold, len(audit.classes)
-    rows = np.bincount(audit.gold, minlength=n_classes).tolist()
-    errors = np.bincount(audit.gold[wrong], minlength=n_classes).tolist()
+    answered = audit.gold != NONE
+    rows = np.bincount(audit.gold[answered], minlength=n_classes).tolist()
+    errors = np.bincount(audit.gold[wrong & answered], minlength=n_classes).tolist()
     others = [(name, _answers(rival, audit) != audit.gold) for name, rival in rivals.items()]
     others.append((f"always answering {rule.answers[0]}", audit.gold != rule.order[0]))
     return Certificate(
         confidence=confidence,
         audit_rows=len(wrong),
-        audit_errors=sum(errors),
+        audit_errors=int(wrong.sum()),
+        audit_skipped=int((~answered).sum()),
         class_errors=tuple(zip(audit.classes, rows, errors, strict=True)),
         rivals=tuple((name, int(missed.sum())) for name, missed in others),
     )
@@ -117,12 +125,21 @@ def _with_limit(
     scored: Certificate, task: Task, rows: Ints, answers: Codes, seed: int
 ) -> Certificate:
     wrong, groups = answers != task.gold[rows], shared_groups(task)
+    known_wrong, confidence = wrong & (task.gold[rows] != NONE), scored.confidence
     if groups is None:
-        limit = upper_limit(int(wrong.sum()), len(rows), scored.confidence)
+        limit = upper_limit(int(wrong.sum()), len(rows), confidence)
+        low = lower_limit(int(known_wrong.sum()), len(rows), confidence)
     else:
-        limit = group_limit(wrong, groups[rows], np.bincount(groups), scored.confidence, seed)
+        limit = group_limit(wrong, groups[rows], np.bincount(groups), confidence, seed)
+        # The limit on the share that is right gives one from below on the error.
+        low = 1 - group_limit(~known_wrong, groups[rows], np.bincount(groups), confidence, seed)
     guessing = 1 - 1 / max(2, len(task.classes))
-    return structs.replace(scored, certified_error=limit, useless=limit >= guessing)
+    return structs.replace(scored, certified_error=limit, error_low=low, useless=limit >= guessing)
+
+
+def _skipped_rows(task: Task, certificate: Certificate) -> Iterator[Note]:
+    if task.skipped is not None:
+        yield note("rows_skipped", count=int(task.skipped.sum()), audited=certificate.audit_skipped)
 
 
 def _limit_notes(certificate: Certificate) -> Iterator[Note]:

@@ -33,16 +33,20 @@ class ClassFigures(Struct, frozen=True, kw_only=True):
 def class_figures(
     task: Task, counts: Ints, truth: Codes, answers: Codes, confidence: float
 ) -> tuple[ClassFigures, ...]:
-    """`counts` is the tally of all the votes; `truth` and `answers` are those of the audit rows."""
-    n_classes = len(task.classes)
-    right, answered, present = (
+    """`counts` is the tally of all the votes; `truth` and `answers` are those of the audit rows.
+
+    Each limit takes the worst case for an audit row that has no answer. The estimates leave it out.
+    """
+    n_classes, known = len(task.classes), truth != NONE
+    right, answered, present, skipped = (
         np.bincount(codes, minlength=n_classes).tolist()
-        for codes in (truth[truth == answers], answers, truth)
+        for codes in (truth[truth == answers], answers[known], truth[known], answers[~known])
     )
     figures = []
     for code, (share, low, high) in enumerate(class_shares(task, counts, confidence).tolist()):
-        precision, precision_low = _rate(right[code], answered[code], confidence)
-        recall, recall_low = _rate(right[code], present[code], confidence)
+        may_be_missed = sum(skipped) - skipped[code]
+        precision, precision_low = _rate(right[code], answered[code], skipped[code], confidence)
+        recall, recall_low = _rate(right[code], present[code], may_be_missed, confidence)
         figures.append(
             ClassFigures(
                 name=task.classes[code],
@@ -64,13 +68,11 @@ def class_shares(task: Task, counts: Ints, confidence: float) -> Floats:
     known = np.bincount(labels[labels != NONE], minlength=n_classes)
     unknown, tail = int((labels == NONE).sum()), (1 - confidence) / 2
     in_gold = np.bincount(task.gold[task.gold != NONE], minlength=n_classes)
-    extra, low, high = _extra_items(strata, task.gold, task.gold == NONE, n_classes, tail).T
+    extra, low, high = _extra_items(task, strata, task.gold == NONE, tail).T
     extra, low, high = in_gold + extra, in_gold + low, in_gold + high
     if (known != in_gold).any():
         # The gold may have been drawn from all rows, or from those without a correction.
-        _, other_low, other_high = _extra_items(
-            strata, task.gold, labels == NONE, n_classes, tail
-        ).T
+        _, other_low, other_high = _extra_items(task, strata, labels == NONE, tail).T
         low, high = np.minimum(low, known + other_low), np.maximum(high, known + other_high)
     low, high = np.clip([low, high], known, known + unknown)
     # Each class has strata of its own, so the estimates need scaling to add up.
@@ -79,8 +81,10 @@ def class_shares(task: Task, counts: Ints, confidence: float) -> Floats:
     return np.column_stack([np.clip(estimate, low, high), low, high]) / len(labels)
 
 
-def _rate(hits: int, rows: int, confidence: float) -> tuple[float | None, float | None]:
-    return (hits / rows, lower_limit(hits, rows, confidence)) if rows else (None, None)
+def _rate(
+    hits: int, rows: int, skipped: int, confidence: float
+) -> tuple[float | None, float | None]:
+    return (hits / rows, lower_limit(hits, rows + skipped, confidence)) if rows else (None, None)
 
 
 def _strata(counts: Ints) -> Ints:
@@ -90,26 +94,35 @@ def _strata(counts: Ints) -> Ints:
     return order[leads[:, order].argmax(axis=1)]
 
 
-def _extra_items(strata: Ints, gold: Codes, others: Mask, n_classes: int, tail: float) -> Floats:
+def _extra_items(task: Task, strata: Ints, others: Mask, tail: float) -> Floats:
     """For each class, estimate how many of the `others` have it, with a lower and an upper limit.
 
-    A class's two strata are the rows whose plurality it is, and the rest.
+    A class's two strata are the rows whose plurality it is, and the rest. A skipped row counts as
+    having the class for the upper limit, and as not having it for the lower.
     """
-    drawn = gold != NONE
-    sizes, sampled, hits = (
+    gold, n_classes = task.gold, len(task.classes)
+    answered, drawn = gold != NONE, task.drawn()
+    sizes, sampled, skipped, hits, agreed = (
         np.bincount(codes, minlength=n_classes)
-        for codes in (strata[others], strata[drawn], gold[drawn])
+        for codes in (
+            strata[others & ~drawn],
+            strata[answered],
+            strata[drawn & ~answered],
+            gold[answered],
+            gold[gold == strata],
+        )
     )
-    agreed = np.bincount(gold[gold == strata], minlength=n_classes)
     found = []
     for code in range(n_classes):
-        size = np.array([sizes[code], sizes.sum() - sizes[code]])
-        rows = np.array([sampled[code], sampled.sum() - sampled[code]])
+        size, rows, unknown = (
+            np.array([each[code], each.sum() - each[code]]) for each in (sizes, sampled, skipped)
+        )
         have = np.array([agreed[code], hits[code] - agreed[code]])
         # A stratum with no gold is estimated by its votes; its limits allow for anything.
-        estimate = size @ np.where(rows > 0, have / np.maximum(rows, 1), [1, 0])
-        low = size.sum() - _melded_limit(size, rows, rows - have, tail)
-        found.append((estimate, low, _melded_limit(size, rows, have, tail)))
+        estimate = (size + unknown) @ np.where(rows > 0, have / np.maximum(rows, 1), [1, 0])
+        low = size.sum() - _melded_limit(size, rows + unknown, rows + unknown - have, tail)
+        high = unknown.sum() + _melded_limit(size, rows + unknown, have + unknown, tail)
+        found.append((estimate, low, high))
     return np.array(found)
 
 

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from votebound_core.certificates.groups import shared_groups
 from votebound_core.certificates.position import lie_together
-from votebound_core.data.arrays import NONE, Floats, Ints, Mask, places_in_groups
+from votebound_core.data.arrays import Floats, Ints, Mask, places_in_groups
 from votebound_core.data.task import Task
 from votebound_core.data.votes import cast_votes, tally
 from votebound_core.notes import Note, note
@@ -29,15 +29,15 @@ Difference = tuple[str, float, float]  # a feature, its mean on the gold and its
 
 
 def draw_unlabeled(task: Task, count: int, seed: int) -> list[int]:
-    """Draw rows with no gold, in such an order that labeling only the first ones is random too.
+    """Draw rows not drawn before, in such an order that labeling only the first is random too.
 
     With groups, every group gets a gold row before any gets a second, and so on.
     """
     rng = np.random.default_rng([seed, 2])
-    rows = rng.permutation(np.flatnonzero(task.gold == NONE))
+    rows = rng.permutation(np.flatnonzero(~task.drawn()))
     if (all_groups := shared_groups(task)) is not None:
         groups, n_groups = all_groups[rows], int(all_groups.max()) + 1
-        labeled = np.bincount(all_groups[task.gold != NONE], minlength=n_groups)
+        labeled = np.bincount(all_groups[task.drawn()], minlength=n_groups)
         turn = labeled[groups] + places_in_groups(groups)
         rows = rows[np.lexsort((rng.permutation(n_groups)[groups], turn))]
     return [int(row) for row in rows[:count]]
@@ -52,15 +52,15 @@ def group_advice(task: Task, rows: list[int]) -> Note | None:
 
 def why_not_random(task: Task, settings: Settings) -> Note | None:
     """Say why the task's gold is plainly no random sample, if it is not."""
-    gold, uncorrected = task.gold != NONE, task.true_labels() == task.gold
-    reason = _why_not_drawn_from(task, settings, np.arange(len(gold)))
+    uncorrected = task.true_labels() == task.gold
+    reason = _why_not_drawn_from(task, settings, np.arange(len(task.gold)))
     if reason and not uncorrected.all():  # it may have been drawn after the corrections were made
         return _why_not_drawn_from(task, settings, np.flatnonzero(uncorrected)) and reason
     return reason
 
 
 def _why_not_drawn_from(task: Task, settings: Settings, rows: Ints) -> Note | None:
-    gold, groups = task.gold[rows] != NONE, shared_groups(task)
+    gold, groups = task.drawn()[rows], shared_groups(task)
     if gold.all() or not gold.any():
         return None
     rng = np.random.default_rng([settings.seed, 1])
@@ -77,7 +77,7 @@ def _why_not_drawn_from(task: Task, settings: Settings, rows: Ints) -> Note | No
 
 def _unusual_rows(task: Task, rows: Ints, gold: Mask, rng: Generator) -> Note | None:
     pool = rows[_subset(gold, rng)]
-    found = _difference(_features(task, pool), task.gold[pool] != NONE, np.zeros_like(pool), rng)
+    found = _difference(_features(task, pool), task.drawn()[pool], np.zeros_like(pool), rng)
     return _unusual("gold_unusual", found, "the gold rows", "the others")
 
 
@@ -86,7 +86,7 @@ def _unusual_groups(
 ) -> Note | None:
     """Test whether the groups with gold are a random sample of the groups."""
     groups = np.unique(groups, return_inverse=True)[1]
-    labeled = np.bincount(groups, task.gold[rows] != NONE) > 0
+    labeled = np.bincount(groups, task.drawn()[rows]) > 0
     if labeled.all():
         return None
     pool = np.sort(_subset(labeled, rng))
@@ -110,7 +110,7 @@ def _unusual_within_groups(
     task: Task, rows: Ints, groups: Ints, in_place: bool, rng: Generator
 ) -> Note | None:
     """Test whether each group's gold rows are a random sample of that group."""
-    gold, sizes = task.gold[rows] != NONE, np.bincount(groups)
+    gold, sizes = task.drawn()[rows], np.bincount(groups)
     labeled = np.bincount(groups, gold)
     mixed = np.flatnonzero((labeled > 0) & (labeled < sizes))
     pool = np.flatnonzero(np.isin(groups, rng.permutation(mixed)[:GOLD_ROWS]))

@@ -32,7 +32,7 @@ class Training:
 
 
 def draw_audit(has_gold: Mask, groups: Ints | None, settings: Settings, quoted: bool) -> Mask:
-    """Draw the audit rows. The draw depends on which rows have gold, never on what they hold.
+    """Draw the audit rows. The draw depends on which rows were drawn, never on their answers.
 
     Every row has a random key of its own, and the gold rows with the lowest keys are audited. So
     more gold leaves nearly every row on its side. With groups, each group has one key, and all its
@@ -55,7 +55,7 @@ def with_audit(task: Task, settings: Settings) -> Task:
     """Return the task with its audit rows drawn. Rows that were drawn before are kept."""
     if task.audit is not None:
         return task
-    audit = draw_audit(task.gold != NONE, task.groups, settings, task.quotes is not None)
+    audit = draw_audit(task.drawn(), task.groups, settings, task.quotes is not None)
     return replace(task, audit=audit)
 
 

@@ -1,6 +1,7 @@
 """One labeling problem."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
@@ -8,6 +9,19 @@ from msgspec import Struct
 from votebound_core.data.arrays import NONE, Codes, Ints, Mask
 from votebound_core.data.votes import Votes
 from votebound_core.notes import Note
+
+# A column of the votes' table, a labeling tool's control questions, or a table beside the votes.
+SourceKind = Literal["column", "control", "gold", "corrections"]
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSource:
+    """The true labels that came from one place."""
+
+    kind: SourceKind
+    name: str  # the column's header, or the file's path as it was given
+    rows: Ints
+    labels: Codes
 
 
 class VoteReading(Struct, frozen=True, kw_only=True):
@@ -45,6 +59,7 @@ class Task:
     gold: Codes  # the labels that were drawn at random, one entry for each item
     ids: tuple[str, ...] | None = None  # as typed; None numbers the items from 1
     corrections: Codes | None = None  # true labels not drawn at random, on rows with no gold
+    skipped: Mask | None = None  # the rows that were drawn like the gold, and got no answer
     groups: Ints | None = None  # each item's group, numbered from 0 in order of first appearance
     audit: Mask | None = None  # the rows set aside for the certificate, once they are drawn
     gold_moved: bool = False  # the source says that its gold was drawn at random, then moved
@@ -53,8 +68,15 @@ class Task:
     reading: VoteReading = field(default_factory=VoteReading)
     roles: Roles = field(default_factory=Roles)
     notes: tuple[Note, ...] = ()  # what the reader left out or merged
-    # The items' own columns, such as their text. They are read only on request, and never stored.
-    item_columns: dict[str, list[str]] = field(default_factory=dict)
+    # The fields below are never stored, and the last two are read only on request.
+    label_sources: tuple[LabelSource, ...] = ()
+    item_columns: dict[str, list[str]] = field(default_factory=dict)  # such as the items' text
+    row_order: str = ""  # a digest of the order of the rows, where they have no ids
+
+    def drawn(self) -> Mask:
+        """Return the rows that were drawn at random for a person, whether answered or skipped."""
+        answered: Mask = self.gold != NONE
+        return answered if self.skipped is None else answered | self.skipped
 
     def item_ids(self) -> list[str]:
         return list(self.ids or map(str, range(1, len(self.gold) + 1)))

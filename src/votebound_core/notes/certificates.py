@@ -22,6 +22,15 @@ SENTENCES = {
         f"{_NOT_RANDOM}they lie toward one end of their groups. With `--group`, "
         f"`votebound sample` draws rows of each group at random. {_MOVED}"
     ),
+    "rows_skipped": (
+        "The sample has {count:#row} with no answer, {audited:,} of them in the audit. Those count "
+        "as wrong, since the rows that people skip tend to be the hard ones. Answer them to get a "
+        "lower limit."
+    ),
+    "groups_not_named": (
+        "No certificate: the rule was made for items that come in groups, and this table has no "
+        "column {column}. Name the column of groups with `--group COLUMN`."
+    ),
     "useless": (
         "The certificate is useless: {limit:at_most} is no better than guessing. It rests on "
         "{rows:#audit row}. " + _REVIEW

@@ -21,6 +21,17 @@ SENTENCES = {
     "repeats_settled": "Settled {count:#conflicting repeat} by `--repeats {repeats}`.",
     "no_rows_by": "No row holds a vote by {labelers:list}.",
     "quotes_left_out": "Left out the quoted rates of {labelers:list}: there is no such labeler.",
+    # Samples.
+    "sample_unfinished": (
+        "Took the last {count:#row} of the sample as not yet reached, so they do not count. If "
+        "they were passed over as too hard, mark them ?."
+    ),
+    "sample_rows_deleted": (
+        "The sample lacks {count:#row} from before its last answer, and they count as skipped. If "
+        "it was split up, pass all its parts."
+    ),
+    "group_of_sample": "The sample was drawn by groups of {column}, so those groups are used.",
+    "group_of_rule": "The rule was made for groups of {column}, so those groups are used.",
     # Values.
     "strays": (
         "Read {count:#cell} as no vote, since the value is not a class: {shown}. `--classes` says "

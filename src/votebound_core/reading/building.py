@@ -1,14 +1,14 @@
 """From a table's parts to a task. The audit rows are drawn before any label is looked at."""
 
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 import numpy as np
 
 from votebound_core.data.arrays import NONE, Codes, Ints, Mask
 from votebound_core.data.split import draw_audit
-from votebound_core.data.task import Roles, Task
+from votebound_core.data.task import LabelSource, Roles, Task
 from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
@@ -29,6 +29,7 @@ from votebound_core.reading.roles import missing
 from votebound_core.reading.roles.classes import NoVotesError, check_against_gold
 from votebound_core.reading.roles.contents import describes_item, sums_up_votes
 from votebound_core.reading.roles.labelers import LabelerFinder
+from votebound_core.reading.samples import row_order
 from votebound_core.reading.side_tables import (
     merge,
     only_rows,
@@ -48,7 +49,7 @@ def build_task(
         items = _with_stated_labelers(items, options.labelers)
     if items.classes is not None and options.classes is None and options.threshold is None:
         options = replace(options, classes=items.classes)
-    items, audit = _with_true_labels(items, options, settings)
+    items, audit = _without_marks(items, options, settings)
     training = np.ones(items.count, dtype=bool) if audit is None else ~audit
     known = [only_rows(c, training) for c in (items.gold, items.control) if c is not None]
     labels = merge(known[0], known[-1], options) if len(known) > 1 else next(iter(known), None)
@@ -65,6 +66,7 @@ def build_task(
         roles=_roles(items, left_out),
         notes=(*task.notes, *notes),
         item_columns=_item_columns(items, others, task) if item_columns else {},
+        row_order=row_order(items.columns, items.count) if item_columns and not items.key else "",
     )
 
 
@@ -72,7 +74,7 @@ def known_task(items: Items, classes: Sequence[str], options: ReadOptions) -> Ta
     """Return the task of items whose labelers and classes are those of a saved rule."""
     assert items.votes is not None
     coding = known_coding(items.votes, classes, options)
-    items, _ = _with_true_labels(items, replace(options, classes=None), None, classes)
+    items, _ = _without_marks(items, replace(options, classes=None), None, classes)
     return replace(coded_task(items, coding), roles=_roles(items, ()))
 
 
@@ -94,7 +96,7 @@ def match_labelers(wanted: Sequence[str], labelers: Sequence[str]) -> list[int]:
     return [at for at in found if at is not None]
 
 
-def _with_true_labels(
+def _without_marks(
     items: Items, options: ReadOptions, settings: Settings | None, known: Sequence[str] = ()
 ) -> tuple[Items, Mask | None]:
     """Empty the cells of gold and corrections that hold no label, and draw the audit rows."""
@@ -117,9 +119,13 @@ def _with_true_labels(
             labels = emptied(labels, found)
         return labels
 
+    asked = ~everywhere if items.asked is None else items.asked
+
     def draw(has_gold: Mask) -> Mask | None:
+        if settings is None:
+            return None
         quoted = options.error_rates is not None
-        return None if settings is None else draw_audit(has_gold, _groups(items), settings, quoted)
+        return draw_audit(has_gold | asked, _groups(items), settings, quoted)
 
     gold, control, ask = items.gold, items.control, not classes and options.abstain is None
     if gold is None:
@@ -140,6 +146,8 @@ def _with_true_labels(
         control = without_marks(without_keys(control, blank))
         if gold is not None:
             merge(gold, control, options)  # a conflict is an error
+            if (answered_later := asked & gold.empty() & ~control.empty()).any():
+                gold = merge(gold, only_rows(control, answered_later), options)
             control = only_rows(control, gold.empty())
     notes = [
         *items.notes,
@@ -205,18 +213,31 @@ def coded_task(items: Items, coding: Coding) -> Task:
 
     corrections = None if items.control is None else code(items.control)
     key = items.key
-    return Task(
+    gold = np.full(items.count, NONE, np.int8) if items.gold is None else code(items.gold)
+    skipped = None if items.asked is None else items.asked & (gold == NONE)
+    task = Task(
         name="",
         labelers=items.votes.labelers,
         classes=classes,
         votes=votes,
-        gold=np.full(items.count, NONE, np.int8) if items.gold is None else code(items.gold),
+        gold=gold,
+        skipped=skipped if skipped is not None and skipped.any() else None,
         ids=None if key is None else tuple(_cells(key)),
         corrections=corrections if corrections is None or (corrections != NONE).any() else None,
         groups=_groups(items),
         reading=coding.reading(items.votes),
         notes=(*items.notes, *coding.notes, *notes),
     )
+    return replace(task, label_sources=tuple(_label_sources(items, task)))
+
+
+def _label_sources(items: Items, task: Task) -> Iterator[LabelSource]:
+    classes, labels = set(map(fold, task.classes)), task.true_labels()
+    for lines in items.label_lines:
+        labeled = np.zeros(items.count, dtype=bool)
+        labeled[lines.items[lines.labels.holds(classes) & (lines.items >= 0)]] = True
+        rows = np.flatnonzero(labeled & (labels != NONE))
+        yield LabelSource(lines.kind, lines.name, rows, labels[rows])
 
 
 def _groups(items: Items) -> Ints | None:

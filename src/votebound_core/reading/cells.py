@@ -14,6 +14,7 @@ NULLS = frozenset(
 )
 # These words often stand for a missing value too, but each is also a class in some tasks.
 MARKERS = NULLS | {"none", "missing", "error", "failed", "timeout", "abstain"}
+UNDECIDABLE_MARKS = frozenset({"?", "undecidable"})  # what a person types who cannot tell
 
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,3})?( ?%)?")
 # Narrower than a number, since 007, 1e5 and 1,000 may be names. Programs write the last form.

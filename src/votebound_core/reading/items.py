@@ -15,6 +15,7 @@ from votebound_core.reading.exports import find_export
 from votebound_core.reading.options import ReadOptions
 from votebound_core.reading.roles import layout
 from votebound_core.reading.roles.layout import LongColumns
+from votebound_core.reading.samples import LabelLines
 from votebound_core.reading.side_tables import gather
 from votebound_core.reading.table import Column, Table
 from votebound_core.reading.votes import VoteCells
@@ -33,6 +34,8 @@ class Items:
     control: Column | None = None  # the answers to a labeling tool's control questions
     group: Column | None = None
     gold_sources: Sequence[str] = ()
+    label_lines: Sequence[LabelLines] = ()  # where the true labels came from
+    asked: Mask | None = None  # the items of a sample that a person got as far as
     left_out: Sequence[str] = ()
     notes: Sequence[Note] = ()
     classes: tuple[str, ...] | None = None  # where the format lists them

@@ -20,6 +20,7 @@ from votebound_core.reading.formats.lists import with_lists_opened
 from votebound_core.reading.items import Items, filled, wide_items, with_labelers
 from votebound_core.reading.options import ReadOptions
 from votebound_core.reading.table import Table
+from votebound_core.reading.true_labels import with_true_labels
 from votebound_core.reading.votes import VoteCells
 from votebound_core.settings import Settings
 
@@ -52,7 +53,9 @@ def task_from_arrays(
         else items.group,
         left_out=[*items.left_out, *(column.name for column in ignored)],
     )
-    task = replace(build_task(items, options, settings), name="votes")
+    task = replace(
+        build_task(with_true_labels(items, [], options), options, settings), name="votes"
+    )
     return task, [_own_value(task, code, vectors, votes) for code in range(len(task.classes))]
 
 

@@ -39,9 +39,10 @@ class ReadOptions:
     ignore: tuple[str, ...] = ()  # columns that are not labelers
     encoding: str = "utf-8-sig"
     sheet: str | None = None
-    # These are not options. `like` takes them from a saved rule.
+    # These are not options. They come from a saved rule.
     scored: tuple[str, ...] = ()  # the members that gave scores
     high_class: str | None = None  # the class that a high score votes for
+    rule_group: str | None = None  # the column of groups, to be used if the table has it
     classes_stated: bool = False  # any other value is no vote, however often it occurs
 
     def __post_init__(self) -> None:

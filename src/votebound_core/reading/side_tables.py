@@ -1,6 +1,6 @@
 """Tables of true labels that come beside the votes, and the columns of labels made from them."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +11,6 @@ from votebound_core.errors import InputError, naming
 from votebound_core.reading.cells import NULLS, blank_keys, fold
 from votebound_core.reading.files import read_table
 from votebound_core.reading.options import Input, ReadOptions
-from votebound_core.reading.roles import keys
 from votebound_core.reading.table import Column, Places, Table, tidy_column
 
 
@@ -33,33 +32,6 @@ def read_side(source: Input, what: str, options: ReadOptions) -> SideTable:
     with naming(name):
         plain = replace(options, sheet=None, threshold=None)
         return SideTable(name, read_table(Path(source) if is_path else source, plain))
-
-
-def add_labels(
-    labels: Column | None,
-    sides: Iterable[SideTable],
-    key: Column | None,
-    columns: Sequence[Column],
-    count: int,
-    options: ReadOptions,
-) -> tuple[Column | None, Column | None]:
-    """Add the labels of some tables to those of the items, which have these other columns.
-
-    Also return the items' id column, which may now be one that a table was matched by.
-    """
-    matched = key
-    for side in sides:
-        with naming(side.name):
-            own = keys.label_column(side.table, options.label, key)
-            given = without_keys(own, no_label_keys(options) | NULLS)
-            table = side.table.without([own])
-            items, by = keys.match_rows(table, given, key, columns, count)
-            rows = np.flatnonzero(items >= 0)
-            found = gather(own.take(rows, own.places.take(rows)), items[rows], count, options)
-            labels = found if labels is None else merge(labels, found, options)
-        if matched is None and by is not None and len(set(by.values) - {""}) == count:
-            matched = by
-    return labels, matched
 
 
 def no_label_keys(options: ReadOptions) -> frozenset[str]:

@@ -10,8 +10,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from votebound_core.data.task import Task
 from votebound_core.errors import InputError, naming
 from votebound_core.limits import MAX_LINE_BYTES
@@ -23,8 +21,8 @@ from votebound_core.reading.joining import joined_items
 from votebound_core.reading.names import positions
 from votebound_core.reading.options import Input, ReadOptions
 from votebound_core.reading.roles.classes import NoVotesError
-from votebound_core.reading.side_tables import ConflictError, SideTable, add_labels, read_side
-from votebound_core.reading.table import Column
+from votebound_core.reading.side_tables import ConflictError
+from votebound_core.reading.true_labels import read_label_tables, with_true_labels
 from votebound_core.settings import Settings
 from votebound_core.wording import listed
 
@@ -179,10 +177,7 @@ def _read_items(
 ) -> tuple[str, Items]:
     """Return the task's name and its items, with the labels of every side table added."""
     with _naming(source):
-        gold = [read_side(each, "gold", options) for each in options.gold if with_gold]
-        fixes = [
-            read_side(each, "corrections", options) for each in options.corrections if with_gold
-        ]
+        tables_of_labels = read_label_tables(options) if with_gold else []
     if options.join:
         several: Any = source if isinstance(source, Mapping | list | tuple) else [source]
         tables = _named_tables(several, options)
@@ -196,25 +191,7 @@ def _read_items(
     if not with_gold:
         return name, replace(items, control=None)
     with _naming(source):
-        return name, _with_sides(items, gold, fixes, options)
-
-
-def _with_sides(
-    items: Items, gold: Sequence[SideTable], fixes: Sequence[SideTable], options: ReadOptions
-) -> Items:
-    if not gold and not fixes:
-        return items
-    if options.label is not None and items.gold is None:
-        for side in gold:
-            with naming(side.name):
-                _ = side.table.find("label") or side.table.require(options.label, "--label")
-    columns = [*items.columns, *filter(None, [items.group])]
-    if items.counts_from_zero:
-        columns.append(Column("", list(map(str, range(items.count))), np.arange(items.count)))
-    labels, key = add_labels(items.gold, gold, items.key, columns, items.count, options)
-    control, _ = add_labels(items.control, fixes, items.key, columns, items.count, options)
-    sources = [*items.gold_sources, *(side.name for side in gold)]
-    return replace(items, key=key, gold=labels, control=control, gold_sources=sources)
+        return name, with_true_labels(items, tables_of_labels, options)
 
 
 def _naming(source: Input) -> AbstractContextManager[None]:

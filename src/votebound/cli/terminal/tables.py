@@ -110,9 +110,44 @@ def show_check(found: "Check") -> None:
 
 
 def _verdict(found: "Check") -> str:
-    if not found.within_limit:
-        return f"Failed: the error is not certified to be at most {percent(found.max_error)}."
-    return "Passed." if found.passed else "Failed: a member has changed."
+    if found.drift and found.drift.changed:
+        return "Failed: a member has changed."
+    if found.verdict == "no_drift":
+        return "No drift. The error was not measured, since that needs gold labels."
+    low, high = found.certificate.error_low, found.certificate.certified_error
+    if low is None or high is None:
+        return "Inconclusive: the error has no certificate; see the note above."
+    if found.max_error is None:
+        if found.verdict == "passed":
+            return f"Passed: the error is at most {at_most(high)}. `--max-error` sets a limit."
+        return (
+            f"Failed: the error is at least {at_least(low)}, and the rule was certified for at "
+            f"most {at_most(found.earlier_limit or 0)}. Only `--max-error` makes this exit with 1."
+        )
+    allowed = level(found.max_error)
+    if found.verdict == "passed":
+        return f"Passed: the error is at most {at_most(high)}, within {allowed}."
+    if found.verdict == "failed":
+        return f"Failed: the error is at least {at_least(low)}, above {allowed}."
+    return (
+        f"Inconclusive: the error may be anywhere from {at_least(low)} to {at_most(high)}, so it "
+        f"may or may not be within {allowed}. {_next_sample(found)}"
+    )
+
+
+def _next_sample(found: "Check") -> str:
+    certificate, needed = found.certificate, found.labels_needed
+    if needed is None:
+        if certificate.audit_skipped:
+            return "Answer the rows that were skipped."
+        return "It is too close to that for any sample of a useful size to tell."
+    unit, now = "labels", certificate.audit_rows
+    if certificate.audit_groups:
+        unit, now = "groups", certificate.audit_groups
+    return (
+        f"A fresh sample of about {needed:,} {unit}, {needed - now:,} more than this one, would "
+        "probably tell. Adding to this one until it passes would void the certificate."
+    )
 
 
 def _print_tables(tables: list[sentences.Table]) -> None:

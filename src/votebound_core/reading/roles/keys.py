@@ -7,16 +7,15 @@ import numpy as np
 
 from votebound_core.data.arrays import Ints, Mask
 from votebound_core.errors import InputError
-from votebound_core.limits import MAX_CLASSES
+from votebound_core.limits import MAX_CLASSES, MAX_ITEMS
 from votebound_core.reading import names
 from votebound_core.reading.cells import (
-    fold_name,
     is_fraction,
     is_number,
     listing,
-    name_key,
     option,
 )
+from votebound_core.reading.roles.texts import SharedTexts, value_positions
 from votebound_core.reading.table import Column, Table
 from votebound_core.reading.votes import spread
 
@@ -37,24 +36,58 @@ def label_column(table: Table, named: str | None, key: Column | None) -> Column:
 
 
 def match_rows(
-    table: Table, labels: Column, key: Column | None, columns: Sequence[Column], n_items: int
+    rest: Table,
+    labels: Column,
+    key: Column | None,
+    columns: Sequence[Column],
+    n_items: int,
+    reordered: bool = False,
 ) -> tuple[Ints, Column | None]:
     """Return each row's item or -1, and the column of the votes that told it, if one did.
 
-    `key` and `columns` are the votes' id column and their other columns, with a row for each item.
+    `rest` is the table without its labels. `key` and `columns` are the votes' id column and their
+    other columns, with a row for each item. `reordered` says that the table is a sample whose row
+    numbers are those of votes in another order.
     """
-    rest, labeled = table.without([labels]), ~labels.empty()
-    unique = [column for column in columns if _is_unique(column)]
-    shared = [(own, c) for c in unique if (own := _namesake(rest, c)) is not None]
-    shared = [(own, c) for own, c in shared if not own.empty()[labeled].any()]
-    shared.sort(key=lambda pair: names.is_unnamed(pair[1].name))
+    texts = SharedTexts(_namesakes(rest, columns), ~labels.empty())
     called_id = next(iter(rest.called(("id", *names.ITEM, "row"))), None)
+    if key is None and called_id is not None and texts.pairs:
+        numbers = _row_numbers(called_id, MAX_ITEMS)
+        if numbers is not None:
+            return texts.find_items(numbers), None
+    if reordered and not texts.pairs:
+        raise InputError(
+            "its ids are row numbers, and the votes no longer have the rows that it was drawn "
+            "from in the same order. Put the votes back as they were, and give them a column "
+            "`id` before you change them"
+        )
+    items, matched_by = _match_keys(rest, labels, key, called_id, columns, n_items)
+    texts.check_items(items)
+    return items, matched_by
+
+
+def _namesakes(rest: Table, columns: Sequence[Column]) -> list[tuple[Column, Column]]:
+    return [(own, c) for c in columns if (own := _namesake(rest, c)) is not None]
+
+
+def _match_keys(
+    rest: Table,
+    labels: Column,
+    key: Column | None,
+    called_id: Column | None,
+    columns: Sequence[Column],
+    n_items: int,
+) -> tuple[Ints, Column | None]:
+    labeled = ~labels.empty()
+    unique = [column for column in columns if _is_unique(column)]
+    shared = [(own, c) for own, c in _namesakes(rest, unique) if not own.empty()[labeled].any()]
+    shared.sort(key=lambda pair: names.is_unnamed(pair[1].name))
     if key is not None:
         own = _namesake(rest, key) or called_id
         only = [(c, key) for c in rest.columns if len(rest.columns) == 1 or _is_unique(c)]
         pairs = [(own, key), *shared] if own else [*shared, *only]
         if not pairs:
-            raise InputError(f"has no column {key.name!r} to match the ids; {table.headers}")
+            raise InputError(f"has no column {key.name!r} to match the ids; {rest.headers}")
     elif called_id is not None and (items := _row_numbers(called_id, n_items)) is not None:
         pairs = _instead_of_row_numbers(items, called_id, labels, shared, columns)
         if not pairs:
@@ -111,20 +144,9 @@ def is_key(column: Column) -> bool:
 
 def _look_up(own: Column, column: Column) -> Ints:
     """Find the row of `column` that holds each cell of `own`, or -1."""
-    exact = {value: at for at, value in enumerate(column.values)}
-    found = [exact.get(value) for value in own.values]
-    if any(at is None and value for at, value in zip(found, own.values, strict=True)):
-        loose: dict[str, int | None] = {}  # built only now, as it is slow
-        for value, at in exact.items():
-            key = name_key(fold_name(value))
-            loose[key] = None if key in loose else at
-        found = [exact.get(value, loose.get(name_key(fold_name(value)))) for value in own.values]
     rows = np.full(len(column.values) + 1, -1)
     rows[column.index] = np.arange(len(column))
-    places = [
-        -1 if at is None or not value else at for at, value in zip(found, own.values, strict=True)
-    ]
-    return rows[np.array(places, dtype=int)][own.index]
+    return np.where(own.empty(), -1, rows[value_positions(own, column)])
 
 
 def _all_found(items: Ints, own: Column, labeled: Mask) -> Ints:
@@ -197,7 +219,7 @@ def _by_position(
     rest: Table, labels: Column, keys: Sequence[Column], columns: Sequence[Column], n_items: int
 ) -> Ints:
     """Match row with row, which is safe only if neither table has a key or they plainly line up."""
-    both = [(own, c) for c in columns if (own := _namesake(rest, c)) is not None]
+    both = _namesakes(rest, columns)
     if both and len(labels) == n_items and all(_same_cells(*pair) for pair in both):
         return np.arange(n_items)
     if stranded := [*keys, *(own for own, _ in both)]:

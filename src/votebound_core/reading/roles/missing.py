@@ -6,7 +6,15 @@ import numpy as np
 
 from votebound_core.data.arrays import Mask
 from votebound_core.errors import InputError
-from votebound_core.reading.cells import MARKERS, NULLS, fold, is_number, number, option
+from votebound_core.reading.cells import (
+    MARKERS,
+    NULLS,
+    UNDECIDABLE_MARKS,
+    fold,
+    is_number,
+    number,
+    option,
+)
 from votebound_core.reading.roles.association import FEW_ITEMS
 from votebound_core.reading.table import Column
 from votebound_core.reading.votes import VoteCells
@@ -34,11 +42,12 @@ def marks_for_no_label(
     rows = rows & ~gold.empty()
     counts = np.bincount(gold.index[rows], minlength=len(gold.values))
     held = [gold.keys[at] for at in np.argsort(-counts, kind="stable") if counts[at]]
-    others = set(held) - MARKERS
+    marks = MARKERS | UNDECIDABLE_MARKS
+    others = set(held) - marks
     numeric = bool(others) and all(map(is_number, others))
-    for key in (key for key in held if key in MARKERS and key not in classes):
+    for key in (key for key in held if key in marks and key not in classes):
         voted_for = _is_voted_for(key, gold, rows, votes, by=0.2)
-        if voted_for is False and (key in NULLS or numeric):
+        if voted_for is False and (key in NULLS | UNDECIDABLE_MARKS or numeric):
             return {key}
         # With no empty cell, a word such as `None` may be how this file says "no label".
         fills_gaps = voted_for is False and len(others) > 1 and not gold.empty().any()
