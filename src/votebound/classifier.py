@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from votebound.applying import warn_of_drift, watch
 from votebound.frames import python_values
 from votebound.options import as_path, split_keywords
+from votebound_core.certificates.drift import Watch
 from votebound_core.data.arrays import NONE, Codes
 from votebound_core.data.task import Task
 from votebound_core.data.votes import Votes
@@ -26,7 +26,7 @@ from votebound_core.reading.formats.frames import header_text
 from votebound_core.reading.memory import gold_from_array, task_from_arrays, votes_from_arrays
 from votebound_core.reading.options import ReadOptions
 from votebound_core.result import saved_rule
-from votebound_core.rules.asking import Asked, Labeler, ask, start_asking
+from votebound_core.rules.asking import Asked, Labeler, ask, outage, start_asking
 from votebound_core.saved_rule import PythonFit, SavedRule, read_rule
 from votebound_core.settings import Settings
 from votebound_core.wording import in_python
@@ -164,26 +164,38 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @worded_for_python()
     def ask(
-        self, items: Any, labelers: Mapping[Any, Labeler], batch_size: int | None = 100
+        self,
+        items: Any,
+        labelers: Mapping[Any, Labeler],
+        batch_size: int | None = 100,
+        stop_at_outage: bool = True,
     ) -> NDArray[Any]:
         """Label items by calling `labelers[name](some_items)`, only as far as the rule needs.
 
-        Each function takes a batch of the items and returns a vote for each. `asked_` then holds
-        the votes and counts the calls. If a function raises, call this again with the same items:
-        it goes on from where it stopped.
+        Each function takes a batch of the items and returns a vote for each: in order, or as a
+        Series or dict that is matched by its keys. `asked_` then holds the votes and counts the
+        calls. A member that stops voting is an error, and one that votes differently a warning.
+        After any error, call this again with the same items: it goes on from where it stopped.
         """
         check_is_fitted(self)
-        rule, reading = self.saved_rule_.rule, self._reading()
+        rule, habits = self.saved_rule_.rule, self.saved_rule_.findings.habits
+        reading = self._reading()
 
         def code(member: str, votes: list[Any]) -> Codes:
-            # Beside some earlier votes, one stray in a small batch does not look like a habit.
-            at, record = rule.members.index(member), self.asked_
-            earlier = (vote for row, vote in record.raw[at].items() if record.asked[row, at])
-            column = np.fromiter([*votes, *islice(earlier, 20)], dtype=object)[:, None]
-            return votes_from_arrays(column, reading, [member], rule.classes)[: len(votes), 0]
+            column = np.fromiter(votes, dtype=object)[:, None]
+            return votes_from_arrays(column, reading, [member], rule.classes)[:, 0]
 
         self.asked_: Asked = start_asking(rule, items, getattr(self, "asked_", None))
-        votes = ask(rule, items, labelers, code, self.asked_, batch_size)
+        record, watching = self.asked_, Watch(rule, habits, len(items))
+        run_limit = watching.run_limit if stop_at_outage else None
+        votes = ask(rule, items, labelers, code, record, batch_size, run_limit)
+        drift = watching.drift(votes, record.asked)
+        if drift.silent and stop_at_outage:  # a stray vote now and then has hidden the outage
+            at = rule.members.index(drift.silent[0])
+            missed = record.asked[:, at] & (votes[:, at] == NONE)
+            raise outage(record, at, np.flatnonzero(missed).tolist())
+        record.finished = True
+        warn_of_drift(drift)
         return self.classes_[rule.predict(votes)[0]]
 
     @worded_for_python()

@@ -129,10 +129,11 @@ def test_votes_are_reused_only_for_the_same_unfinished_items():
     items[1]["text"] = "c"
     assert start_asking(MAJORITY, items, record) is not record
     finished = asked(MAJORITY, ITEMS, Services())
+    finished.finished = True
     assert start_asking(MAJORITY, ITEMS, finished) is not finished
 
 
-@pytest.mark.parametrize("returned", [None, "01", [0], [0, 1, 1], {0: 1, 1: 0}, np.zeros((2, 2))])
+@pytest.mark.parametrize("returned", [None, "01", [0], [0, 1, 1], {0, 1}, np.zeros((2, 2))])
 def test_a_function_must_return_one_vote_for_each_item(returned):
     labelers = dict.fromkeys(MAJORITY.members, lambda items: returned)
     with pytest.raises(InputError, match=r"l0 returned .* a list of 2 votes"):

@@ -14,13 +14,12 @@ from votebound_core.certificates.drift.habits import (
     PATTERNS,
     Clustering,
     VotingHabits,
+    count_habits,
     member_votes,
-    record_habits,
 )
 from votebound_core.data.arrays import Floats, Ints, Mask
 from votebound_core.data.task import Task
 from votebound_core.data.votes import votes_per_labeler
-from votebound_core.errors import InputError
 from votebound_core.notes import Note, note
 from votebound_core.rules.rule import Rule
 
@@ -41,15 +40,18 @@ class Drift(Struct, frozen=True, kw_only=True):
         return *self.changed.values(), *([self.class_mix] if self.class_mix else [])
 
 
-def find_drift(habits: VotingHabits, rule: Rule, task: Task) -> Drift:
-    """Compare a task's votes with the rule's habits. Members with no column are passed over."""
-    if not habits.fits(rule):
-        raise InputError("the saved rule is damaged: its voting habits do not fit its members")
-    silent = dict(_fallen_silent(habits, rule, task))
-    comparison = _Comparison(rule, habits, record_habits(rule, task, habits))
+def find_drift(habits: VotingHabits, rule: Rule, task: Task, in_turn: bool = False) -> Drift:
+    """Compare a task's votes with the rule's habits. Members with no column are passed over.
+
+    `in_turn` says that the habits are `VotingHabits.in_turn`, and that the votes are like those.
+    """
+    habits.check(rule)
+    in_turn = in_turn or rule.method == "cascade"
+    silent = dict(_fallen_silent(habits, rule, task, in_turn))
+    comparison = _Comparison(rule, habits, count_habits(rule, task, habits, in_turn), in_turn)
     found = comparison.changed_members(list(silent)) | silent
     class_mix = comparison.class_mix
-    if rule.method == "cascade" and found:
+    if in_turn and found:
         # Other rows now reach the later members, which explains their changes and the answers'.
         kept = {min(found), *silent, *(at for at in found if found[at].code == ONE_OF_TWO)}
         found, class_mix = {at: found[at] for at in kept}, None
@@ -60,15 +62,17 @@ def find_drift(habits: VotingHabits, rule: Rule, task: Task) -> Drift:
     )
 
 
-def _fallen_silent(habits: VotingHabits, rule: Rule, task: Task) -> Iterator[tuple[int, Note]]:
-    votes, asked = member_votes(rule, task)
+def _fallen_silent(
+    habits: VotingHabits, rule: Rule, task: Task, in_turn: bool
+) -> Iterator[tuple[int, Note]]:
+    votes, asked = member_votes(rule, task, in_turn)
     cast, before = votes_per_labeler(votes), np.array([sum(each) for each in habits.votes])
     missing = (np.array(habits.asked) - before + 1) / (np.array(habits.asked) + 2)
     quiet = (cast <= SILENT * asked) & ((asked - cast) * np.log(missing) < np.log(BY_CHANCE))
     for at in np.flatnonzero(quiet & (missing <= 1 - ALWAYS)).tolist():
         rates = {"before": float(before[at] / habits.asked[at]), "now": float(cast[at] / asked[at])}
         yield at, note("member_silent", member=rule.members[at], **rates)
-        if rule.method == "cascade":  # rows that the later members were never given now reach them
+        if in_turn:  # rows that the later members were never given now reach them
             return
 
 
@@ -80,7 +84,7 @@ class _Comparison:
     `dissent` from its peers, and in a cascade the share of the rows that `reach` each member.
     """
 
-    def __init__(self, rule: Rule, old: VotingHabits, new: VotingHabits) -> None:
+    def __init__(self, rule: Rule, old: VotingHabits, new: VotingHabits, in_turn: bool) -> None:
         both, shape = (old, new), (len(rule.members), len(rule.classes))
         by_votes, by_dissent = _design_effects(old, new)
         votes = [np.array(each.votes, dtype=int).reshape(shape) for each in both]
@@ -90,7 +94,7 @@ class _Comparison:
         peers = np.array([_by_pattern(each) for each in both])
         asked = [np.array(each.asked, dtype=int) for each in both]
         chance = 1 - 1 / max(2, len(rule.answers))
-        self.rule, self.present = rule, np.array(new.asked) > 0
+        self.rule, self.in_turn, self.present = rule, in_turn, np.array(new.asked) > 0
         self.coverage = compare_rates(cast, asked, by_votes)
         self.shares = compare_rates(votes, [each[:, None] for each in cast], by_votes)
         self.answers = compare_rates(answers, [each.sum() for each in answers], by_votes)
@@ -109,7 +113,7 @@ class _Comparison:
         cleared, blamed = ~self.present, silent
         while True:
             cleared[blamed] = True
-            if self.rule.method == "cascade" and blamed:
+            if self.in_turn and blamed:
                 cleared[min(blamed) :] = True
             open_pairs = ~cleared[self.ends].any(axis=0)
             alarms = open_pairs & self.pairs.alarms(self._allowed(self.pairs))
@@ -117,7 +121,7 @@ class _Comparison:
                 return found
             evidence = np.where(suspects, self._evidence(open_pairs), -1)
             worst = np.flatnonzero(evidence >= evidence.max() - 1e-9).tolist()
-            if self.rule.method == "cascade" and len(worst) == 1 and not self.class_mix:
+            if self.in_turn and len(worst) == 1 and not self.class_mix:
                 worst = [self._first_cause(worst[0])]
             found |= {at: self._how_changed(at, open_pairs, alarms, worst) for at in worst}
             blamed = blamed + worst
@@ -142,7 +146,7 @@ class _Comparison:
         total = np.abs(np.bincount(ends, np.tile(pairs[open_pairs], 2), members))
         total = total / np.sqrt(np.maximum(np.bincount(ends, minlength=members), 1))
         total[: len(self.rest.z)] += np.abs(self.rest.z)
-        if self.present.sum() > 2 and self.rule.method != "cascade":
+        if self.present.sum() > 2 and not self.in_turn:
             total[: len(self.dissent.z)] += np.abs(self.dissent.z)
         for at, (strength, _) in self.own.items():
             total[at] += strength
@@ -172,7 +176,7 @@ class _Comparison:
         found = {}
         shares = np.abs(self.shares.z) * self.shares.alarms(self._mix_moved())
         # Only members that are asked about the same items can show that those have not shifted.
-        alone = self.present.sum() == 1 or self.rule.method == "cascade"
+        alone = self.present.sum() == 1 or self.in_turn
         code = "member_share_or_mix" if alone else "member_share"
         for at in np.flatnonzero(shares.any(axis=1)).tolist():
             top = int((shares[at] + 1e-6 * np.sign(self.shares.z[at])).argmax())  # prefer a rise

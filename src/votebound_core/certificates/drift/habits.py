@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from votebound_core.certificates.groups import shared_groups
 from votebound_core.data.arrays import NONE, Codes, Ints, Mask
@@ -22,8 +22,10 @@ from votebound_core.data.votes import (
     tally,
     votes_per_labeler,
 )
-from votebound_core.limits import MAX_ITEMS
+from votebound_core.errors import InputError
+from votebound_core.limits import MAX_COMMITTEE, MAX_ITEMS
 from votebound_core.rules.cascade import CascadeRule
+from votebound_core.rules.committee import CommitteeRule
 from votebound_core.rules.rule import Rule, with_classes_of
 
 MOST_CELLS, LEAST_ROWS = 4_000_000, 2000  # a larger table is described by random rows
@@ -63,6 +65,12 @@ class VotingHabits(Struct, frozen=True, kw_only=True):
     against_rest: tuple[tuple[int, int], ...] = ()
     against_peers: tuple[AgainstPeers, ...] = ()
     clustering: Clustering | None = None
+    # A committee's counts once more, for when its members are asked only until a row is settled.
+    in_turn: "VotingHabits | None" = None
+
+    def check(self, rule: Rule) -> None:
+        if not self.fits(rule):
+            raise InputError("the saved rule is damaged: its voting habits do not fit its members")
 
     def fits(self, rule: Rule) -> bool:
         """Check the counts, which may come from a file that someone has edited."""
@@ -82,13 +90,24 @@ class VotingHabits(Struct, frozen=True, kw_only=True):
             )
             and all(0 <= differ <= both <= MAX_ITEMS for both, differ in shared)
             and max(self.asked + self.answers) <= MAX_ITEMS
+            and (self.in_turn is None or self.in_turn.fits(rule))
         )
 
 
-def record_habits(rule: Rule, task: Task, like: VotingHabits | None = None) -> VotingHabits:
+def record_habits(rule: Rule, task: Task) -> VotingHabits:
+    """Count what a saved rule remembers."""
+    habits = count_habits(rule, task)
+    if not isinstance(rule, CommitteeRule) or len(rule.members) > MAX_COMMITTEE:
+        return habits
+    return structs.replace(habits, in_turn=count_habits(rule, task, in_turn=True))
+
+
+def count_habits(
+    rule: Rule, task: Task, like: VotingHabits | None = None, in_turn: bool = False
+) -> VotingHabits:
     """Count how the rule's members vote on a task. `like` gives the pairs and peers to count."""
     task, n_classes = _random_rows(task, rule), len(rule.classes)
-    votes, asked = member_votes(rule, task)
+    votes, asked = member_votes(rule, task, in_turn)
     _, members, codes = cast_votes(votes)
     by_class = np.bincount(members * n_classes + codes, minlength=len(asked) * n_classes)
     complete = set(rule.members) <= set(task.labelers)
@@ -109,10 +128,11 @@ def record_habits(rule: Rule, task: Task, like: VotingHabits | None = None) -> V
     )
 
 
-def member_votes(rule: Rule, task: Task) -> tuple[Votes, Ints]:
+def member_votes(rule: Rule, task: Task, in_turn: bool = False) -> tuple[Votes, Ints]:
     """Return the members' votes on the rows that reach them, and how many rows reach each.
 
-    No row reaches a member that has no column, nor the members after it in a cascade.
+    No row reaches a member that has no column, nor the members after it in a cascade. With
+    `in_turn`, a committee's row reaches no more members once its answer is settled.
     """
     task = with_classes_of(rule, task)
     column = {name: at for at, name in enumerate(task.labelers)}
@@ -124,9 +144,13 @@ def member_votes(rule: Rule, task: Task) -> tuple[Votes, Ints]:
         items, members, codes = cast_votes(votes)
         shape = len(votes), len(present)
         votes = from_cast(items, np.flatnonzero(present)[members], codes, shape)
-    if not isinstance(rule, CascadeRule):
+    if isinstance(rule, CascadeRule):
+        asked = rule.members_asked(recode(votes, rule.order))
+    elif in_turn:
+        votes = dense(votes)
+        asked = np.sum([rule.needs_next(votes[:, :at]) for at in range(len(present))], axis=0)
+    else:
         return votes, len(votes) * present
-    asked = rule.members_asked(recode(votes, rule.order))
     reached = (np.arange(len(present)) < asked[:, None]) & np.logical_and.accumulate(present)
     return np.where(reached, dense(votes), np.int8(NONE)), np.count_nonzero(reached, axis=0)
 
