@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import binom
+from scipy.optimize import brentq
+from scipy.stats import beta, binom
 
 from tests.tables import codes, make_task, task_of
 from votebound_core.certificates.audit import certify_unchanged
 from votebound_core.certificates.binomial import upper_limit
-from votebound_core.certificates.groups import group_limit, mean_limit
+from votebound_core.certificates.groups import group_limit, mean_limit, shared_groups
 from votebound_core.rules.committee import committee_rule
 from votebound_core.selection import select
 from votebound_core.settings import Settings
@@ -29,9 +30,45 @@ def test_groups_that_are_alike_give_a_tighter_limit_than_the_binomial():
     assert 0.2 < mean_limit(np.full(100, 0.2), 0.95) < upper_limit(20, 100, 0.95) - 0.04
 
 
-def test_one_gold_row_in_each_group_gives_the_binomial_limit():
-    limit = group_limit(np.arange(50) < 6, np.arange(50), np.full(80, 9), 0.95, 0)
-    assert limit == upper_limit(6, 50, 0.95)
+def betting_limit(rates, confidence):
+    """Solve the equation in docs/certificates.md."""
+    width = np.sqrt(2 * np.log(1 / (1 - confidence)) / len(rates))
+    stakes = 1 - np.exp(-width * np.array([[1.5], [3], [6], [12]]))
+
+    def surplus(mean):
+        return np.prod(1 + stakes * (mean - rates) / (1 - mean), axis=1).mean() * (1 - confidence)
+
+    return brentq(lambda mean: surplus(mean) - 1, rates.mean(), 0.99)
+
+
+@pytest.mark.parametrize("confidence", [0.7, 0.99])
+@pytest.mark.parametrize("rows", [2, 5])
+def test_two_or_more_gold_rows_in_each_group_give_the_betting_limit(rows, confidence):
+    wrong = np.random.default_rng(0).random((60, rows)) < 0.2
+    groups = np.repeat(np.arange(20, 80), rows)
+    limit = group_limit(wrong.ravel(), groups, np.full(80, 9), confidence, 0)
+    assert limit == pytest.approx(betting_limit(wrong.mean(axis=1), confidence), abs=1e-9)
+
+
+@pytest.mark.parametrize("confidence", [0.7, 0.99])
+@pytest.mark.parametrize("rows", [50, 75, 99])
+def test_fewer_give_the_binomial_limit_with_each_group_counted_once(rows, confidence):
+    groups = np.sort(np.arange(rows) % 50)
+    limit = group_limit(groups >= 44, groups, np.full(80, 9), confidence, 0)
+    assert limit == pytest.approx(beta.ppf(confidence, 7, 44))
+
+
+def test_the_seed_draws_the_row_that_stands_for_a_group():
+    """Forty of the fifty groups have a right row and then a wrong one."""
+    groups, wrong = np.arange(90) % 50, np.arange(90) >= 50
+    limits = [group_limit(wrong, groups, np.full(50, 9), 0.9, seed) for seed in range(100)]
+    errors = np.searchsorted(beta.ppf(0.9, np.arange(1, 51), np.arange(50, 0, -1)) + 1e-9, limits)
+    assert (errors.mean(), errors.std()) == pytest.approx((20, binom.std(40, 0.5)), abs=1)
+
+
+def test_one_pair_of_rows_makes_a_group():
+    task = replace(make_task([0.2], items=4)[0], groups=np.array([0, 1, 1, 2]))
+    assert shared_groups(task) is task.groups
 
 
 def test_groups_of_one_row_are_as_good_as_none():
@@ -48,6 +85,21 @@ def test_the_limit_is_raised_where_the_large_groups_err():
     sizes = np.repeat([100, 2], [10, 90])
     groups = np.repeat(np.arange(100), sizes)
     assert group_limit(groups < 10, groups, sizes, 0.95, 0) > (groups < 10).mean() > 0.8
+
+
+@pytest.mark.parametrize(("large", "raised"), [(8, False), (11, True)])
+def test_the_raise_is_the_excess_by_rows_if_that_is_over_a_standard_error(large, raised):
+    """Of 20 wrong groups, a third would be large by chance, with a standard error near 2."""
+    sizes = np.repeat([30, 10], [30, 60])
+    wrong = np.isin(np.arange(90), np.r_[:large, 30 : 50 - large])
+    excess = np.average(wrong, weights=sizes) - wrong.mean()
+    limit = group_limit(wrong, np.arange(90), sizes, 0.9, 0)
+    assert excess > 0
+    assert limit == pytest.approx(beta.ppf(0.9, 21, 70) + excess * raised)
+
+
+def test_a_raised_limit_is_still_a_share():
+    assert group_limit(np.arange(5) < 3, np.arange(5), np.array([99, 99, 99, 1, 1]), 0.99, 0) == 1
 
 
 def test_the_limit_holds_for_new_groups_where_the_binomial_one_fails():

@@ -1,14 +1,13 @@
 """Drawing gold, and telling gold that is plainly not random."""
 
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 import pytest
 from scipy.stats import hypergeom
 
-from tests.tables import codes, make_task
-from votebound_core.certificates import position
+from tests.tables import codes, make_task, task_of
+from votebound_core.certificates import randomness
 from votebound_core.certificates.randomness import draw_unlabeled, group_advice, why_not_random
 from votebound_core.data.votes import cast_votes, sparse_votes
 from votebound_core.selection import select
@@ -19,6 +18,11 @@ GROUPS = ROWS // 20
 SHUFFLED = np.random.default_rng(0).permutation(ROWS)
 TASK, TRUTH = make_task([0.15] * 5, len(ROWS), 0)
 AGREE = (TASK.votes.min(axis=1) == TASK.votes.max(axis=1)).astype(int)
+VOTING = (
+    "the share of labelers that vote",
+    "the share of votes for '0'",
+    "l0's rate of voting '0'",
+)
 
 
 def labeled(rows, task=TASK, truth=TRUTH, **fields):
@@ -90,25 +94,6 @@ def test_random_gold_is_seldom_taken_for_anything_else():
 
 
 @pytest.mark.parametrize(
-    "chance",
-    [position._chance_of_neighbours, position._chance_of_stretches, position._chance_of_short_gaps],
-)
-def test_no_chance_of_a_position_is_understated(chance):
-    """Go through every way to choose 3 of 40 rows."""
-    found = np.sort([chance(np.array(places), 40) for places in combinations(range(40), 3)])
-    assert (found >= np.arange(1, len(found) + 1) / len(found) - 1e-12)[found < 1].all()
-    assert found[0] < 0.2
-
-
-@pytest.mark.parametrize(
-    "counts", [(9, 5000, 100, 99), (3, 10, 3, 3), (10_400, 10**6, 10**5, 10**5)]
-)
-def test_the_bound_on_a_hypergeometric_tail_is_close(counts):
-    exact = hypergeom.sf(counts[0] - 1, *counts[1:])
-    assert exact * (1 - 1e-6) <= position._at_least(*counts) <= 1.1 * exact
-
-
-@pytest.mark.parametrize(
     ("rows", "code"),
     [
         (ROWS[:100], None),  # five groups
@@ -140,6 +125,110 @@ def test_corrections_of_every_hard_row_do_not_make_the_gold_unusual(first):
     corrections = np.where((AGREE == 0) & ~np.isin(ROWS, rows), TRUTH, -1).astype(np.int8)
     result = select(labeled(rows, corrections=corrections), Settings(method="weighted"))
     assert result.certificate.certified_error is not None, codes(result)
+
+
+@pytest.mark.parametrize(("count", "code"), [(20, None), (21, "gold_groups_together")])
+def test_the_position_of_more_than_20_groups_is_tested_even_with_one_gold_row_each(count, code):
+    rows = np.arange(count) * 20 + np.random.default_rng(0).integers(20, size=count)
+    assert reason(labeled(rows, groups=GROUPS)) == code
+
+
+def test_random_rows_may_favour_the_large_groups_but_whole_groups_may_not():
+    groups = np.repeat(np.arange(440), np.tile([30] + [2] * 10, 40))
+    assert reason(labeled(SHUFFLED[:150], groups=groups)) is None
+    assert reason(labeled(groups % 11 == 0, groups=groups)) == "gold_groups_unusual"
+
+
+def test_the_top_rows_of_a_few_among_very_many_groups_are_not_random():
+    task, truth = make_task([0.15] * 5, 24_000, 0)
+    groups = np.repeat(np.arange(4000), np.tile([4] * 39 + [84], 100))
+    tops = np.flatnonzero(np.diff(groups, prepend=-1))
+    rows = np.random.default_rng(0).permutation(tops)[:40]
+    assert reason(labeled(rows, task, truth, groups=groups)) == "gold_placed_in_groups"
+
+
+def test_corrections_that_fill_whole_groups_excuse_no_bias_in_the_gold():
+    corrections = np.where(GROUPS % 2, TRUTH, -1).astype(np.int8)
+    task = labeled((GROUPS % 2 == 0) & (GROUPS < 50), groups=GROUPS, corrections=corrections)
+    assert reason(task) == "gold_groups_together"
+
+
+@pytest.mark.parametrize(
+    ("groups", "gold", "others"),
+    [
+        (None, "the gold rows", "the others"),
+        (ROWS // 5, "the groups with gold", "the others"),
+        (ROWS // 50, "the gold rows", "the other rows of their groups"),
+    ],
+)
+def test_the_reason_gives_each_side_its_own_share(groups, gold, others):
+    silent = ROWS % 50 < 5
+    task = labeled(silent, task_of(-silent[:, None].astype(int), TRUTH), groups=groups)
+    found = why_not_random(task, Settings(random_gold=True)).values["difference"]
+    assert found in {
+        f"the share of rows with no vote is 100% on {gold} and 0% on {others}",
+        *(f"{name} is 0% on {gold} and 100% on {others}" for name in VOTING),
+    }
+
+
+def test_the_votes_of_each_row_are_described_by_these_shares():
+    rows = [[0, 0, 0], [0, 1, -1], [-1, -1, -1], [1, -1, -1], [0, 0, 1]]
+    task = task_of(rows + [[0, 0, -1]] * 3 + [[0, 0, 0]] * 3, [-1] * 11)
+    found = {
+        name: each[:5].tolist() for name, each in randomness._features(task, ROWS[:11]).items()
+    }
+    assert found == {
+        "the share of labelers that vote": [1, 2 / 3, 0, 1 / 3, 1],
+        "the share of rows with no vote": [0, 0, 1, 0, 0],
+        "the share of rows with conflicting votes": [0, 1, 0, 0, 1],
+        "the share of votes against the plurality": [0, 1 / 2, 0, 0, 1 / 3],
+        "the share of votes for '0'": [1, 1 / 2, 0, 0, 2 / 3],
+        "the share of votes for '1'": [0, 1 / 2, 0, 1, 1 / 3],
+        # Each labeler's votes for 1 are on less than a tenth of the rows, too few to compare.
+        "l0's rate of voting '0'": [1, 1, 0, 0, 1],
+        "l1's rate of voting '0'": [1, 0, 0, 0, 1],
+        "l2's rate of voting '0'": [1, 0, 0, 0, 0],
+    }
+
+
+class CountedDraws:
+    def __init__(self):
+        self.count, self.rng = 0, np.random.default_rng(0)
+
+    def random(self, size):
+        self.count += 1
+        return self.rng.random(size)
+
+
+def compared(chosen, feature):
+    """Return what stands out beside a feature of large values, and how many sets were drawn."""
+    draws, features = CountedDraws(), {"large": ROWS[: len(chosen)] % 2 * 1e3, "ours": feature / 9}
+    return randomness._difference(features, chosen, np.zeros(len(chosen), int), draws), draws.count
+
+
+def test_gold_is_unusual_only_once_it_has_beaten_1999_random_sets():
+    chosen = ROWS[:200] < 51
+    assert compared(chosen, chosen) == (("ours", pytest.approx(1 / 9), 0), 1999)
+
+
+def test_a_random_set_that_is_just_as_unusual_clears_the_gold():
+    only = ROWS[:50] == 0  # seven standard errors out, but one random row in 50 is this row
+    found, draws = compared(only, only)
+    assert found is None
+    assert draws > 0
+
+
+@pytest.mark.parametrize("marked", range(10, 21))
+def test_sets_are_drawn_from_a_difference_of_three_standard_errors(marked):
+    chosen, counts = ROWS[:40] < 10, hypergeom(40, marked, 10)
+    for hits in range(6, 11):
+        feature = np.isin(ROWS[:40], np.r_[:hits, 10 : 10 + marked - hits])
+        assert bool(compared(chosen, feature)[1]) == (hits - counts.mean() > 3 * counts.std())
+
+
+def test_a_draw_by_groups_first_fills_those_with_the_least_gold():
+    task = labeled(ROWS[(ROWS % 20 < 2) & (GROUPS >= 30)], groups=GROUPS)
+    assert np.bincount(GROUPS[draw_unlabeled(task, 160, 0)]).tolist() == [3] * 30 + [1] * 70
 
 
 def test_a_draw_by_groups_takes_as_many_groups_as_it_can():

@@ -8,23 +8,16 @@ from scipy.stats import binom
 
 from benchmarks.review import ATTACKS, Case, noisy, play
 from tests.tables import make_task
-from votebound_core.certificates.review import rounds
-from votebound_core.certificates.review.audit import UNDECIDABLE, Audit, audit_rate, plan_audit
+from votebound_core.certificates.review.audit import (
+    NO_AUDIT,
+    UNDECIDABLE,
+    Audit,
+    audit_rate,
+    plan_audit,
+)
 from votebound_core.certificates.review.risk import assess
 from votebound_core.certificates.review.rounds import Batch, Goal, Progress, advance
-from votebound_core.data.votes import cast_votes, sparse_votes, tally
-
-
-@pytest.fixture
-def majority(monkeypatch):
-    """Put an overconfident majority in the model's place. The guarantee needs no better."""
-
-    def assess(votes, answers, n_classes, random):
-        counts = tally(votes, n_classes)
-        return counts.argmax(axis=1).astype(np.int8), 0.002 + 0.01 * counts.min(axis=1)
-
-    monkeypatch.setattr(rounds, "assess", assess)
-    monkeypatch.setattr(rounds, "OTHER_TARGETS", ())
+from votebound_core.data.votes import cast_votes, sparse_votes
 
 
 def frozen(drawn, budget, allowance, risk=0.1):
@@ -37,6 +30,7 @@ def frozen(drawn, budget, allowance, risk=0.1):
 @pytest.mark.parametrize(("budget", "allowance"), [(0, 0), (20, 0), (50, 7), (50_000, 3_000)])
 def test_the_rate_is_the_least_that_keeps_the_confidence(budget, allowance):
     rate = audit_rate(budget, allowance, 0.95)
+    assert audit_rate(budget, allowance, 1 - 1e-12) <= 1
     assert 0.0499 < binom.cdf(allowance, budget + allowance + 1, rate) <= 0.05
 
 
@@ -95,6 +89,38 @@ def test_labels_from_outside_the_audit_move_the_cut_only_if_they_refute_it():
     audit = frozen([0, 0, 0, 0, 0, 0, 0, 1], budget=2, allowance=0)
     assert audit.cut(np.array([-1, -1, -1, 1, 1, -1, -1, 0])) == 8
     assert audit.cut(np.array([-1, -1, -1, 1, 1, 1, -1, 0])) == 2
+
+
+@pytest.mark.parametrize("budget", [0, 3])
+def test_with_no_audit_or_a_refuted_one_no_more_rows_are_kept_than_the_budget(budget):
+    assert frozen([0] * 8, budget, NO_AUDIT).cut(np.full(8, -1)) == budget
+    assert frozen([0] * 8, budget, 0).cut(np.repeat([-1, 1], 4)) == budget
+
+
+def test_the_limit_is_the_budget_less_the_errors_since_found_or_else_the_rows_kept():
+    audit = frozen([0, 0, 0, 0, 0, 0, 1, 0], budget=3, allowance=0)
+    assert audit.most_wrong(np.array([-1, -1, -1, -1, -1, -1, 1, 1])) == 3
+    assert audit.most_wrong(np.array([-1, -1, -1, -1, -1, 1, 1, 1])) == 2
+    assert audit.most_wrong(np.array([-1, 0, 0, 0, 0, 0, 1, -1])) == 1
+
+
+@pytest.mark.parametrize(
+    ("kept", "undecidable", "limit"), [(50, 0, 10), (50, 3, 13), (4, 3, 7), (0, 12, 12), (0, 0, 0)]
+)
+def test_the_final_limit_counts_every_undecidable_row_and_no_row_with_a_label(
+    kept, undecidable, limit
+):
+    answers = np.repeat([-1, UNDECIDABLE, 0], [kept, undecidable, 100 - kept - undecidable])
+    progress = Progress(Goal(0.1), audit=frozen(answers != -1, budget=10, allowance=20))
+    assert progress.most_wrong(answers) == limit
+
+
+@pytest.mark.parametrize(("stage", "awaited"), [("audit", [3, 8]), ("rest", [8]), ("offset", [])])
+def test_rows_that_other_answers_have_made_needless_are_no_longer_awaited(stage, awaited):
+    answers = np.where(np.arange(10) == 5, 1, -1)
+    audit = frozen(answers == 1, budget=1, allowance=0)
+    progress = Progress(Goal(0.1), (Batch(stage, np.array([3, 5, 8])),), audit)
+    assert progress.awaited(answers).tolist() == awaited
 
 
 @pytest.mark.parametrize(("risk", "errors", "limit"), [(0.3, 1, 10), (0.3, 0, 11), (1e-5, 0, 11)])
