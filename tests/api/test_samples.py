@@ -68,7 +68,7 @@ def test_an_unfinished_sample_keeps_its_certificate(record, mark):
     gold = sample.assign(label=sample["label"].mask(np.arange(200) >= 120, mark))
     result, shorter = bound(gold), bound(SAMPLE[["id", "label"]][:120])
     assert (result["audit_rows"], result["certified_error"]) == (60, shorter["certified_error"])
-    assert "Took the last 80 rows" in " ".join(result["notes"])
+    assert "end of the sample, 80 rows" in " ".join(result["notes"])
 
 
 def test_a_mark_at_the_end_is_a_skipped_row():

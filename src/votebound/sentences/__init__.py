@@ -93,7 +93,7 @@ def certificate_sentence(certificate: Certificate, which_gold: str) -> str:
     rows = counted(certificate.audit_rows - skipped, "gold row")
     found = f"{claim} The rule got {errors:,} wrong of {rows} {which_gold}"
     if skipped:
-        return f"{found}, and the {skipped:,} with no answer count as wrong too."
+        return f"{found}. Another {skipped:,} had no answer, which counts as wrong too."
     return f"{found}."
 
 

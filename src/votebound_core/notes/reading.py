@@ -23,12 +23,12 @@ SENTENCES = {
     "quotes_left_out": "Left out the quoted rates of {labelers:list}: there is no such labeler.",
     # Samples.
     "sample_unfinished": (
-        "Took the last {count:#row} of the sample as not yet reached, so they do not count. If "
-        "they were passed over as too hard, mark them ?."
+        "Left out the end of the sample, {count:#row}, as not yet reached. Put ? in any row that "
+        "was passed over as too hard."
     ),
     "sample_rows_deleted": (
-        "The sample lacks {count:#row} from before its last answer, and they count as skipped. If "
-        "it was split up, pass all its parts."
+        "The sample lacks {count:#row} from before its last answer, and a deleted row counts as "
+        "skipped. If the sample was split up, pass all its parts."
     ),
     "group_of_sample": "The sample was drawn by groups of {column}, so those groups are used.",
     "group_of_rule": "The rule was made for groups of {column}, so those groups are used.",
