@@ -14,5 +14,10 @@ SENTENCES: dict[str, str] = {
         "Read this as an export from {tool}: the item is {item!r}, the labeler {labeler!r} and "
         "the vote {vote!r}."
     ),
+    "truth_as_votes": (
+        "Read {count:#annotation} by {labelers:list} as votes in spite of the mark of ground "
+        "truth, which Label Studio puts on all that it imports. If those are true labels, pass "
+        "them in a file with `--corrections`."
+    ),
     "work_left_out": "Left out {count:,} of {total:#answer} as {status}.",
 }

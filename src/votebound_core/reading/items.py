@@ -53,7 +53,7 @@ def arrange(
     if not table.columns:
         raise InputError("found no column of votes, as `--ignore` names every column")
     wide = bool(labelers) and None not in names.positions(labelers, table.names)
-    if not wide and (export := find_export(table, options)):
+    if not wide and (export := find_export(table, options, labelers)):
         long = LongColumns(export.item, export.labeler, export.vote)
         items = long_items(export.table, long, options, with_gold, export.control)
         items = replace(items, layout=export.tool)

@@ -8,6 +8,7 @@ from votebound_core.errors import InputError
 from votebound_core.reading.exports import find_export
 from votebound_core.reading.files import read_table
 from votebound_core.reading.options import ReadOptions
+from votebound_core.reading.tasks import read_task
 
 RIGHT = [("1", "ann", "cat"), ("1", "bob", "dog"), ("2", "ann", "dog"), ("2", "bob", "dog")]
 
@@ -221,3 +222,99 @@ def test_a_choice_is_known_by_its_value_but_one_about_a_region_is_no_vote(export
 def test_several_choices_are_not_one_vote(export, name, old, new):
     with pytest.raises(InputError, match="holds the choices 'cat', 'dog'"):
         export(EXPORTS[name][0].replace(old, new), name)
+
+
+def studio(*annotators, tasks=100):
+    """An export in which `ann` votes on every task. Each other annotator gives its annotations."""
+    return json.dumps(
+        [
+            {
+                "id": 500 + task,
+                "data": {"text": f"photo {task}"},
+                "annotations": [
+                    annotation("ann", ("cat", "dog")[task % 2]),
+                    *filter(None, (annotator(task) for annotator in annotators)),
+                ],
+            }
+            for task in range(tasks)
+        ]
+    )
+
+
+def marking(who, tasks, answer="cat", **fields):
+    return lambda task: task in tasks and annotation(who, answer, ground_truth=True, **fields)
+
+
+def voting(who, tasks):
+    return lambda task: task in tasks and annotation(who, "dog")
+
+
+RIVALS = studio(marking("di", range(30)), marking("ed", range(29, 40), "dog"))
+MARKS = {  # the annotators, how many of their marked annotations are votes, and the controls
+    "one import": ([marking("old", range(100))], 100, 0),
+    "imports that disagree": ([marking("a", range(100)), marking("b", range(50), "dog")], 150, 0),
+    "an imported crowd": ([marking(f"w{n}", range(n, 100, 25)) for n in range(25)], 100, 0),
+    "an importer who works too": ([marking("me", range(80)), voting("me", range(90, 100))], 80, 0),
+    "an import of some tasks": ([marking("old", range(30))], 30, 0),
+    "a small import": ([marking("old", range(8), lead_time=None)], 8, 0),
+    "a small import with ids": ([marking("old", range(8), import_id=3)], 8, 0),
+    "an expert": ([marking("di", range(8), lead_time=4.5, import_id=None)], 0, 8),
+    "an expert beside an import": (
+        [marking("old", range(100), "dog", lead_time=None), marking("di", range(8))],
+        100,
+        8,
+    ),
+    "answers picked by a reviewer": (
+        [marking("di", range(30)), voting("di", range(30, 99))],
+        0,
+        30,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", MARKS)
+def test_label_studios_mark_of_ground_truth_counts_only_where_someone_chose_it(export, case):
+    annotators, as_votes, controls = MARKS[case]
+    found = export(studio(*annotators), "studio.json")
+    rows = range(found.table.rows)
+    assert len({found.item[row] for row in rows if found.control[row]}) == controls
+    made = [each for annotator in annotators for each in map(annotator, range(100)) if each]
+    assert sum(found.labeler[row] != "ann" for row in rows) == len(made) - controls
+    assert codes(found.table).get("truth_as_votes", {"count": 0})["count"] == as_votes
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "task"),
+    [
+        ("studio.json", studio(marking("di", [7]), marking("ed", [7], "dog")), "507"),
+        ("studio.json", RIVALS, "529"),
+        ("toloka.tsv", TOLOKA.replace("2\tcat\tcat", "2\tcat\tdog"), "2"),
+        ("toloka.tsv", TOLOKA.replace("2\tdog\tcat", "2\tdog\tdog", 1), "2"),
+        ("appen.csv", APPEN.replace(",cat,it purrs", ",dog,it barks", 1), "2"),
+    ],
+    ids=[
+        "Label Studio",
+        "Label Studio, on many tasks",
+        "Toloka, in rejected work",
+        "Toloka",
+        "Appen",
+    ],
+)
+def test_two_right_answers_are_an_error_that_names_the_task(export, name, content, task):
+    with pytest.raises(InputError, match=f"the task '{task}' has two right answers"):
+        export(content, name)
+
+
+@pytest.mark.parametrize(
+    "content", [RIVALS, studio(marking("di", [7]), marking("ed", [8]))], ids=["many", "few"]
+)
+def test_an_annotator_that_is_named_as_a_labeler_is_one(tmp_path, content):
+    (tmp_path / "studio.json").write_text(content)
+    task = read_task(tmp_path / "studio.json", ReadOptions(labelers=("ann", "di", "ed")))
+    assert (task.labelers, task.corrections) == (("ann", "di", "ed"), None)
+
+
+def test_truths_that_agree_or_say_nothing_are_no_conflict(export):
+    silent = lambda task: task == 7 and annotation("fay", ground_truth=True)  # noqa: E731
+    found = export(studio(marking("di", [7]), marking("ed", [7], "Cat"), silent), "studio.json")
+    assert [found.control[row].lower() for row in (6, 7, 8)] == ["", "cat", ""]

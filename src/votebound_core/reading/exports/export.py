@@ -8,10 +8,11 @@ import numpy as np
 from votebound_core.data.arrays import Ints, Mask
 from votebound_core.errors import InputError
 from votebound_core.notes import note
-from votebound_core.reading.cells import fold, listing, number
+from votebound_core.reading.cells import NULLS, fold, listing, number
 from votebound_core.reading.formats.lists import list_in
 from votebound_core.reading.names import is_remark_name, positions
 from votebound_core.reading.options import ReadOptions
+from votebound_core.reading.side_tables import no_label_keys
 from votebound_core.reading.table import Column, Table, one_of, tidy_column
 
 TRUE = {fold("true")}
@@ -86,6 +87,8 @@ def finished(layout: Layout, options: ReadOptions) -> Export:
     named = [column for name in stated if (column := table.find(name)) is not None]
     if control is not None and control.name in (column.name for column in named):
         control = None  # the user has given this column another role
+    if control is not None:
+        control = _in_every_row(control, item, options)
     own = [c for c in layout.own if not layout.mixed or not _varies(c, item, usable)]
     columns = list(dict.fromkeys([item, labeler, vote, *filter(None, [control]), *named, *own]))
     names = {"item": item.name, "labeler": labeler.name, "vote": vote.name}
@@ -95,6 +98,21 @@ def finished(layout: Layout, options: ReadOptions) -> Export:
     control = None if control is None else table.columns[columns.index(control)]
     item, labeler, vote = table.columns[:3]
     return Export(layout.tool, table, item, labeler, vote, control)
+
+
+def _in_every_row(control: Column, item: Column, options: ReadOptions) -> Column:
+    """Repeat each item's right answer in all its rows, as the row that has it may be left out."""
+    given = np.flatnonzero(~control.holds(no_label_keys(options) | NULLS) & ~item.empty())
+    answers = np.full(len(item.values), -1)
+    answers[item.index[given]] = control.index[given]
+    index, keys = answers[item.index], np.array(control.keys)
+    if (clashing := given[keys[control.index[given]] != keys[index[given]]]).size:
+        row = int(clashing[0])
+        raise InputError(
+            f"the task {listing([item[row]])} has two right answers in {control.name!r}, "
+            f"{control[row]!r} and {control.values[index[row]]!r}; keep only one of them"
+        )
+    return recoded(control, np.where(index < 0, control.index.astype(int), index))
 
 
 def _stated(table: Table, name: str | None, option: str) -> Column | None:
