@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from votebound.runs import Run
+from votebound_core.data.task import Task
 from votebound_core.errors import InputError
-from votebound_core.reading.cells import fold
+from votebound_core.reading.cells import fold, telling_apart
 from votebound_core.rules.labels import final_labels
+from votebound_core.rules.rule import Rule
 from votebound_models.values import TaskRecord
 
 
@@ -43,7 +45,9 @@ def _change(
 ) -> Change:
     compared = changed = None
     if now and before and now.status == before.status == "done":
-        new, old = _labels(run, now), _labels(earlier, before)
+        rule, earlier_rule = run.result(now).rule, earlier.result(before).rule
+        with telling_apart(rule.classes, earlier_rule.classes):
+            new, old = _labels(rule, run.input(now)), _labels(earlier_rule, earlier.input(before))
         shared = new.keys() & old.keys()
         compared, changed = len(shared), sum(new[item] != old[item] for item in shared)
     return Change(
@@ -61,9 +65,8 @@ def _change(
     )
 
 
-def _labels(run: Run, record: TaskRecord) -> dict[str, str]:
+def _labels(rule: Rule, task: Task) -> dict[str, str]:
     """Each item's label by id. Two runs may spell a class differently, so spellings are folded."""
-    task, rule = run.input(record), run.result(record).rule
     classes = list(map(fold, rule.classes))
     codes = final_labels(rule, task, rule.votes_in(task))[0].tolist()
     return dict(zip(task.item_ids(), map(classes.__getitem__, codes), strict=True))

@@ -4,7 +4,9 @@ import math
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 
 # What R, pandas and spreadsheets write where there is no value.
@@ -22,6 +24,8 @@ _PLAIN = re.compile(r"[+-]?(0|[1-9][0-9]{0,14})(\.[0-9]*|,[0-9]{1,2}|(\.[0-9]+)?
 _WHOLE = re.compile(r"[0-9]{1,15}\.0+|[1-9]\.[0-9]+e\+(0[0-9]|1[0-4])")
 _BOOLEANS = {"true": "1", "false": "0"}
 _WRAPPERS = ("**", "__", "``", '""', "''", "[]", "()", "\u201c\u201d", "\u2018\u2019")
+# The keys that stand for several classes, which only letter case tells apart.
+_CASE_COUNTS: ContextVar[frozenset[str]] = ContextVar("case_counts", default=frozenset())
 
 
 def fold_name(text: str) -> str:
@@ -48,9 +52,41 @@ def undecorated(text: str) -> str:
     return inner if any(map(str.isalnum, inner)) else text  # `***` may be a rating
 
 
-@lru_cache(maxsize=4096)
 def fold(text: str) -> str:
-    """Return the key that all spellings of one class share, such as `1`, `1.0` and `True`."""
+    """Return the key that all spellings of one class share, such as `1`, `1.0` and `True`.
+
+    Letter case counts only for the classes that `telling_apart` has been given.
+    """
+    key = _caseless_key(text)
+    return cased_key(text) if key in _CASE_COUNTS.get() else key
+
+
+@contextmanager
+def telling_apart(*class_lists: Iterable[str] | None) -> Iterator[None]:
+    """Make `fold` keep apart the classes of one list that differ only in case, as `m` and `M` do.
+
+    Whatever reads a table does all of it within this, so that every step has the same keys.
+    """
+    twins = set[str]()
+    for classes in class_lists:
+        first: dict[str, str] = {}
+        for name in classes or ():
+            if first.setdefault(fold_name(name), cased_key(name)) != cased_key(name):
+                twins.add(_caseless_key(name))
+    token = _CASE_COUNTS.set(frozenset(twins))
+    try:
+        yield
+    finally:
+        _CASE_COUNTS.reset(token)
+
+
+def cased_key(text: str) -> str:
+    """Return the text without its decoration and extra spaces, but in its own letter case."""
+    return undecorated(" ".join(unicodedata.normalize("NFKC", text).split()))
+
+
+@lru_cache(maxsize=4096)
+def _caseless_key(text: str) -> str:
     key = undecorated(fold_name(text)).replace("\u2212", "-")
     if _PLAIN.fullmatch(key):
         return spell(float(key.replace(",", ".")))

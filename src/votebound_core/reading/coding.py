@@ -24,6 +24,7 @@ from votebound_core.reading.cells import (
 )
 from votebound_core.reading.options import REPEATS, ReadOptions
 from votebound_core.reading.roles import scores
+from votebound_core.reading.roles.case import check_case
 from votebound_core.reading.roles.classes import check_strays, find_classes
 from votebound_core.reading.table import Column
 from votebound_core.reading.votes import VoteCells
@@ -132,6 +133,7 @@ def find_coding(
             c for c in cells.columns if threshold is None or not scores.has_scores(c, keys | blank)
         ]
         classes, notes = spell_classes(keys, plain, labels)
+        check_case(cells, labels, classes)
     if threshold is None:
         return Coding(classes, options, notes=tuple(notes))
     scored, high = scores.scored_columns(cells, classes, options), classes[-1]

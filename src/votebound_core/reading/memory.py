@@ -13,7 +13,7 @@ from votebound_core.data.votes import dense
 from votebound_core.errors import InputError
 from votebound_core.reading import names
 from votebound_core.reading.building import build_task, known_task
-from votebound_core.reading.cells import fold, is_number, number
+from votebound_core.reading.cells import fold, is_number, number, telling_apart
 from votebound_core.reading.files import is_frame
 from votebound_core.reading.formats.arrays import array_table, as_array, plain_value, vector_column
 from votebound_core.reading.formats.lists import with_lists_opened
@@ -53,9 +53,9 @@ def task_from_arrays(
         else items.group,
         left_out=[*items.left_out, *(column.name for column in ignored)],
     )
-    task = replace(
-        build_task(with_true_labels(items, [], options), options, settings), name="votes"
-    )
+    with telling_apart(options.classes):
+        task = build_task(with_true_labels(items, [], options), options, settings)
+    task = replace(task, name="votes")
     return task, [_own_value(task, code, vectors, votes) for code in range(len(task.classes))]
 
 
@@ -74,14 +74,16 @@ def votes_from_arrays(
         raise InputError(
             f"the votes have {len(table.columns)} columns for {len(labelers)} labelers"
         )
-    return dense(known_task(items, classes, options).votes)
+    with telling_apart(classes):
+        return dense(known_task(items, classes, options).votes)
 
 
 def gold_from_array(gold: Any, options: ReadOptions, classes: Sequence[str], items: int) -> Codes:
     """Code gold labels by a rule's classes. Any other class is coded as `len(classes)`."""
     column = vector_column("label", _vector(gold, "gold", None, items), options)
     parts = Items("", items, (), VoteCells.wide((), items), gold=column)
-    task = known_task(parts, classes, replace(options, threshold=None))
+    with telling_apart(classes):
+        task = known_task(parts, classes, replace(options, threshold=None))
     return np.minimum(task.gold, np.int8(len(classes)))
 
 

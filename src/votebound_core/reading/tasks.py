@@ -14,6 +14,7 @@ from votebound_core.data.task import Task
 from votebound_core.errors import InputError, naming
 from votebound_core.limits import MAX_LINE_BYTES
 from votebound_core.reading.building import build_task, known_task, match_labelers
+from votebound_core.reading.cells import telling_apart
 from votebound_core.reading.files import FORMATS, extension, is_table, read_table
 from votebound_core.reading.formats.wrench import is_wrench
 from votebound_core.reading.items import Items, arrange, with_labelers
@@ -141,9 +142,10 @@ def read_task(
     item_columns: bool = False,
 ) -> Task:
     """Read one task. With `settings`, draw its audit rows, whose labels then settle nothing."""
-    name, items = _read_items(source, options, options.labelers or (), with_gold=True)
-    with _naming(source):
-        task = build_task(items, options, settings, item_columns)
+    with telling_apart(options.classes):
+        name, items = _read_items(source, options, options.labelers or (), with_gold=True)
+        with _naming(source):
+            task = build_task(items, options, settings, item_columns)
     moved = isinstance(source, Path) and not options.gold and is_wrench(source)
     return replace(task, name=name, gold_moved=moved)
 
@@ -162,9 +164,10 @@ def read_votes(
     if not may_be_absent and (absent := [name for name, at in found.items() if at is None]):
         raise InputError(f"`--labelers` leaves out {listed(absent)}, which the rule needs")
     labelers = [name for name, at in found.items() if at is not None]
-    name, items = _read_items(source, options, labelers, with_gold)
-    with _naming(source):
-        task = known_task(with_labelers(items, labelers, may_be_absent), classes, options)
+    with telling_apart(classes, options.classes):
+        name, items = _read_items(source, options, labelers, with_gold)
+        with _naming(source):
+            task = known_task(with_labelers(items, labelers, may_be_absent), classes, options)
     moved = with_gold and isinstance(source, Path) and not options.gold and is_wrench(source)
     return replace(task, name=name, gold_moved=moved)
 
