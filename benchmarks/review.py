@@ -12,13 +12,13 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from benchmarks.public import data_folder, table
 from votebound_core.certificates.review.audit import UNDECIDABLE
-from votebound_core.certificates.review.rounds import Goal, Progress, advance
+from votebound_core.certificates.review.rounds import Goal, Progress, advance, after_withdrawal
 from votebound_core.data.arrays import NONE, Codes
 from votebound_core.data.votes import Votes
 from votebound_core.reading.options import ReadOptions
@@ -27,12 +27,15 @@ from votebound_core.reading.tasks import read_task
 FAMILIES = ("awa2", "judge", "zoo", "wrench", "crowd", "")
 PEERS = ("bargain_majority", "pac_majority", "bargain_ds", "pac_ds")
 
+Withdrawal = Literal["before the audit is seen", "if the audit looks bad", "at the end"]
+
 
 class Case(NamedTuple):
     votes: Votes
     truth: Codes  # what the person answers
     target: float = 0.05
     gold: Codes | None = None
+    withdrawal: Withdrawal | None = None  # when the gold is taken back
 
 
 class Outcome(NamedTuple):
@@ -50,18 +53,33 @@ def play(case: Case, seed: int) -> Outcome:
     while True:
         progress = advance(progress, case.votes, answers, max(2, int(truth.max()) + 1))
         estimates += [e.human_labels for e in progress.estimates if e.target_error == case.target]
-        if not len(rows := progress.awaited(answers)):
+        rows = progress.awaited(answers)
+        if _is_withdrawn_now(case, progress, answers):
+            answers[case.gold != NONE], case = NONE, case._replace(withdrawal=None)
+            progress = after_withdrawal(progress, answers, np.flatnonzero(answers != NONE))
+        elif len(rows):
+            answers[rows] = truth[rows]
+        else:
             break
-        answers[rows] = truth[rows]
     audit, size = progress.audit, len(truth)
-    kept_wrong = (answers[audit.rows] == NONE) & (audit.labels != truth[audit.rows])
+    delivered = answers.copy()
+    delivered[audit.rows] = np.where(answers[audit.rows] == NONE, audit.labels, answers[audit.rows])
     return Outcome(
         np.mean(answers != NONE),
         len(progress.batches),
-        (kept_wrong.sum() + np.sum(answers == UNDECIDABLE)) / size,
+        np.mean((delivered != truth) | (delivered == UNDECIDABLE)),
         progress.most_wrong(answers) / size,
         [each / size for each in estimates],
     )
+
+
+def _is_withdrawn_now(case: Case, progress: Progress, answers: Codes) -> bool:
+    if case.withdrawal is None or progress.audit is None:
+        return False
+    if case.withdrawal == "before the audit is seen" or not len(progress.awaited(answers)):
+        return True
+    # A person who dislikes an early cut might try for a second draw in this way.
+    return case.withdrawal == "if the audit looks bad" and progress.batches[-1].stage == "rest"
 
 
 def noisy(random: np.random.Generator, size: int = 600, error: float = 0.2) -> Case:

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from votebound.report.page import render
+from votebound.reviews.sources import describe
 from votebound.reviews.state import State
 from votebound.reviews.status import PURPOSES, Status
 from votebound_core.certificates.review.audit import UNDECIDABLE, Audit
-from votebound_core.data.arrays import NONE, Codes
+from votebound_core.data.arrays import Codes
 from votebound_core.version import __version__
 from votebound_core.writing.files import write_text
 
 POINTS = 300  # on a curve, however many rows there are
 LEFT, RIGHT, TOP, BOTTOM = 52, 530, 16, 250  # of a chart's plotting area
+_SUPERSEDED = "drawn before labels were withdrawn and the review began afresh"
 
 
 @dataclass(frozen=True)
@@ -45,18 +47,18 @@ class Axes:
 
 
 def write_review_page(path: Path, status: Status, state: State) -> None:
-    audit, answers = state.progress.audit, state.answers
+    audit, answers = state.progress.audit, state.log.answers
     assert audit is not None
-    batches = [(len(batch.rows), PURPOSES[batch.stage]) for batch in state.progress.batches]
-    asked = np.zeros(len(answers), dtype=bool)
-    for batch in state.progress.batches:
-        asked[batch.rows] = True
+    batches = [
+        (len(batch.rows), _SUPERSEDED if at < state.progress.superseded else PURPOSES[batch.stage])
+        for at, batch in enumerate(state.progress.batches)
+    ]
     content = {
         "status": status,
         "version": __version__,
         "seed": state.progress.goal.seed,
         "batches": batches,
-        "gold": int(np.count_nonzero((answers != NONE) & ~asked)),
+        "given": [(each.labels, describe(each.kind, each.name)) for each in status.label_sources],
         "spending": _spending(audit, status),
         "audit": _findings(audit, answers, state.classes) if status.audit_rows else None,
     }

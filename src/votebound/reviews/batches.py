@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from votebound.reviews.items import Items
+from votebound_core.certificates.review.audit import UNDECIDABLE
 from votebound_core.data.arrays import NONE, Codes, Ints
 from votebound_core.errors import InputError, naming
 from votebound_core.reading.cells import fold, fold_name, listing, number
@@ -55,10 +56,7 @@ def write_batch(path: Path, items: Items, rows: Ints, answers: Codes) -> None:
 def read_batch(path: Path, items: Items, rows: Ints, encoding: str) -> Filled:
     """Read a file that holds some or all of a batch's rows, in any order."""
     with naming(path):
-        table = _read(path, encoding)
-        ids, refs, labels = map(table.find, ("id", "ref", "label"))
-        if labels is None or ids is None:
-            raise InputError(f"a batch needs the columns 'id' and 'label'; {table.headers}")
+        ids, refs, labels = _columns(_read(path, encoding))
         found, answers = _rows(ids, refs, items, rows), _answers(labels, items)
         if (lost := (found == NONE) & (answers != NONE)).any():
             line = int(lost.argmax())
@@ -68,6 +66,52 @@ def read_batch(path: Path, items: Items, rows: Ints, encoding: str) -> Filled:
                 "rows with `--gold FILE`"
             )
     return Filled(path, found[found != NONE], answers[found != NONE])
+
+
+def find_batch(
+    path: Path, items: Items, batches: Sequence[Ints], encoding: str
+) -> tuple[int, Filled] | None:
+    """Read a file whose name does not tell its batch, and return that batch's number too.
+
+    Return None if it has no labels, and refuse it unless all its rows are of one batch.
+    """
+    with naming(path):
+        ids, refs, labels = _columns(_read(path, encoding))
+        if labels.empty().all():
+            return None
+        used = ~ids.empty() | ~labels.empty()
+        for at in reversed(range(len(batches))):
+            found = _rows(ids, refs, items, batches[at])[used]
+            if (found != NONE).all():
+                return at + 1, Filled(path, found, _answers(labels, items)[used])
+        raise InputError("its ids are not those of one batch")
+
+
+def merge_answers(files: list[Filled], items: Items) -> Codes:
+    """Return every row's answer in these files. A class counts for more than a `?`."""
+    answers = np.full(len(items.file_rows), NONE, dtype=np.int8)
+    for file in files:
+        answers[file.rows[file.answers == UNDECIDABLE]] = UNDECIDABLE
+    for file in files:
+        answers[file.rows[file.answers >= 0]] = file.answers[file.answers >= 0]
+    for file in files:
+        differ = np.flatnonzero((file.answers >= 0) & (file.answers != answers[file.rows]))
+        if len(differ):
+            row, first = file.rows[differ[:1]], file.answers[differ[0]]
+            other = next(f for f in files if (f.answers[f.rows == row] == answers[row]).any())
+            here, there = items.names([first, *answers[row]])
+            raise InputError(
+                f"the id {items.ids(row)[0]!r} has the label {here!r} in {file.path} and "
+                f"{there!r} in {other.path}; correct or clear one of them"
+            )
+    return answers
+
+
+def _columns(table: Table) -> tuple[Column, Column | None, Column]:
+    ids, refs, labels = map(table.find, ("id", "ref", "label"))
+    if labels is None or ids is None:
+        raise InputError(f"a batch needs the columns 'id' and 'label'; {table.headers}")
+    return ids, refs, labels
 
 
 def _read(path: Path, encoding: str) -> Table:

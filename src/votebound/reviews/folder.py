@@ -2,29 +2,32 @@
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from zipfile import BadZipFile
 
-import numpy as np
-
-from votebound.reviews.batches import Filled, read_batch
+from votebound.reviews.batches import Filled, find_batch, merge_answers, read_batch
 from votebound.reviews.items import Items
-from votebound.reviews.state import START_AGAIN, VERSION, State, Versioned
-from votebound_core.certificates.review.audit import UNDECIDABLE
-from votebound_core.certificates.review.rounds import Batch
-from votebound_core.data.arrays import NONE, Codes
+from votebound.reviews.sources import file_source
+from votebound.reviews.state import VERSION, FirstForm, State, Versioned
+from votebound_core.certificates.review.log import AnswerLog
 from votebound_core.errors import InputError, naming
+from votebound_core.notes import Note, note
 from votebound_core.reading.files import extension
+from votebound_core.reading.true_labels import BATCH_NAME, REVIEW_STATE
 from votebound_core.records import from_bytes, to_bytes
 from votebound_core.writing.drafts import draft_for
+from votebound_core.writing.files import record_earlier_output
 from votebound_core.writing.guard import KeptError, check_replaceable
 
-STATE, LABELS, PAGE = "review.state", "labels.csv", "report.html"
-_BATCH = re.compile(r"batch[-_ ]?([0-9]{1,9})(?![0-9])", re.IGNORECASE)
+STATE, LABELS, PAGE = REVIEW_STATE, "labels.csv", "report.html"
+# Hidden files, those that a spreadsheet keeps while it is open, and the review's own labels.
+_NO_BATCH = re.compile(r"\.|~\$|labels(-edited(-[0-9]+)?)?\.csv$")
+_OTHER_FORMATS = (".ods", ".xls", ".xlsm", ".xlsb", ".numbers", ".txt")  # a spreadsheet may save
+_WITHOUT_STATE = "start a new review with another `--out`, and pass each batch to it as `--gold`"
 
 
 @dataclass(frozen=True)
@@ -48,20 +51,22 @@ class Folder:
             yield
 
     def load(self) -> State | None:
-        path = self.path / STATE
-        if not path.exists():
+        if not (self.path / STATE).exists():
             self._require_unused()
             return None
-        with naming(path):
-            data = path.read_bytes()
-            try:
-                version = from_bytes(data, Versioned).version
-                state: State | None = from_bytes(data, State) if version == VERSION else None
-            except (ValueError, KeyError, EOFError, BadZipFile, zlib.error) as error:
-                raise InputError(f"is damaged; put back a copy, or {START_AGAIN}") from error
-            if state is None:
-                raise InputError("was written by a later votebound; upgrade to go on with it")
-        return state
+        stored = self._stored()
+        return stored.upgraded() if isinstance(stored, FirstForm) else stored
+
+    def upgrade_results(self) -> list[Note]:
+        """Bring the results in a folder of the first form under the guard, before it is saved."""
+        if not (self.path / STATE).exists() or not isinstance(old := self._stored(), FirstForm):
+            return []
+        if old.labels_checksum:
+            record_earlier_output(self.path / LABELS, old.labels_checksum, "review")
+        if not (self.path / PAGE).exists():
+            return []
+        # The page had no checksum, so it may hold edits.
+        return [note("review_page_set_aside", name=self.set_aside(PAGE, "earlier"))]
 
     def save(self, state: State) -> None:
         path = self.path / STATE
@@ -69,20 +74,32 @@ class Folder:
             draft.replace(path)
 
     def read_batches(
-        self, batches: tuple[Batch, ...], items: Items, encoding: str
-    ) -> list[tuple[int, Filled]]:
-        """Read every file whose name starts as a batch's does, so that a team can split one."""
-        found = []
+        self, state: State, items: Items, encoding: str, inputs: Iterable[Path] = ()
+    ) -> tuple[list[tuple[int, Filled]], list[Note]]:
+        """Return the files that hold a batch's rows, each with the batch's number, and notes.
+
+        Every file whose name starts as a batch's does is read, so that a team can split one.
+        """
+        batches, found = [batch.rows for batch in state.progress.batches], []
         for number, path in self._batch_files():
             if not extension(path):
                 continue
             if not 1 <= number <= len(batches):
                 raise InputError(f"{path}: this review has no batch {number}; rename or move it")
-            found.append((number, read_batch(path, items, batches[number - 1].rows, encoding)))
-        return found
-
-    def unreadable(self) -> list[str]:
-        return [path.name for _, path in self._batch_files() if not extension(path)]
+            found.append((number, read_batch(path, items, batches[number - 1], encoding)))
+        unread = [path.name for _, path in self._batch_files() if not extension(path)]
+        notes = [note("batch_unread", names=unread)] if unread else []
+        merge_answers([file for _, file in found], items)  # so that no other file gets the blame
+        for path in self._other_tables(state.log, inputs) if batches else ():
+            try:
+                if renamed := find_batch(path, items, batches, encoding):
+                    merge_answers([file for _, file in (*found, renamed)], items)
+                    found.append(renamed)
+                    notes.append(note("batch_renamed", name=path.name, batch=renamed[0]))
+            except InputError as error:
+                cause = error.message.removeprefix(f"{path}: ")
+                notes.append(note("table_unread", name=path.name, cause=cause))
+        return found, notes
 
     def unused(self, stem: str, end: str) -> Path:
         """Return a path with this stem, or with a number after it, at which there is no file."""
@@ -105,37 +122,42 @@ class Folder:
         with naming(self.path / name):
             return (self.path / name).rename(self.unused(f"{stem}-{why}", end)).name
 
+    def _stored(self) -> State | FirstForm:
+        with naming(path := self.path / STATE):
+            data = path.read_bytes()
+            try:
+                form = {1: FirstForm, VERSION: State}.get(from_bytes(data, Versioned).version)
+                stored: State | FirstForm | None = from_bytes(data, form) if form else None
+            except (ValueError, KeyError, EOFError, BadZipFile, zlib.error) as error:
+                raise InputError(f"is damaged; put back a copy, or {_WITHOUT_STATE}") from error
+            if stored is None:
+                raise InputError("was written by a later votebound; upgrade to go on with it")
+        return stored
+
+    def _other_tables(self, log: AnswerLog, inputs: Iterable[Path]) -> list[Path]:
+        """Return the files that could be a batch under another name. Gold is none, ever again."""
+        known = [*log.sources, *(file_source(path, self.path) for path in inputs)]
+        with naming(self.path):
+            files = [path for path in sorted(self.path.iterdir()) if path.is_file()]
+        return [
+            path
+            for path in files
+            if (extension(path) or path.suffix.lower() in _OTHER_FORMATS)
+            and not (BATCH_NAME.match(path.name) or _NO_BATCH.match(path.name))
+            and not any(map(file_source(path, self.path).is_same, known))
+        ]
+
     def _batch_files(self) -> list[tuple[int, Path]]:
         with naming(self.path):
-            named = ((_BATCH.match(path.name), path) for path in sorted(self.path.iterdir()))
+            named = ((BATCH_NAME.match(path.name), path) for path in sorted(self.path.iterdir()))
             return [(int(match[1]), path) for match, path in named if match]
 
     def _require_unused(self) -> None:
         for _, path in self._batch_files():
             raise InputError(
                 f"{self.path} has {path.name} but no {STATE}, which says how a batch was drawn; "
-                f"put it back, or {START_AGAIN}"
+                f"put it back, or {_WITHOUT_STATE}"
             )
         for name in (LABELS, PAGE):
             if (self.path / name).exists():
                 raise InputError(f"{self.path} already has a {name}; change `--out`")
-
-
-def merge_answers(files: list[Filled], items: Items) -> Codes:
-    """Return every row's answer in these files. A class counts for more than a `?`."""
-    answers = np.full(len(items.gold), NONE, dtype=np.int8)
-    for file in files:
-        answers[file.rows[file.answers == UNDECIDABLE]] = UNDECIDABLE
-    for file in files:
-        answers[file.rows[file.answers >= 0]] = file.answers[file.answers >= 0]
-    for file in files:
-        differ = np.flatnonzero((file.answers >= 0) & (file.answers != answers[file.rows]))
-        if len(differ):
-            row, first = file.rows[differ[:1]], file.answers[differ[0]]
-            other = next(f for f in files if (f.answers[f.rows == row] == answers[row]).any())
-            here, there = items.names([first, *answers[row]])
-            raise InputError(
-                f"the id {items.ids(row)[0]!r} has the label {here!r} in {file.path} and "
-                f"{there!r} in {other.path}; correct or clear one of them"
-            )
-    return answers

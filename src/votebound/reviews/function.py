@@ -51,6 +51,7 @@ def review(
     out: str | Path | None = None,
     format: str | None = None,
     new_class: Any = (),
+    forget: Any = (),
     resume: ReviewResult | None = None,
     **options: Any,
 ) -> ReviewResult:
@@ -60,6 +61,9 @@ def review(
     as a sequence, a generator, a dict or a Series; "?" marks an undecidable item. With `out`, the
     review is kept in that folder, as the command keeps it, and without `ask` it takes one step.
 
+    Gold and corrections stay until `forget` names their file, or, for those that were given as
+    values, the keyword: `forget="gold"`.
+
     If `ask` raises, the error gains an attribute `review`. To go on, call again with the same
     `out`, or with `resume=error.review`.
     """
@@ -67,9 +71,9 @@ def review(
         raise InputError("pass a function as `ask`, or a folder for the batches as `out`")
     if resume is not None and (out is not None or not isinstance(resume, ReviewResult)):
         raise InputError("`resume` takes an earlier result, and is not needed with `out`")
-    several = isinstance(new_class, Iterable) and not isinstance(new_class, str)
-    new_classes = tuple(map(cell_text, new_class if several else [new_class]))
-    request = Request(target_error, confidence, seed, format, new_classes)
+    new_classes = tuple(map(cell_text, _several(new_class)))
+    forgotten = tuple(str(as_path(name)) for name in _several(forget))
+    request = Request(target_error, confidence, seed, format, new_classes, forgotten)
     options["gold"] = gold if is_table(gold) else None
     [reading] = split_keywords(options, ReadOptions, without=NOT_FOR_REVIEW)
     source = as_source(votes)
@@ -77,7 +81,7 @@ def review(
     folder, saved = None if out is None else Folder(as_path(out)), resume._state if resume else None
     with folder.locked() if folder else nullcontext():
         ongoing = OngoingReview(task, request, folder, saved)
-        ongoing.read_answers(reading.encoding)
+        ongoing.read_answers(reading, source)
         try:
             while len(rows := ongoing.advance()) and ask and _ask(ongoing, ask, rows, ids):
                 pass
@@ -87,6 +91,12 @@ def review(
         status = ongoing.publish()
     done = status.status == "done"
     return ReviewResult(status, ongoing.state, _frame(ongoing, ids, source) if done else None)
+
+
+def _several(given: Any) -> Iterable[Any]:
+    if given is None:
+        return ()
+    return given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _ask(ongoing: OngoingReview, ask: Ask, rows: Ints, ids: Sequence[Any]) -> bool:
@@ -133,6 +143,7 @@ def _in_order(reply: Any, asked: list[Any]) -> Iterable[Any]:
 
 def _offer_to_resume(error: BaseException, ongoing: OngoingReview) -> None:
     with suppress(Exception):  # nothing here may hide the error itself
+        ongoing.advance()  # a review whose last batch is full must not pass for a finished one
         error.review = ReviewResult(ongoing.publish(), ongoing.state)  # type: ignore[attr-defined]
         how = "the same `out`" if ongoing.folder else "`resume=error.review`"
         error.add_note(f"The labels so far are kept. Call `votebound.review` again with {how}.")

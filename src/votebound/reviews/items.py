@@ -9,13 +9,11 @@ import numpy as np
 
 from votebound_core.certificates.review.audit import UNDECIDABLE
 from votebound_core.data.arrays import NONE, Codes, Ints
-from votebound_core.data.task import Task
+from votebound_core.data.task import LabelSource, Task
 from votebound_core.data.votes import SparseVotes, cast_votes, row_blocks, take_columns
 from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
-from votebound_core.reading.cells import fold, listing
-
-UNDECIDABLE_MARKS = ("?", "undecidable")
+from votebound_core.reading.cells import UNDECIDABLE_MARKS, fold, listing
 
 
 class Items:
@@ -50,7 +48,16 @@ class Items:
             for rows in row_blocks(votes):
                 votes[rows] = codes[votes[rows]]
         self.votes = votes
-        self.gold: Codes = codes[task.true_labels()[self.file_rows]]
+        self._task_codes = codes
+
+    def labels_of(self, source: LabelSource) -> Codes:
+        """Return the label that one of the task's sources gives each row, or NONE."""
+        labels = np.full(len(self.file_rows), NONE, dtype=np.int8)
+        labels[source.rows] = self._task_codes[source.labels]
+        return labels[self.file_rows]
+
+    def classes_outside_task(self) -> list[str]:
+        return [name for code, name in enumerate(self.classes) if code not in self._task_codes]
 
     def ids(self, rows: Ints) -> list[str]:
         return [self.file_ids[row] for row in self.file_rows[rows].tolist()]

@@ -1,16 +1,22 @@
 """One call's work on a review: take up the answers, draw what comes next, and keep it all."""
 
+import time
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
+from votebound.reviews import sources
 from votebound.reviews.batches import Filled, write_batch
-from votebound.reviews.folder import LABELS, PAGE, Folder, merge_answers
+from votebound.reviews.folder import LABELS, PAGE, Folder
 from votebound.reviews.items import Items
+from votebound.reviews.old_reviews import read_with_old_reviews
 from votebound.reviews.state import START_AGAIN, VERSION, Request, State, with_goal
 from votebound.reviews.status import Status, label_columns, status_of
-from votebound_core.certificates.review.rounds import Progress, advance
+from votebound_core.certificates.review.log import AnswerLog, Source
+from votebound_core.certificates.review.rounds import Progress, advance, after_withdrawal
 from votebound_core.data.arrays import NONE, Codes, Ints
 from votebound_core.data.task import Task
 from votebound_core.errors import InputError
@@ -24,10 +30,10 @@ from votebound_core.writing.tables import write_table
 
 def review_step(source: object, reading: ReadOptions, request: Request, out: Path) -> Status:
     """Read the batches filled in so far, then write the next batch or the result."""
-    task, folder = read_task(source, reading, item_columns=True), Folder(out)
-    with folder.locked():
+    task = read_with_old_reviews(partial(read_task, source, item_columns=True), reading)
+    with (folder := Folder(out)).locked():
         ongoing = OngoingReview(task, request, folder)
-        ongoing.read_answers(reading.encoding)
+        ongoing.read_answers(reading, source)
         ongoing.advance()
         return ongoing.publish()
 
@@ -44,14 +50,14 @@ class OngoingReview:
         self._files: list[tuple[int, Filled]] = []  # each with its batch's number
         checksum, classes = self.items.checksum(), self.items.classes
         if saved is None:
-            progress = Progress(request.goal())
-            saved = State(VERSION, checksum, task.labelers, classes, progress, self.items.gold)
+            progress, log = Progress(request.goal()), AnswerLog(len(task.gold))
+            saved = State(VERSION, checksum, task.labelers, classes, progress, log)
         if saved.votes_checksum != checksum:
             raise InputError(
                 f"the votes are not those that this review began with: {_change(task, saved)}. "
                 f"Read the same votes with the same options, or {START_AGAIN}"
             )
-        self._earlier_batches = len(saved.progress.batches)
+        self._earlier_batches, self._forget = len(saved.progress.batches), request.forget
         self.state = replace(
             saved,
             classes=classes,
@@ -59,39 +65,49 @@ class OngoingReview:
             batch_format=request.batch_format or saved.batch_format,
         )
 
-    def read_answers(self, encoding: str) -> None:
-        """Take up the labels in the batches, and the gold, which overrules them."""
+    def read_answers(self, reading: ReadOptions, votes: object = None) -> None:
+        """Bring the log up to date with the batches, the gold, and the votes' own labels."""
+        before, now = self.state.log, int(time.time())
+        place = self.folder.path if self.folder else None
+        given = sources.given_labels(self.items, reading.side_files(), place)
+        log = sources.with_forgotten(before, self._forget, given, place, now)
+        log = sources.with_given(log, given, now)
         if self.folder:
-            self._files = self.folder.read_batches(
-                self.state.progress.batches, self.items, encoding
+            self._files, notes = self.folder.read_batches(
+                replace(self.state, log=log), self.items, reading.encoding, _paths(votes)
             )
-            if names := self.folder.unreadable():
-                self.notes.append(note("batch_unread", names=names))
-        typed, gold = merge_answers([file for _, file in self._files], self.items), self.items.gold
-        if len(rows := np.flatnonzero((typed >= 0) & (gold != NONE) & (typed != gold))):
-            self.notes.append(note("gold_overrules", count=len(rows), ids=self.items.ids(rows)))
-        answers = np.select([gold != NONE, typed != NONE], [gold, typed], self.state.answers)
-        self.state = replace(self.state, answers=answers)
+            self.notes += notes
+            log = sources.with_batches(log, [file for _, file in self._files], self.items, now)
+        log = sources.with_sources_found(log, now)
+        if not self.state.progress.batches:
+            sources.require_rows_to_ask(log, self.state.progress.goal.budget(log.n_rows))
+        self.state = replace(self.state, log=log)
+        self.notes += sources.notes_on_change(before, log, self.items)
+        if ((before.answers != NONE) & (log.answers == NONE)).any():
+            self._follow_withdrawal()
+        if self.folder:
+            self.notes += self.folder.upgrade_results()
 
     def advance(self) -> Ints:
         """Draw the next batch if one is due, and return the rows that await an answer."""
-        state = self.state
-        progress = advance(state.progress, self.items.votes, state.answers, len(state.classes))
+        state, answers = self.state, self.state.log.answers
+        if state.progress.audit is None:
+            state = replace(state, frozen_at=len(state.log.rows))
+        progress = advance(state.progress, self.items.votes, answers, len(state.classes))
         # Saving before any batch is written means that a crash cannot lead to a second draw.
         self._keep(replace(state, progress=progress))
-        return progress.awaited(state.answers)
+        return progress.awaited(answers)
 
     def record(self, rows: Ints, codes: Codes) -> None:
         """Keep answers to the last batch that came from a function, not from a file."""
-        answers = self.state.answers.copy()
-        answers[rows] = codes
-        self._keep(replace(self.state, answers=answers))
+        log = self.state.log.add(Source("batch", "ask"), rows, codes, int(time.time()))
+        self._keep(replace(self.state, log=log))
         if self.folder and len(rows):
             self._write_batch(self.folder, rows, "answers")
 
     def publish(self) -> Status:
         """Bring the folder's files up to date, and say where things stand."""
-        folder, awaited = self.folder, self.state.progress.awaited(self.state.answers)
+        folder, awaited = self.folder, self.state.progress.awaited(self.state.log.answers)
         if folder is None:
             return status_of(self.state, self.items, self.notes)
         if len(awaited):
@@ -109,6 +125,15 @@ class OngoingReview:
 
             write_review_page(page, status, self.state)
         return status
+
+    def _follow_withdrawal(self) -> None:
+        log, progress = self.state.log, self.state.progress
+        after = after_withdrawal(progress, log.answers, log.rows[self.state.frozen_at :])
+        self.state = replace(self.state, progress=after)
+        if progress.audit and not after.audit:
+            self.notes.append(note("review_afresh"))
+        elif after.audit and len(rows := after.audit.left_out(log.answers)):
+            self.notes.append(note("withdrawn_asked", count=len(rows)))
 
     def _keep(self, state: State) -> None:
         self.state = state
@@ -131,7 +156,7 @@ class OngoingReview:
         return file
 
     def _write_batch(self, folder: Folder, rows: Ints, suffix: str) -> Filled:
-        number, answers = len(self.state.progress.batches), self.state.answers
+        number, answers = len(self.state.progress.batches), self.state.log.answers
         taken = any(batch == number for batch, _ in self._files)
         path = folder.unused(f"batch-{number}" + f"-{suffix}" * taken, self.state.batch_format)
         write_batch(path, self.items, rows, answers)
@@ -161,9 +186,16 @@ class OngoingReview:
         return removed
 
 
+def _paths(votes: object) -> list[Path]:
+    """Return the files among the votes, which are one table or, with `--join`, several."""
+    tables = list(votes.values()) if isinstance(votes, Mapping) else votes
+    several = tables if isinstance(tables, list | tuple) else [tables]
+    return [Path(each) for each in several if isinstance(each, Path | str)]
+
+
 def _change(task: Task, saved: State) -> str:
-    if len(task.gold) != len(saved.answers):
-        return f"there were {len(saved.answers):,} items, and now there are {len(task.gold):,}"
+    if len(task.gold) != saved.log.n_rows:
+        return f"there were {saved.log.n_rows:,} items, and now there are {len(task.gold):,}"
     if differ := sorted(set(task.labelers) ^ set(saved.labelers)):
         return f"the labelers differ in {listing(differ)}; `--labelers` says which columns they are"
     return "an id or a vote has changed"

@@ -1,18 +1,22 @@
 """What a review remembers from one call to the next, and which options may change."""
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from votebound.options import as_share
+from votebound_core.certificates.review.log import AnswerLog, Source
 from votebound_core.certificates.review.rounds import Goal, Progress
-from votebound_core.data.arrays import Codes
+from votebound_core.data.arrays import NONE, Codes
 from votebound_core.errors import InputError
 from votebound_core.settings import Settings
 from votebound_core.wording import level
 
-VERSION = 1
+VERSION = 2
 FORMATS = ("csv", "xlsx")
-START_AGAIN = "start a new review with another `--out`, and pass these batches to it as `--gold`"
+START_AGAIN = "start a new review with another `--out`, and pass this folder to it as `--gold`"
+# The sources of the labels in a folder of the first form: for rows of no batch, and for the others.
+UNKNOWN, UNKNOWN_IN_BATCH = Source("unknown", "earlier"), Source("unknown", "earlier-batches")
 
 
 class Versioned(Struct, frozen=True, eq=False):
@@ -26,10 +30,32 @@ class State(Versioned, frozen=True, eq=False):
     labelers: tuple[str, ...]
     classes: tuple[str, ...]  # a new class is added at the end, so that no code changes
     progress: Progress
-    answers: Codes  # a copy of every label read so far, in case its file is deleted
+    log: AnswerLog
     batch_format: str = "csv"
-    labels_checksum: str = ""  # of labels.csv as it was written
-    labels_basis: str = ""  # a checksum of the answers that it was written from
+    frozen_at: int = 0  # how many entries the log had when the audit was frozen
+
+
+class FirstForm(Versioned, frozen=True, eq=False):
+    """The state of version 1, which had one answer for each row, and no source."""
+
+    votes_checksum: str
+    labelers: tuple[str, ...]
+    classes: tuple[str, ...]
+    progress: Progress
+    answers: Codes
+    batch_format: str
+    labels_checksum: str  # of labels.csv as it was written, or empty
+
+    def upgraded(self) -> State:
+        """Keep every answer. The next call finds the source of those that are still given."""
+        asked = np.zeros(len(self.answers), dtype=bool)
+        for batch in self.progress.batches:
+            asked[batch.rows] = True
+        log = AnswerLog(len(self.answers))
+        for source, rows in ((UNKNOWN, ~asked), (UNKNOWN_IN_BATCH, asked)):
+            log = log.restate(source, np.where(rows, self.answers, NONE), time=0)
+        same = (self.votes_checksum, self.labelers, self.classes, self.progress)
+        return State(VERSION, *same, log, self.batch_format)
 
 
 class Request(Struct, frozen=True):
@@ -40,6 +66,7 @@ class Request(Struct, frozen=True):
     seed: int | None = None
     batch_format: str | None = None
     new_classes: tuple[str, ...] = ()
+    forget: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.goal()  # refuses bad values before any votes are read

@@ -8,8 +8,10 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from votebound.reviews.items import Items
+from votebound.reviews.sources import describe
 from votebound.reviews.state import State
 from votebound_core.certificates.review.audit import UNDECIDABLE
+from votebound_core.certificates.review.log import Kind
 from votebound_core.certificates.review.rounds import Estimate, Stage
 from votebound_core.data.arrays import NONE
 from votebound_core.data.votes import row_blocks, tally
@@ -21,9 +23,21 @@ MISSING_IDS = 20  # so many of the awaited rows are named
 PURPOSES = {
     "learn": "to learn which labelers to trust",
     "audit": "the audit, a random sample that decides where the cut falls",
+    "withdrawn": "rows that the audit does not cover, since their labels were withdrawn after it",
     "rest": "the rows past the cut, too unsure to keep the labels from their votes",
     "offset": "the least sure of the kept rows, to make up for undecidable ones",
 }
+
+
+class GivenLabels(Struct, frozen=True):
+    """A source of labels outside the batches, and how many of the answers are its."""
+
+    kind: Kind
+    name: str
+    labels: int
+
+    def text(self) -> str:
+        return f"{self.labels:,} from {describe(self.kind, self.name)}"
 
 
 class Status(Struct, frozen=True, kw_only=True):
@@ -40,6 +54,7 @@ class Status(Struct, frozen=True, kw_only=True):
     items: int
     classes: tuple[str, ...]
     human_labels: int
+    label_sources: tuple[GivenLabels, ...]
     undecidable: int
     expected_human_labels: int
     estimates: tuple[Estimate, ...]
@@ -61,7 +76,7 @@ class Status(Struct, frozen=True, kw_only=True):
 
 def status_of(state: State, items: Items, notes: Sequence[Note]) -> Status:
     """Describe a review, apart from its files."""
-    progress, answers, goal = state.progress, state.answers, state.progress.goal
+    progress, answers, goal = state.progress, state.log.answers, state.progress.goal
     answered = int(np.count_nonzero(answers != NONE))
     estimate = next(e for e in progress.estimates if e.target_error == goal.target_error)
     status = Status(
@@ -71,6 +86,11 @@ def status_of(state: State, items: Items, notes: Sequence[Note]) -> Status:
         items=len(answers),
         classes=state.classes,
         human_labels=answered,
+        label_sources=tuple(
+            GivenLabels(source.kind, source.name, count)
+            for source, count in state.log.counts().items()
+            if count and source.kind != "batch"
+        ),
         undecidable=int(np.count_nonzero(answers == UNDECIDABLE)),
         expected_human_labels=estimate.human_labels,
         estimates=progress.estimates,
@@ -88,8 +108,10 @@ def status_of(state: State, items: Items, notes: Sequence[Note]) -> Status:
 
 
 def _waiting(status: Status, state: State, items: Items) -> Status:
-    awaited, batch = state.progress.awaited(state.answers), state.progress.batches[-1]
-    certain = status.human_labels + len(awaited)
+    awaited, batch = state.progress.awaited(state.log.answers), state.progress.batches[-1]
+    audit = state.progress.audit
+    left_out = audit.left_out(state.log.answers) if audit else awaited
+    certain = status.human_labels + len(np.union1d(awaited, left_out))
     is_last = batch.stage in ("rest", "offset")
     share = status.undecidable / max(1, status.human_labels)
     expected = certain if is_last else max(certain, status.expected_human_labels)
@@ -107,7 +129,7 @@ def _waiting(status: Status, state: State, items: Items) -> Status:
 
 
 def _done(status: Status, state: State) -> Status:
-    limit = state.progress.most_wrong(state.answers)
+    limit = state.progress.most_wrong(state.log.answers)
     excess = limit - state.progress.goal.budget(status.items)
     counting = f", counting {counted(status.undecidable, 'undecidable row')} as wrong"
     guarantee = (
@@ -127,7 +149,7 @@ def _done(status: Status, state: State) -> Status:
 
 def label_columns(state: State, items: Items) -> Labels:
     """Return the labels of a finished review, in the order of the file."""
-    audit, answers = state.progress.audit, state.answers
+    audit, answers = state.progress.audit, state.log.answers
     assert audit is not None
     labels, chances = answers.copy(), np.ones(len(answers))
     kept = answers[audit.rows] == NONE

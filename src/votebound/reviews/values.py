@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from votebound.frames import python_values
+from votebound.reviews.folder import STATE
+from votebound.reviews.old_reviews import read_with_old_reviews
 from votebound_core.data.arrays import NONE
-from votebound_core.data.task import Task
+from votebound_core.data.task import LabelSource, Task
 from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
 from votebound_core.reading.cells import MARKERS, blank_keys, fold
@@ -27,8 +29,8 @@ def is_table(given: Any) -> bool:
 
 
 def _is_listed_table(given: Any) -> bool:
-    if isinstance(given, str):  # it may just as well be a label
-        return os.path.isfile(given)  # noqa: PTH113 (Path.is_file raises on a long name)
+    if isinstance(given, str):  # it may be a label, so long that `Path.is_file` would raise
+        return os.path.isfile(given) or os.path.isfile(f"{given}/{STATE}")  # noqa: PTH113
     return isinstance(given, os.PathLike) or (hasattr(given, "columns") and is_frame(given))
 
 
@@ -47,12 +49,18 @@ def read_with_ids(
             raise InputError(f"the votes must be items by labelers, not of shape {matrix.shape}")
         table = pd.DataFrame(matrix).rename(columns=str)
         reading = replace(reading, labelers=reading.labelers or tuple(table.columns))
-    task = read_task(table, reading, item_columns=item_columns)
-    ids = _own_ids(source, task)
-    if len(set(ids)) < len(ids):
-        raise InputError("the frame's index repeats, so it cannot name the items; reset it")
-    if task.ids is None:  # a batch must not count from 1 where the caller counts from 0
-        task = replace(task, ids=tuple(map(cell_text, ids)))
+    ids: Sequence[Any] = ()
+
+    def read(options: ReadOptions) -> Task:
+        nonlocal ids
+        task = read_task(table, options, item_columns=item_columns)
+        ids = _own_ids(source, task)
+        if len(set(ids)) < len(ids):
+            raise InputError("the frame's index repeats, so it cannot name the items; reset it")
+        # A batch must not count from 1 where the caller counts from 0.
+        return task if task.ids else replace(task, ids=tuple(map(cell_text, ids)))
+
+    task = read_with_old_reviews(read, reading)
     if gold is not None:
         task = _with_gold(task, _gold_by_row(gold, source, ids), reading)
     return task, ids
@@ -109,5 +117,6 @@ def _with_gold(task: Task, labels: Sequence[Any], reading: ReadOptions) -> Task:
     keys = list(classes)
     codes = {text: keys.index(fold(text)) if fold(text) in keys else NONE for text in set(texts)}
     given = np.array([codes[text] for text in texts], dtype=np.int8)
-    known = np.where(given == NONE, task.true_labels(), given)
-    return replace(task, classes=tuple(classes.values()), gold=known, corrections=None)
+    rows = np.flatnonzero(given != NONE)
+    sources = (*task.label_sources, LabelSource("gold", "", rows, given[rows]))
+    return replace(task, classes=tuple(classes.values()), label_sources=sources)

@@ -155,7 +155,7 @@ def test_mangled_ids_still_find_their_rows(team, name, mangled):
     ids = batch["id"].str.lstrip("'")
     team.write("batch-1.csv", batch.assign(id=ids.map(mangled), label=ids.map(team.truth))[::-1])
     assert team.run()["human_labels"] == 30
-    answers = dict(zip(sorted(team.truth), Folder(team.out).load().answers, strict=True))
+    answers = dict(zip(sorted(team.truth), Folder(team.out).load().log.answers, strict=True))
     assert [("ham", "spam")[answers[each]] for each in ids] == [team.truth[each] for each in ids]
 
 
@@ -215,12 +215,12 @@ def test_an_undecidable_row_is_flagged_and_counted(team, stage):
     assert done["undecidable"] == 1 and "1 undecidable row" in done["guarantee"]
     assert done["certified_error"] == 0.1
     audit, _ = team.audit()
-    found = audit.wrong(Folder(team.out).load().answers) & ~audit.drawn
+    found = audit.wrong(Folder(team.out).load().log.answers) & ~audit.drawn
     # Room was left for it before the audit, or an error before the cut was found to pay for it.
     assert (
         audit.budget < 50
         if stage == "learn"
-        else found[: audit.cut(Folder(team.out).load().answers)].any()
+        else found[: audit.cut(Folder(team.out).load().log.answers)].any()
     )
 
 
@@ -356,7 +356,7 @@ def test_a_lost_damaged_or_newer_state_is_refused_and_the_batches_stay(team):
     folder, files, path = Folder(team.out), team.files(), team.out / "review.state"
     saved = path.read_bytes()
     for spoil, words in (
-        (lambda: folder.save(replace(folder.load(), version=2)), "later votebound"),
+        (lambda: folder.save(replace(folder.load(), version=3)), "later votebound"),
         (lambda: path.write_bytes(saved[:-20]), "is damaged"),
         (path.unlink, "has batch-1.csv but no review.state"),
     ):

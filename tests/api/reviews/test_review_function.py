@@ -101,6 +101,17 @@ def test_after_ask_raises_the_loop_goes_on_with_nothing_lost(folder, failure, tm
     assert result.labels.equals(votebound.review(FRAME, 0.1, by_position).labels)
 
 
+def test_an_error_after_the_last_answer_of_the_audit_does_not_end_the_review(team):
+    def ask(ids):
+        yield from map(team.truth.get, ids)
+        raise TimeoutError
+
+    team.until("audit")
+    with pytest.raises(TimeoutError) as caught:
+        votebound.review(team.file, 0.1, ask, out=team.out)
+    assert (caught.value.review.stage, (team.out / "labels.csv").exists()) == ("rest", False)
+
+
 def test_the_function_and_the_command_share_a_folder(team):
     def twice(ids):
         calls.append(ids)

@@ -28,6 +28,10 @@ def review(
     new_class: Annotated[
         list[str] | None, Option(metavar="NAME", help="A class that no vote has. Can be repeated.")
     ] = None,
+    forget: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Withdraw the labels from this file. Can be repeated."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Reach a target error with few labels from a person. Fill in each batch, and run it again."""
@@ -35,5 +39,6 @@ def review(
     from votebound.reviews.ongoing import review_step
     from votebound.reviews.state import Request
 
-    request = Request(target_error, confidence, seed, batch_format, tuple(new_class or ()))
+    repeated = (tuple(new_class or ()), tuple(forget or ()))
+    request = Request(target_error, confidence, seed, batch_format, *repeated)
     print_status(review_step(one_source(files, reading), reading, request, out), as_json)

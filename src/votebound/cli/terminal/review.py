@@ -12,6 +12,7 @@ from votebound.reviews.state import Request
 from votebound.reviews.status import PURPOSES, Status, label_columns
 from votebound_core.data.synthetic import synthetic_task
 from votebound_core.data.votes import plurality
+from votebound_core.reading.options import ReadOptions
 from votebound_core.wording import counted, level, listed, percent
 
 DEMO_TARGET = 0.02
@@ -23,6 +24,7 @@ ESTIMATED = ("The labels needed in all. You can change the target until the audi
 AFTERWARDS = {
     "learn": "Up to four batches are for learning. Then come the audit and a last batch.",
     "audit": "After it comes a last batch, of the rows that are too unsure, if there are any.",
+    "withdrawn": "After it come the rows that are too unsure, if any are left.",
     "rest": "It should be the last batch.",
     "offset": "It should be the last batch.",
 }
@@ -46,6 +48,7 @@ def _waiting(status: Status) -> list[tuple[str, str]]:
     in_all = f", of {'' if sure else 'about '}{_share(status.expected_human_labels, status)} in all"
     fields = [
         ("Labeled", f"{status.human_labels:,} so far{'' if status.rough_estimates else in_all}"),
+        *_given(status),
         *_audit(status),
         (f"Batch {status.batches}", f"{status.batch}, {rows}: {PURPOSES[status.stage]}"),
     ]
@@ -66,9 +69,17 @@ def _done(status: Status) -> list[tuple[str, str]]:
     return [
         ("Done", str(status.guarantee)),
         ("Labeled", f"{_share(status.human_labels, status)} by a person, in {batches}"),
+        *_given(status),
         *_audit(status),
         *((name, path) for name, path in files if path),
     ]
+
+
+def _given(status: Status) -> list[tuple[str, str]]:
+    if not status.label_sources:
+        return []
+    given = "; ".join(each.text() for each in status.label_sources)
+    return [("Given", f"{given}. These count as a person's labels.")]
 
 
 def _audit(status: Status) -> list[tuple[str, str]]:
@@ -112,7 +123,7 @@ def show_demo(seed: int, out: Path | None, as_json: bool) -> None:
     tell("The demo plays the person, and fills in each batch from the known truth.")
     with folder.locked() if folder else nullcontext():
         ongoing = OngoingReview(task, Request(DEMO_TARGET, seed=seed), folder)
-        ongoing.read_answers("utf-8")
+        ongoing.read_answers(ReadOptions())
         while len(rows := ongoing.advance()):
             batches = ongoing.state.progress.batches
             tell(f"  Batch {len(batches)}: {len(rows):5,} rows, {PURPOSES[batches[-1].stage]}")

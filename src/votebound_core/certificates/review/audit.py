@@ -39,6 +39,12 @@ class Audit(Struct, frozen=True, eq=False):
         given = answers[self.rows]
         return (given != NONE) & (given != self.labels)
 
+    def left_out(self, answers: Codes) -> Ints:
+        """Return the rows that are not in the audit, and whose answer has been withdrawn."""
+        unanswered = answers == NONE
+        unanswered[self.rows] = False
+        return np.flatnonzero(unanswered)
+
     def cut(self, answers: Codes) -> int:
         """Return how many rows lie before the cut. Every drawn row must have its answer."""
         return max(self._audited_cut(answers), self._harmless_cut())

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from votebound_core.certificates.review.audit import UNDECIDABLE, Audit, Plan, plan_audit
+from votebound_core.certificates.review.audit import NO_AUDIT, UNDECIDABLE, Audit, Plan, plan_audit
 from votebound_core.certificates.review.risk import FEWEST_LABELS, assess
 from votebound_core.data.arrays import NONE, Codes, Floats, Ints
 from votebound_core.data.votes import Votes
@@ -27,8 +27,9 @@ LEARNING_SHARE = 0.25  # of the rows past the planned cut
 GROWTH = 3  # a learning batch is at most this many times the labels so far
 OTHER_TARGETS = (0.01, 0.02, 0.05, 0.1, 0.2)
 
-# Learning batches, the audit, the rows past the cut, and rows that make up for undecidable ones.
-Stage = Literal["learn", "audit", "rest", "offset"]
+# Learning batches, the audit, rows that were left out of it and then lost their answers, the rows
+# past the cut, and rows that make up for undecidable ones.
+Stage = Literal["learn", "audit", "withdrawn", "rest", "offset"]
 
 
 class Goal(Struct, frozen=True):
@@ -52,17 +53,23 @@ class Estimate(Struct, frozen=True):
 
 
 class Progress(Struct, frozen=True, eq=False):
-    """All that has been drawn or frozen. No later call changes any of it but the estimates."""
+    """All that has been drawn or frozen. Only `after_withdrawal` ever takes any of it back."""
 
     goal: Goal
     batches: tuple[Batch, ...] = ()
     audit: Audit | None = None
     estimates: tuple[Estimate, ...] = ()
     rough: bool = True  # the estimates come from the votes alone
+    superseded: int = 0  # so many batches were drawn before the review last began afresh
+
+    @property
+    def n_rounds(self) -> int:
+        """How many batches have been drawn since the review last began."""
+        return len(self.batches) - self.superseded
 
     def awaited(self, answers: Codes) -> Ints:
         """Return the rows of the last batch that still need an answer."""
-        if not self.batches:
+        if not self.n_rounds:
             return np.zeros(0, dtype=int)
         last = self.batches[-1]
         rows = last.rows[answers[last.rows] == NONE]
@@ -93,11 +100,33 @@ def advance(progress: Progress, votes: Votes, answers: Codes, n_classes: int) ->
     audit = progress.audit
     if len(rows := _unanswered(audit.rows[audit.drawn], answers)):
         return _asking(progress, "audit", rows)
+    if len(rows := audit.left_out(answers)):
+        return _asking(progress, "withdrawn", rows)
     if len(rows := _unanswered(audit.rows[audit.cut(answers) :], answers)):
         return _asking(progress, "rest", rows)
     if len(rows := _offsetting_rows(progress, audit, answers)):
         return _asking(progress, "offset", rows)
     return progress
+
+
+def after_withdrawal(progress: Progress, answers: Codes, answered_since: Ints) -> Progress:
+    """Begin afresh if that is safe, and likely to cost less than asking for the withdrawn rows.
+
+    `answered_since` are the rows that have had an answer at any time since the audit was frozen.
+    Once a result of the audit may have been seen, a second draw would be a second chance to fail.
+    """
+    audit = progress.audit
+    if audit is None:
+        return replace(progress, estimates=())
+    if audit.allowance == NO_AUDIT:
+        given_up = float(len(progress.awaited(answers)))
+    elif np.isin(answered_since, audit.rows).any():
+        return progress
+    else:
+        given_up = audit.rate * len(audit.rows)  # not the number drawn, on which nothing may depend
+    if len(audit.left_out(answers)) <= max(given_up, FEWEST_ROWS):
+        return progress
+    return Progress(progress.goal, progress.batches, superseded=len(progress.batches))
 
 
 def _learn(
@@ -160,16 +189,16 @@ def _learning_rows(
     """Choose among the rows past the planned cut, which a person would have to label anyway."""
     answered, past = len(answers) - len(rows), rows[plan.cut :]
     count = int(min(LEARNING_SHARE * len(past), GROWTH * answered))
-    worthwhile = count >= FEWEST_ROWS and len(progress.batches) < LEARNING_BATCHES
+    worthwhile = count >= FEWEST_ROWS and progress.n_rounds < LEARNING_BATCHES
     worthwhile &= plan.cut > 0  # if no row can be kept, there is nothing to learn for
     chosen = random.permutation(past)[: count if worthwhile else 0]
     # The audit fixes the target. So it is never the first batch, nor a large one that follows a
     # mere guess of the cost.
-    if not progress.batches:
+    if not progress.n_rounds:
         count = max(int(np.clip(sqrt(len(answers)), *FIRST_LABELS)) - answered, FEWEST_RANDOM)
         anywhere = random.permutation(rows)[:count]
         return anywhere if _few(answers) else np.union1d(chosen, anywhere)
-    guessed = progress.rough and len(progress.batches) == 1 and plan.labels > LARGE_AUDIT
+    guessed = progress.rough and progress.n_rounds == 1 and plan.labels > LARGE_AUDIT
     return rows[-FEWEST_ROWS:] if guessed and not worthwhile else chosen
 
 
@@ -180,7 +209,7 @@ def _few(answers: Codes) -> bool:
 def _offsetting_rows(progress: Progress, audit: Audit, answers: Codes) -> Ints:
     """Choose the riskiest kept rows, if the errors among them should make up for the excess."""
     excess = progress.excess(answers)
-    if excess <= 0 or len(progress.batches) >= MOST_BATCHES:
+    if excess <= 0 or progress.n_rounds >= MOST_BATCHES:
         return audit.rows[:0]
     kept = np.flatnonzero(answers[audit.rows] == NONE)[::-1]
     likely = np.searchsorted(np.cumsum(audit.risks[kept]), excess + 2 * sqrt(excess)) + 1

@@ -1,0 +1,77 @@
+"""The log of answers, and the guarantee when some of them are withdrawn. No files are used."""
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from benchmarks.review import Case, Withdrawal, play
+from votebound_core.certificates.review import rounds
+from votebound_core.certificates.review.audit import NO_AUDIT, UNDECIDABLE, Audit
+from votebound_core.certificates.review.log import AnswerLog, Source
+from votebound_core.certificates.review.rounds import Batch, Goal, Progress, after_withdrawal
+
+KINDS = ("unknown", "batch", "column", "file")
+
+
+def add(log, kind, labels, name="a"):
+    return log.restate(Source(kind, name), np.array(labels, np.int8), time=1)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0)])
+def test_the_higher_source_counts_whenever_it_came_and_uncovers_the_next_when_it_goes(order):
+    log = AnswerLog(2)
+    for at in order:
+        log = add(log, KINDS[at], [at, -1])
+    for at in (3, 2, 1, 0):
+        assert list(log.answers) == [at, -1]
+        log = log.withdraw(Source(KINDS[at], "a"), time=2)
+    assert (list(log.answers), len(log.rows)) == ([-1, -1], 8)
+
+
+def test_an_answer_that_a_person_has_changed_is_not_a_conflict():
+    log = add(add(AnswerLog(3), "batch", [0, 0, UNDECIDABLE]), "batch", [1, 1, -1], name="b")
+    assert (list(log.answers), list(log.overruled())) == ([1, 1, UNDECIDABLE], [])
+    assert list(add(log, "file", [1, 0, 0]).overruled()) == [1]
+
+
+@pytest.mark.parametrize(
+    ("allowance", "withdrawn", "answered", "afresh"),
+    [
+        (2, 51, [], True),
+        (2, 50, [], False),  # the audit is expected to draw 50 rows, though it drew 100
+        (2, 300, [100], False),  # an answer that was not drawn counts too
+        (2, 300, [599], True),
+        (NO_AUDIT, 101, [100], True),
+        (NO_AUDIT, 100, [], False),
+    ],
+)
+def test_when_a_review_begins_afresh(allowance, withdrawn, answered, afresh):
+    rows, answers = np.arange(200), np.zeros(600, np.int8)
+    answers[: 200 + withdrawn] = -1
+    audit = Audit(rows, np.zeros(200, np.int8), np.zeros(200), rows < 100, 10, allowance, 0.25)
+    progress = Progress(Goal(0.1), (Batch("audit", rows[:100]),), audit)
+    after = after_withdrawal(progress, answers, np.array(answered, int))
+    assert (after.audit is None, len(after.awaited(answers))) == (afresh, 0 if afresh else 100)
+
+
+def test_a_few_withdrawn_rows_are_just_asked_for():
+    none, answers = np.zeros(0, int), np.full(20, -1, np.int8)
+    progress = Progress(Goal(0.1), audit=Audit(none, none, none, none > 0, 2, NO_AUDIT, 0.0))
+    after = rounds.advance(after_withdrawal(progress, answers, none), None, answers, 2)
+    assert [(batch.stage, len(batch.rows)) for batch in after.batches] == [("withdrawn", 20)]
+
+
+@pytest.mark.parametrize("moment", Withdrawal.__args__)
+def test_the_guarantee_survives_a_withdrawal_in_the_worst_case(monkeypatch, moment):
+    """A quarter of the votes are wrong, and the model can tell nothing of which."""
+
+    def assess(votes, answers, n_classes, random):
+        return np.zeros(len(answers), np.int8), np.full(len(answers), 0.002)
+
+    monkeypatch.setattr(rounds, "assess", assess)
+    monkeypatch.setattr(rounds, "OTHER_TARGETS", ())
+    truth = (np.arange(400) % 4 == 0).astype(np.int8)
+    gold = np.where(np.arange(400) < 200, 0, -1).astype(np.int8)
+    case = Case(np.zeros((400, 1), np.int8), truth, gold=gold, withdrawal=moment)
+    missed = sum(play(case, seed).error > 0.05 for seed in range(300))
+    assert 4 <= missed <= binom.ppf(0.995, 300, 0.05)
