@@ -5,8 +5,8 @@ the tests that reach the changed statement until one fails. No file is edited. A
 harmless (equivalent, more cautious, or only dearer) or shows that a test is missing.
 
 Name modules as in `TARGETS`, such as `groups`, or single functions, such as `rounds._plan`.
-Default values of arguments and fields are not changed, and a changed constant is seen only by its
-own module. Tests that do their work in another process see no change, so they do not belong here.
+Strings and the defaults of arguments and fields are not changed. A program that a test starts sees
+no change, so such a test kills nothing.
 """
 
 import argparse
@@ -20,6 +20,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import chdir
 from copy import copy
 from importlib import import_module
 from pathlib import Path
@@ -31,36 +32,51 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 ROOT = Path(__file__).parents[1]
-CERTIFICATES = "tests/core/certificates"
-REVIEW_TESTS = ("review/test_review_method", "review/test_review_draw")
 MOST_MEMORY = 6 << 30  # bytes of address space, since a mutant may ask for any amount
 
 
 class Target(NamedTuple):
     module: str
-    tests: tuple[str, ...]  # these must kill its mutants
-    left_out: str = ""  # a pattern for the functions and constants that no guarantee rests on
+    tests: str  # patterns for the names of the files under tests/ that must kill its mutants
+    left_out: str = ""  # a regular expression for the functions that no guarantee rests on
+
+    def files(self) -> set[Path]:
+        return {file for name in self.tests.split() for file in ROOT.glob(f"tests/**/{name}.py")}
 
 
-def certificates(module: str, *tests: str, left_out: str = "") -> Target:
-    files = tuple(f"{CERTIFICATES}/{name}.py" for name in tests)
-    return Target(f"votebound_core.certificates.{module}", files, left_out)
-
-
+CERTIFICATES, REVIEW_TESTS = "votebound_core.certificates", "review/test_*"
 TARGETS = {
-    "binomial": certificates("binomial", "test_binomial"),
-    "groups": certificates("groups", "test_groups"),
-    "learned": certificates("learned", "test_learned"),
-    "position": certificates("position", "test_position"),
-    "randomness": certificates("randomness", "test_randomness"),
-    "split": Target("votebound_core.data.split", ("tests/core/data/test_split.py",)),
-    "review_audit": certificates("review.audit", *REVIEW_TESTS, left_out="_gamma_quantiles"),
-    "rounds": certificates(
-        "review.rounds",
-        *REVIEW_TESTS,
-        # These choose rows for a person to label, or estimate how many. Any choice is sound.
-        left_out="_estimates|_learning_rows|_few|_offsetting_rows|[A-Z_]+",
+    "binomial": Target(f"{CERTIFICATES}.binomial", "test_binomial"),
+    "groups": Target(f"{CERTIFICATES}.groups", "certificates/test_groups"),
+    "learned": Target(f"{CERTIFICATES}.learned", "test_learned"),
+    "position": Target(f"{CERTIFICATES}.position", "test_position"),
+    "randomness": Target(f"{CERTIFICATES}.randomness", "test_randomness"),
+    "split": Target("votebound_core.data.split", "test_split"),
+    "audit": Target(
+        f"{CERTIFICATES}.audit", "test_audit certificates/test_groups test_certify", "_.*_notes"
     ),
+    "classes": Target(f"{CERTIFICATES}.classes", "certificates/test_classes test_certify"),
+    "verdicts": Target(
+        f"{CERTIFICATES}.verdicts",
+        "test_error_verdict",
+        "sample_size_to_decide|_two_digits|[A-Z_]+",
+    ),
+    "check": Target(
+        "votebound.applying",
+        "test_verdicts test_applying test_wiring",
+        "predict|label_new_items|watch|warn_of_drift|labels_needed",
+    ),
+    "samples": Target("votebound_core.reading.samples", "test_samples"),
+    "review_audit": Target(f"{CERTIFICATES}.review.audit", REVIEW_TESTS, "_gamma_quantiles"),
+    # What is left out chooses rows to label, or estimates how many. Any choice of them is sound.
+    "rounds": Target(
+        f"{CERTIFICATES}.review.rounds",
+        REVIEW_TESTS,
+        "_estimates|_learning_rows|_few|_offsetting_rows|[A-Z_]+",
+    ),
+    "guard": Target("votebound_core.writing.guard", "test_guard writing/test_files"),
+    "checksums": Target("votebound_core.writing.checksums", "test_guard writing/test_files"),
+    "files": Target("votebound_core.writing.files", "test_guard writing/test_files"),
 }
 
 OPERATORS = {
@@ -187,10 +203,20 @@ def install(mutant: Mutant, tree: ast.Module, module: ModuleType, functions: lis
 
     ast.fix_missing_locations(Replace().visit(tree))
     if mutant.statement in tree.body:
-        exec(compile(ast.Module([mutant.statement], []), module.__file__, "exec"), vars(module))
+        set_constants(mutant.statement, module)
     codes = {code.co_qualname: code for code in nested(compile(tree, module.__file__, "exec"))}
     for function in functions:
         function.__code__ = codes[function.__code__.co_qualname]
+
+
+def set_constants(statement: ast.stmt, module: ModuleType) -> None:
+    """Run an assignment again, for the module and for all that have imported a name from it."""
+    before, new = vars(module).copy(), {}
+    exec(compile(ast.Module([statement], []), module.__file__, "exec"), before, new)
+    for other in list(sys.modules.values()):
+        for name, value in new.items():
+            if getattr(other, "__dict__", {}).get(name) is before[name]:
+                setattr(other, name, value)
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:
@@ -229,7 +255,7 @@ class Trial:
 
     def __init__(self, target: Target, collected: list[pytest.Item]) -> None:
         self.module = import_module(target.module)
-        file, paths = self.module.__file__, {ROOT / path for path in target.tests}
+        file, paths = self.module.__file__, target.files()
         self.tree = ast.parse(Path(file).read_text())
         self.tests = {test: lines_reached(test, file) for test in collected if test.path in paths}
         self.functions = [
@@ -316,11 +342,11 @@ def main() -> None:
     modules = {name.partition(".")[0] for name in names}
     if unknown := modules - TARGETS.keys():
         parser.error(f"there is no module {unknown.pop()!r}; choose from {', '.join(TARGETS)}")
-    files = sorted({str(ROOT / path) for module in modules for path in TARGETS[module].tests})
+    files = sorted({str(file) for module in modules for file in TARGETS[module].files()})
     options = ["-qq", "--tb=no", "--assert=plain", "-p", "no:cacheprovider"]
-    # A pool of threads does not survive a fork.
-    with TemporaryDirectory() as scratch, threadpool_limits(1):
-        sys.exit(pytest.main([*files, *options, f"--basetemp={scratch}"], plugins=[Run(names)]))
+    # A mutant may write to the working folder, and a pool of threads does not survive a fork.
+    with TemporaryDirectory() as scratch, chdir(scratch), threadpool_limits(1):
+        sys.exit(pytest.main([*files, *options, "--basetemp=tests"], plugins=[Run(names)]))
 
 
 if __name__ == "__main__":
