@@ -202,8 +202,6 @@ def install(mutant: Mutant, tree: ast.Module, module: ModuleType, functions: lis
             return mutant.new if node is mutant.old else self.generic_visit(node)
 
     ast.fix_missing_locations(Replace().visit(tree))
-    if mutant.statement in tree.body:
-        set_constants(mutant.statement, module)
     codes = {code.co_qualname: code for code in nested(compile(tree, module.__file__, "exec"))}
     for function in functions:
         function.__code__ = codes[function.__code__.co_qualname]
@@ -212,7 +210,10 @@ def install(mutant: Mutant, tree: ast.Module, module: ModuleType, functions: lis
 def set_constants(statement: ast.stmt, module: ModuleType) -> None:
     """Run an assignment again, for the module and for all that have imported a name from it."""
     before, new = vars(module).copy(), {}
-    exec(compile(ast.Module([statement], []), module.__file__, "exec"), before, new)
+    try:
+        exec(compile(ast.Module([statement], []), module.__file__, "exec"), before, new)
+    except Exception:
+        sys.exit(1)  # the module could not be imported, so every test would fail
     for other in list(sys.modules.values()):
         for name, value in new.items():
             if getattr(other, "__dict__", {}).get(name) is before[name]:
@@ -224,6 +225,11 @@ def nested(code: CodeType) -> Iterator[CodeType]:
     for each in code.co_consts:
         if isinstance(each, CodeType):
             yield from nested(each)
+
+
+def stop(cause: str) -> None:
+    print(cause, file=sys.stderr)  # pytest's own report is turned off
+    pytest.exit(cause, returncode=1)
 
 
 def passes(test: pytest.Item) -> bool:
@@ -246,7 +252,7 @@ def lines_reached(test: pytest.Item, file: str) -> tuple[set[int], float]:
     passed = passes(test)
     sys.settrace(None)
     if not passed:
-        pytest.exit(f"{test.nodeid} fails with no mutant", returncode=1)
+        stop(f"{test.nodeid} fails with no mutant")
     return lines, time.perf_counter() - start
 
 
@@ -277,6 +283,9 @@ class Trial:
             resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
             gc.freeze()  # a collection would copy all of the parent's memory
             install(mutant, self.tree, self.module, self.functions)
+            running.value = 0
+            if mutant.statement in self.tree.body:
+                set_constants(mutant.statement, self.module)
             for running.value, test in enumerate(tests):
                 signal.alarm(2 + int(5 * self.tests[test][1]))  # which ends the process
                 if not passes(test):
@@ -286,7 +295,7 @@ class Trial:
         child.start()
         child.join()
         if running.value < 0:
-            pytest.exit(f"this mutant could not be made: {mutant}", returncode=1)
+            stop(f"this mutant could not be made: {mutant}")
         if child.exitcode == 0:
             return "survived"
         self.kills[mutant.owner, tests[running.value]] += 1
@@ -313,7 +322,7 @@ class Run:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         if session.testsfailed:
-            pytest.exit("the tests could not be collected", returncode=1)
+            stop("the tests could not be collected")
         session.config.pluginmanager.unregister(name="terminalreporter")
         for name in self.names:
             report(name, session.items)
