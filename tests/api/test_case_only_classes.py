@@ -125,3 +125,15 @@ def test_slips_and_a_labelers_own_style_are_no_classes(capitals):
         assert np.array_equal(
             read_task(twice if seed % 2 else frame, ReadOptions()).votes, task.votes
         )
+
+
+def test_a_review_keeps_them_apart_in_what_a_person_types():
+    truth = dict(zip(FRAME["id"], TRUTH, strict=True))
+    done = votebound.review(
+        FRAME[["id", *NAMES]],
+        target_error=0.02,
+        classes=CLASSES,
+        gold=dict(list(truth.items())[:20]),
+        ask=lambda ids: [truth[name] for name in ids],
+    )
+    assert np.mean(done.labels["prediction"] != TRUTH) <= 0.02

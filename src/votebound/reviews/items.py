@@ -13,7 +13,7 @@ from votebound_core.data.task import LabelSource, Task
 from votebound_core.data.votes import SparseVotes, cast_votes, row_blocks, take_columns
 from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
-from votebound_core.reading.cells import UNDECIDABLE_MARKS, fold, listing
+from votebound_core.reading.cells import UNDECIDABLE_MARKS, fold, listing, telling_apart
 
 
 class Items:
@@ -24,9 +24,10 @@ class Items:
 
     def __init__(self, task: Task, earlier: Sequence[str], new_classes: Sequence[str]) -> None:
         self.task, self.file_ids = task, task.item_ids()
+        self._class_lists = earlier, task.classes
         spellings: dict[str, str] = {}
         for name in filter(None, map(str.strip, (*earlier, *task.classes, *new_classes))):
-            spellings.setdefault(fold(name), name)
+            spellings.setdefault(self._key(name), name)
         self.classes = tuple(spellings.values())
         check_shape(0, 0, len(self.classes))
         if len(self.classes) < 2:
@@ -39,7 +40,7 @@ class Items:
         self.file_rows: Ints = np.array(
             sorted(range(len(self.file_ids)), key=self.file_ids.__getitem__), dtype=np.int64
         )
-        codes = np.array([*(own[fold(name)] for name in task.classes), NONE], dtype=np.int8)
+        codes = np.array([*(own[self._key(name)] for name in task.classes), NONE], dtype=np.int8)
         by_name = sorted(range(len(task.labelers)), key=lambda at: task.labelers[at].casefold())
         votes = take_columns(task.votes, by_name)[self.file_rows]
         if isinstance(votes, SparseVotes):
@@ -59,6 +60,10 @@ class Items:
     def classes_outside_task(self) -> list[str]:
         return [name for code, name in enumerate(self.classes) if code not in self._task_codes]
 
+    def _key(self, text: str) -> str:
+        with telling_apart(*self._class_lists):
+            return fold(text)
+
     def ids(self, rows: Ints) -> list[str]:
         return [self.file_ids[row] for row in self.file_rows[rows].tolist()]
 
@@ -72,11 +77,11 @@ class Items:
 
     def code(self, text: str) -> int | None:
         """Return the answer that a typed label stands for, or None if it is no class."""
-        return self._codes.get(fold(text))
+        return self._codes.get(self._key(text))
 
     def not_a_class(self, text: str) -> str:
         """Say what to do about a label that may be a typo or a new class."""
-        close = get_close_matches(fold(text), map(fold, self.classes), 1, 0.5)
+        close = get_close_matches(self._key(text), map(self._key, self.classes), 1, 0.5)
         guess = f" (did you mean {self.classes[self._codes[close[0]]]!r}?)" if close else ""
         return (
             f"which is not one of the classes {listing(self.classes)}{guess}. Correct it, or put "

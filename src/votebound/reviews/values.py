@@ -14,7 +14,7 @@ from votebound_core.data.arrays import NONE
 from votebound_core.data.task import LabelSource, Task
 from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
-from votebound_core.reading.cells import MARKERS, blank_keys, fold
+from votebound_core.reading.cells import MARKERS, blank_keys, fold, telling_apart
 from votebound_core.reading.files import is_frame
 from votebound_core.reading.formats.arrays import as_array, cell_text
 from votebound_core.reading.options import ReadOptions
@@ -109,13 +109,16 @@ def _with_gold(task: Task, labels: Sequence[Any], reading: ReadOptions) -> Task:
     """Add these true labels, which overrule any that the table itself holds."""
     texts, blank = [cell_text(label).strip() for label in labels], blank_keys(reading.abstain)
     blank |= MARKERS
-    classes = {fold(name): name for name in task.classes}
-    for text in sorted(set(texts)):
-        if fold(text) not in blank:
-            classes.setdefault(fold(text), text)
-    check_shape(0, 0, len(classes))
-    keys = list(classes)
-    codes = {text: keys.index(fold(text)) if fold(text) in keys else NONE for text in set(texts)}
+    with telling_apart(task.classes):
+        classes = {fold(name): name for name in task.classes}
+        for text in sorted(set(texts)):
+            if fold(text) not in blank:
+                classes.setdefault(fold(text), text)
+        check_shape(0, 0, len(classes))
+        keys = list(classes)
+        codes = {
+            text: keys.index(fold(text)) if fold(text) in keys else NONE for text in set(texts)
+        }
     given = np.array([codes[text] for text in texts], dtype=np.int8)
     rows = np.flatnonzero(given != NONE)
     sources = (*task.label_sources, LabelSource("gold", "", rows, given[rows]))
