@@ -53,7 +53,9 @@ TARGETS = {
     "randomness": Target(f"{CERTIFICATES}.randomness", "test_randomness"),
     "split": Target("votebound_core.data.split", "test_split"),
     "audit": Target(
-        f"{CERTIFICATES}.audit", "test_audit certificates/test_groups test_certify", "_.*_notes"
+        f"{CERTIFICATES}.audit",
+        "test_audit test_certify certificates/test_groups certificates/test_classes",
+        "_.*_notes",
     ),
     "classes": Target(f"{CERTIFICATES}.classes", "certificates/test_classes test_certify"),
     "verdicts": Target(
@@ -66,7 +68,7 @@ TARGETS = {
         "test_verdicts test_applying test_wiring",
         "predict|label_new_items|watch|warn_of_drift|labels_needed",
     ),
-    "samples": Target("votebound_core.reading.samples", "test_samples"),
+    "samples": Target("votebound_core.reading.samples", "test_samples test_skipped_rows"),
     "review_audit": Target(f"{CERTIFICATES}.review.audit", REVIEW_TESTS, "_gamma_quantiles"),
     # What is left out chooses rows to label, or estimates how many. Any choice of them is sound.
     "rounds": Target(

@@ -111,3 +111,10 @@ def test_a_certificate_with_no_limit_says_why_and_keeps_its_confidence():
     for found, code in [(unaudited, "too_little_gold"), (withheld, "gold_together")]:
         assert (found.certified_error, found.error_low, found.confidence) == (None, None, 0.8)
         assert found.notes[0].code == code
+
+
+def test_corrections_of_every_class_widen_a_share_too():
+    task, _ = made({(0, 0): 40, (0, 1): 10, (0, UNLABELED): 950})
+    corrections = np.repeat([-1, 0, 1], [899, 1, 100]).astype(np.int8)
+    found = class_shares(replace(task, corrections=corrections), tally(task.votes, 2), 0.8)
+    assert found[1, 2] == (110 + betabinom.ppf(0.9, 849, 11, 40)) / 1000
