@@ -130,7 +130,7 @@ def _to_forget(log: AnswerLog, name: str, folder: Path | None) -> Source:
         [source for source in known if Path(source.name).name == wanted.name],
     ):
         if len(matches) > 1:
-            paths = listed([(each.places or (each.name,))[0] for each in matches])
+            paths = listed([each.places[0] if each.places else each.name for each in matches])
             raise InputError(f"`--forget` could mean any of {paths}; give its full path")
         if matches:
             return matches[0]

@@ -242,7 +242,20 @@ def test_gold_from_python_stays_changes_and_can_be_forgotten(team, form):
     assert_every_gold_label_is_true(team)
 
 
+def test_with_no_folder_a_files_labels_stay_in_the_result_to_resume(team):
+    def review(**options):
+        return votebound.review(team.file, 0.1, lambda ids: [None] * len(ids), **options)
+
+    later = review(resume=review(gold=team.gold(first(team, 7))[1]))
+    assert later.human_labels == 7
+    forgotten = review(resume=later, forget=["gold.csv"])
+    assert forgotten.human_labels == 0
+    with pytest.raises(InputError, match="none from any file"):
+        review(resume=forgotten, forget="other.csv")
+
+
 def test_the_log_has_each_answer_once_with_its_file_and_time(team):
+    with_column(team, first(team, 2))
     start, gold = int(time.time()), team.gold(first(team, 5))
     batch = team.filled(team.run(*gold)["batch"])
     team.write("batch-1 ana.csv", batch[:10])
@@ -251,7 +264,8 @@ def test_the_log_has_each_answer_once_with_its_file_and_time(team):
     team.run(*gold)
     log = Folder(team.out).load().log
     names = [log.sources[code].name for code in log.source_codes]
-    assert names == [str(gold[1])] * 5 + ["batch-1 ana.csv"] * 10 + ["batch-1 bo.csv"] * 15
+    given = ["label"] * 2 + [str(gold[1])] * 5
+    assert names == given + ["batch-1 ana.csv"] * 10 + ["batch-1 bo.csv"] * 15
     assert log.times.min() >= start
 
 

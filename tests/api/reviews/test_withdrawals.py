@@ -25,13 +25,14 @@ def test_the_higher_source_counts_whenever_it_came_and_uncovers_the_next_when_it
     for at in (3, 2, 1, 0):
         assert list(log.answers) == [at, -1]
         log = log.withdraw(Source(KINDS[at], "a"), time=2)
-    assert (list(log.answers), len(log.rows)) == ([-1, -1], 8)
+    assert (list(log.answers), list(log.times)) == ([-1, -1], [1] * 4 + [2] * 4)
 
 
 def test_an_answer_that_a_person_has_changed_is_not_a_conflict():
     log = add(add(AnswerLog(3), "batch", [0, 0, UNDECIDABLE]), "batch", [1, 1, -1], name="b")
     assert (list(log.answers), list(log.overruled())) == ([1, 1, UNDECIDABLE], [])
     assert list(add(log, "file", [1, 0, 0]).overruled()) == [1]
+    assert list(add(add(AnswerLog(1), "batch", [0]), "column", [1]).overruled()) == [0]
 
 
 @pytest.mark.parametrize(

@@ -185,7 +185,7 @@ def test_a_damaged_line_affects_only_its_own_file(tmp_path, monkeypatch, tidy_by
     assert_kept(tmp_path / "b.csv")
 
 
-def test_writers_at_once_lose_no_checksum_and_the_record_stays_short(tmp_path):
+def test_writers_at_once_lose_no_checksum(tmp_path):
     script = """
 import sys
 from pathlib import Path
@@ -203,7 +203,6 @@ for at in range(40):
         writer.stdin.close()
     assert [writer.wait() for writer in writers] == [0, 0, 0]
     assert len(outputs(tmp_path)) == 121
-    assert (tmp_path / CHECKSUMS).read_text().count("\n") < 160
     for path in outputs(tmp_path):
         check_replaceable(path)
 
@@ -241,6 +240,37 @@ def test_an_input_is_kept_under_any_name(tmp_path):
         assert_kept(tmp_path / name, [None, tmp_path / "missing.csv", path])
     write_table(part := tmp_path / "x.parquet" / "part.parquet", LABELS)
     assert_kept(part, [part.parent])
+
+
+def test_an_output_beside_the_inputs_is_written(tmp_path):
+    write_table(votes := tmp_path / "votes.parquet", LABELS)
+    write_table(path := tmp_path / "out.csv", LABELS)
+    write_text(path, "new", [votes, tmp_path])
+    assert path.read_text() == "new"
+
+
+def test_a_folder_is_refused_before_anything_is_computed(tmp_path):
+    with pytest.raises(InputError, match="is a folder"):
+        check_replaceable(tmp_path)
+
+
+def test_a_pipe_and_a_device_are_written_to_and_stay(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    for path in (pipe, Path(os.devnull)):
+        check_replaceable(path)
+    write_text(pipe, "text")
+    assert (os.read(reader, 9), list(tmp_path.iterdir())) == (b"text", [pipe])
+    os.close(reader)
+
+
+def test_the_record_stays_short_but_is_seldom_rewritten(tmp_path, monkeypatch):
+    monkeypatch.setattr(checksums, "TIDY_BYTES", 2000)
+    lengths = []
+    for at in range(30):
+        write_text(tmp_path / "a" / "b" / "out.csv", str(at))
+        lengths.append((tmp_path / "a" / "b" / CHECKSUMS).stat().st_size)
+    assert 1500 < max(lengths) < 2000
 
 
 def test_a_link_and_the_files_permissions_stay(tmp_path):

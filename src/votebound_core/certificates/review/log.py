@@ -32,9 +32,7 @@ class Source(Struct, frozen=True):
 
     def is_same(self, other: "Source") -> bool:
         """A file is known by either of its paths, so that it or the review's folder may move."""
-        if self.places and other.places:
-            return not set(self.places).isdisjoint(other.places)
-        return self == other
+        return self == other or not set(self.places).isdisjoint(other.places)
 
 
 class AnswerLog(Struct, frozen=True, eq=False, dict=True):
@@ -132,7 +130,5 @@ class AnswerLog(Struct, frozen=True, eq=False, dict=True):
 
     def _code(self, source: Source) -> int:
         """Return a source's position, which for a new one is after all the others."""
-        if source in self.sources:
-            return self.sources.index(source)
         same = (code for code, known in enumerate(self.sources) if known.is_same(source))
         return next(same, len(self.sources))
