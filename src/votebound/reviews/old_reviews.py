@@ -12,6 +12,7 @@ from votebound.reviews.folder import STATE, Folder
 from votebound.reviews.items import Items
 from votebound_core.data.arrays import NONE
 from votebound_core.data.task import LabelSource, Task
+from votebound_core.reading.cells import fold
 from votebound_core.reading.options import ReadOptions
 
 
@@ -38,7 +39,8 @@ def read_with_old_reviews(read: Callable[[ReadOptions], Task], reading: ReadOpti
         corrected = old.log.answers_of("file", "values")
         rows = np.flatnonzero((typed >= 0) & ((corrected == NONE) | (corrected == typed)))
         classes = (*task.classes, *items.classes_outside_task())
-        codes = np.argsort([items.code(name) or 0 for name in classes]).astype(np.int8)
+        keys = list(map(fold, classes))
+        codes = np.array([keys.index(fold(name)) for name in items.classes], dtype=np.int8)
         source = LabelSource("corrections", str(path), items.file_rows[rows], codes[typed[rows]])
         task = replace(
             task,

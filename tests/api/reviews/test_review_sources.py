@@ -90,7 +90,9 @@ def test_a_columns_labels_go_with_it(team, how, stage):
     assert (status["status"], status["human_labels"]) == ("waiting", before["human_labels"] - 60)
     assert note("labels_withdrawn", count=60, source="the column 'label'").text() in status["notes"]
     assert not (team.out / "labels.csv").exists()
-    assert stage != "learn" or status["estimates"] != before["estimates"]
+    if stage == "learn":
+        assert status["estimates"] != before["estimates"]
+        assert note("review_afresh").text() not in status["notes"]
     team.until(None, *options)
     assert_every_gold_label_is_true(team)
     assert team.wrong() < 70
@@ -315,7 +317,7 @@ def test_the_votes_the_gold_and_the_results_in_the_folder_are_no_batches(team):
 
 def test_an_old_reviews_folder_gives_its_batches_and_nothing_else(team):
     team.name([f"1234567890123456{n:03}" for n in range(500)])
-    ids = team.read(team.run()["batch"])["id"]
+    ids = team.read(team.run("--classes", "spam,ham")["batch"])["id"]
     team.truth |= {ids[0]: "?", ids[1]: "eggs"}
     done, old = team.until(None, "--new-class", "eggs"), team.out
     team.run(*team.gold({ids[2]: OTHER[team.truth[ids[2]]]}))  # which makes that answer doubtful
