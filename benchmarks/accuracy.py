@@ -22,11 +22,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.public import standard_split, table, vote_files
 from tests.tables import task_of
-from votebound_core.data.arrays import NONE
 from votebound_core.data.split import training_rows, with_audit
-from votebound_core.data.votes import tally
+from votebound_core.data.votes import NONE, tally
 from votebound_core.label_model import fit_label_model
-from votebound_core.label_model.onehot import one_hot
+from votebound_core.label_model.model import one_hot
 from votebound_core.rules.committee import committee_rule
 from votebound_core.selection import select
 from votebound_core.settings import Settings

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.public import data_folder, standard_split, table, vote_files
-from votebound_core.data.arrays import Codes, Ints
 from votebound_core.data.task import Task
+from votebound_core.data.votes import Codes, Ints
 from votebound_core.result import Result
 from votebound_core.selection import select
 from votebound_core.settings import Settings

@@ -14,17 +14,16 @@ from numpy.random import Generator, default_rng
 from benchmarks.public import GOLD, data_folder, vote_files
 from votebound_core.certificates.binomial import interval
 from votebound_core.certificates.classes import class_shares
-from votebound_core.certificates.drift import find_drift, record_habits
 from votebound_core.certificates.groups import group_limit
 from votebound_core.certificates.randomness import draw_unlabeled, why_not_random
-from votebound_core.data.arrays import NONE, Codes, Floats, Ints
 from votebound_core.data.task import Task
-from votebound_core.data.votes import dense, tally
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import read_task
+from votebound_core.data.votes import NONE, Codes, Floats, Ints, dense, tally
+from votebound_core.drift import find_drift, record_reference
 from votebound_core.rules.rule import Rule
 from votebound_core.selection import select
 from votebound_core.settings import Settings
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import read_task
 
 # Each part yields a row of its table, a column, and one run's value. The table shows the means.
 Figures = Iterator[tuple[str, str, float]]
@@ -141,7 +140,7 @@ def false_alarms(rng: Generator, runs: int) -> Figures:
         for _ in range(max(1, runs // 50)):
             old, new = (rows_of(task, half) for half in _halves(rng, len(task.gold)))
             rule = rule_for(old, method, rng)
-            habits, row = record_habits(rule, old), f"{file.stem.split('_')[0]}, {method}"
+            habits, row = record_reference(rule, old), f"{file.stem.split('_')[0]}, {method}"
             yield row, "the other half", bool(find_drift(habits, rule, new).notes)
             for _ in range(5):
                 few = rows_of(new, rng.permutation(len(new.gold))[:50])
@@ -154,7 +153,11 @@ def false_alarms(rng: Generator, runs: int) -> Figures:
             whole = task if grouped else replace(task, groups=None)
             old, new = (rows_of(whole, np.flatnonzero(half)) for half in (first, ~first))
             row = f"halves of the TREC queries, {method}, {'with' if grouped else 'no'} --group"
-            yield row, "the other half", bool(find_drift(record_habits(rule, old), rule, new).notes)
+            yield (
+                row,
+                "the other half",
+                bool(find_drift(record_reference(rule, old), rule, new).notes),
+            )
 
 
 def detection(rng: Generator, runs: int) -> Figures:
@@ -169,7 +172,7 @@ def detection(rng: Generator, runs: int) -> Figures:
             old, new = (rows_of(task, half[:SIZE]) for half in _halves(rng, len(task.gold)))
             # Few rows reach a cascade's later members.
             members = rule.members[:1] if method == "cascade" else rule.members
-            habits, member = record_habits(rule, old), str(rng.choice(members))
+            habits, member = record_reference(rule, old), str(rng.choice(members))
             row, votes = f"{name}, {method} of {len(rule.members)}", dense(new.votes).copy()
             column = votes[:, task.labelers.index(member)]
             for change, changed in _changes(column.copy(), len(task.classes), rng).items():

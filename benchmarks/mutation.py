@@ -49,8 +49,7 @@ TARGETS = {
     "binomial": Target(f"{CERTIFICATES}.binomial", "test_binomial"),
     "groups": Target(f"{CERTIFICATES}.groups", "certificates/test_groups"),
     "learned": Target(f"{CERTIFICATES}.learned", "test_learned"),
-    "position": Target(f"{CERTIFICATES}.position", "test_position"),
-    "randomness": Target(f"{CERTIFICATES}.randomness", "test_randomness"),
+    "randomness": Target(f"{CERTIFICATES}.randomness", "test_randomness test_position"),
     "split": Target("votebound_core.data.split", "test_split"),
     "audit": Target(
         f"{CERTIFICATES}.audit",
@@ -68,17 +67,15 @@ TARGETS = {
         "test_verdicts test_applying test_wiring",
         "predict|label_new_items|watch|warn_of_drift|labels_needed",
     ),
-    "samples": Target("votebound_core.reading.samples", "test_samples test_skipped_rows"),
-    "review_audit": Target(f"{CERTIFICATES}.review.audit", REVIEW_TESTS, "_gamma_quantiles"),
+    "samples": Target("votebound_io.samples", "test_samples test_skipped_rows"),
+    "review_audit": Target("votebound_core.review.audit", REVIEW_TESTS, "_gamma_quantiles"),
     # What is left out chooses rows to label, or estimates how many. Any choice of them is sound.
     "rounds": Target(
-        f"{CERTIFICATES}.review.rounds",
+        "votebound_core.review.rounds",
         REVIEW_TESTS,
         "_estimates|_learning_rows|_few|_offsetting_rows|[A-Z_]+",
     ),
-    "guard": Target("votebound_core.writing.guard", "test_guard writing/test_files"),
-    "checksums": Target("votebound_core.writing.checksums", "test_guard writing/test_files"),
-    "files": Target("votebound_core.writing.files", "test_guard writing/test_files"),
+    "guard": Target("votebound_io.guard", "test_guard test_checksums"),
 }
 
 OPERATORS = {

@@ -5,10 +5,16 @@ python -m benchmarks.paper votebound.db docs/study.png
 
 import sys
 
-from votebound.report.figures import accuracy_figure
 from votebound.runs import open_run
-from votebound_core.study.groups import all_tasks, ranked_groups
-from votebound_core.study.summary import Arm, accuracy_table, bound_checks, margins
+from votebound.views.charts import accuracy_figure
+from votebound_core.study.summary import (
+    Arm,
+    accuracy_table,
+    all_tasks,
+    bound_checks,
+    margins,
+    ranked_groups,
+)
 from votebound_models.results import study_scores
 
 OURS = [Arm(method, way) for way in ("plugin", "pooled") for method in ("pairwise", "joint")]

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from votebound_core.data.arrays import Codes, Ints
 from votebound_core.data.task import Task
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import read_task
+from votebound_core.data.votes import Codes, Ints
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import read_task
 
 GOLD = 100
 

@@ -17,12 +17,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from benchmarks.public import data_folder, table
-from votebound_core.certificates.review.audit import UNDECIDABLE
-from votebound_core.certificates.review.rounds import Goal, Progress, advance, after_withdrawal
-from votebound_core.data.arrays import NONE, Codes
-from votebound_core.data.votes import Votes
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import read_task
+from votebound_core.data.votes import NONE, Codes, Votes
+from votebound_core.review.audit import UNDECIDABLE
+from votebound_core.review.rounds import Goal, ReviewProgress, advance, after_withdrawal
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import read_task
 
 FAMILIES = ("awa2", "judge", "zoo", "wrench", "crowd", "")
 PEERS = ("bargain_majority", "pac_majority", "bargain_ds", "pac_ds")
@@ -48,7 +47,7 @@ class Outcome(NamedTuple):
 
 def play(case: Case, seed: int) -> Outcome:
     """Answer every batch from the truth until the review is done."""
-    truth, progress, estimates = case.truth, Progress(Goal(case.target, seed=seed)), []
+    truth, progress, estimates = case.truth, ReviewProgress(Goal(case.target, seed=seed)), []
     answers = np.full_like(truth, NONE) if case.gold is None else case.gold.copy()
     while True:
         progress = advance(progress, case.votes, answers, max(2, int(truth.max()) + 1))
@@ -73,7 +72,7 @@ def play(case: Case, seed: int) -> Outcome:
     )
 
 
-def _is_withdrawn_now(case: Case, progress: Progress, answers: Codes) -> bool:
+def _is_withdrawn_now(case: Case, progress: ReviewProgress, answers: Codes) -> bool:
     if case.withdrawal is None or progress.audit is None:
         return False
     if case.withdrawal == "before the audit is seen" or not len(progress.awaited(answers)):

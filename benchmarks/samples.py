@@ -10,10 +10,10 @@ from numpy.random import Generator, default_rng
 
 import votebound
 from benchmarks.public import vote_files
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import read_task
 from votebound_core.selection import select
 from votebound_core.settings import Settings
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import read_task
 
 DRAWN = 200
 

@@ -24,14 +24,14 @@ from benchmarks.testbed import testbed
 from tests.services import wait_until
 from tests.stored import store, value
 from tests.tables import write_csv, write_tasks
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import read_task
 from votebound_core.selection import select
 from votebound_core.settings import Settings
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import read_task
 from votebound_models import jobs, runs
 from votebound_models.database import open_database
 from votebound_scheduler.advance import JOB_SECONDS
-from votebound_worker.fair_share import FairShare
+from votebound_worker.slot import FairShare
 
 PAPER = {"min_size": 5, "estimator": "plugin", "audit": 0.0, "method": "pairwise"}
 LABELERS, JOB_SIZE = 40, 500  # about 200 jobs a task

@@ -16,8 +16,8 @@ from scipy.optimize import linprog
 
 from benchmarks.command import add_against, compared, measure
 from benchmarks.public import data_folder, table, vote_files
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import read_task
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import read_task
 
 SIZES = (3, 5, 7, 9)
 SAMPLES = 3  # of each size in each task

@@ -39,7 +39,7 @@ def stop_at_gate(job):
 
 
 def rig_jobs():
-    from votebound_models.values import Outcome, Report
+    from votebound_models.values import JobOutput, Report
     from votebound_worker.job import JobRunner
 
     real = JobRunner.run
@@ -55,7 +55,7 @@ def rig_jobs():
         if job.stage == "search" and (load := order("pretend")):
             time.sleep(load["seconds"])
             found = list(islice(made_up(job, len(load["names"])), load["rows"]))
-            ending = Outcome(Report(), found, tuple(load["names"]))
+            ending = JobOutput(Report(), found, tuple(load["names"]))
         else:
             ending = real(runner, job)
         note("ended", job=job.id, stage=job.stage)

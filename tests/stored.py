@@ -2,19 +2,19 @@
 
 from contextlib import closing
 
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import find_sources
 from votebound_core.settings import Settings
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import find_sources
 from votebound_models.database import open_database
-from votebound_models.query import read_only
-from votebound_scheduler.submit import Request, submit
+from votebound_models.results import read_only
+from votebound_scheduler.submit import Submission, submit
 
 FINDINGS = ("results", "members", "iterations", "candidates")
 
 
 def store(db, files, job_size=None, **settings):
     """Do what `select --detach` does, and return the run's number."""
-    request = Request(Settings(**settings), ReadOptions(), job_size)
+    request = Submission(Settings(**settings), ReadOptions(), job_size)
     with closing(open_database(str(db), create=True)) as database:
         return submit(database, find_sources(files, request.reading), request)
 

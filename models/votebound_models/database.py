@@ -13,8 +13,15 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from votebound_models import tables
-from votebound_models.engine import describe, is_read_only, make_engine, parse_url
-from votebound_models.errors import DatabaseDownError, DatabaseError, translate
+from votebound_models.engine import (
+    DatabaseDownError,
+    DatabaseError,
+    describe,
+    is_read_only,
+    make_engine,
+    parse_url,
+    translate,
+)
 
 T = TypeVar("T")
 log = logging.getLogger("votebound")

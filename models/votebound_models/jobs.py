@@ -9,9 +9,9 @@ from votebound_core.records import from_json, to_json
 from votebound_core.version import __version__
 from votebound_models.candidates import insert_candidates
 from votebound_models.database import Database
-from votebound_models.errors import DatabaseDownError, cause_of
+from votebound_models.engine import DatabaseDownError, cause_of
 from votebound_models.tables import Now, input_, job, plan, run, task
-from votebound_models.values import Failure, Job, Json, Outcome
+from votebound_models.values import Failure, Job, JobOutput, Json
 
 ATTEMPTS = 3
 PIECE = 64 * 2**20  # bytes of a stored input that PostgreSQL is asked for at once
@@ -121,7 +121,7 @@ def release(db: Database, held: Job) -> None:
     _update(db, _still_held(held), status="pending", lease_ends=None, attempts=job.c.attempts - 1)
 
 
-def record_end(db: Database, held: Job, ending: Outcome | Failure) -> None:
+def record_end(db: Database, held: Job, ending: JobOutput | Failure) -> None:
     """Store a job's results together with its end, or count its failure."""
     if isinstance(ending, Failure):
         _record_failure(db, held, ending)
@@ -134,7 +134,7 @@ def record_end(db: Database, held: Job, ending: Outcome | Failure) -> None:
         _record_failure(db, held, Failure(f"its results could not be stored: {cause_of(error)}"))
 
 
-def _commit(db: Database, held: Job, ending: Outcome) -> None:
+def _commit(db: Database, held: Job, ending: JobOutput) -> None:
     with db.write() as connection:
         if connection.execute(_END, {"job": held.id, "report": to_json(ending.report)}).rowcount:
             insert_candidates(connection, held.task_id, ending.candidates, ending.names)

@@ -25,7 +25,7 @@ _RUNNING = (
 
 
 @dataclass(frozen=True)
-class Progress:
+class RunProgress:
     tasks: Counter[str]  # by status
     jobs: Counter[str]
     workers: dict[str, int]  # those that can do this run's jobs, each with its number of slots
@@ -87,7 +87,7 @@ def is_running(db: Database, run_id: int) -> bool:
         return bool(connection.scalar(sa.select(unfinished)))
 
 
-def run_progress(db: Database, run_id: int) -> Progress:
+def run_progress(db: Database, run_id: int) -> RunProgress:
     version = sa.select(run.c.worker_version).where(run.c.id == run_id)
     with db.read() as connection:
         needed = connection.scalar(version) or __version__
@@ -96,7 +96,7 @@ def run_progress(db: Database, run_id: int) -> Progress:
         jobs, span = _recent(connection, job, run_id)
         tasks, _ = _recent(connection, task, run_id)
         running = connection.execute(_RUNNING).all()
-        return Progress(
+        return RunProgress(
             _by_status(connection, task, run_id),
             _by_status(connection, job, run_id),
             workers,

@@ -16,7 +16,7 @@ from votebound_core.records import from_json, to_json
 from votebound_core.version import __version__
 from votebound_models import candidates
 from votebound_models.database import Database
-from votebound_models.errors import DatabaseDownError, cause_of
+from votebound_models.engine import DatabaseDownError, cause_of
 from votebound_models.tables import (
     Now,
     class_,
@@ -29,7 +29,7 @@ from votebound_models.tables import (
     score,
     task,
 )
-from votebound_models.values import Answer, Iteration, Json, Payload, Report, Search, Stage
+from votebound_models.values import Answer, Iteration, Json, Payload, Report, SearchState, Stage
 
 _THE_TASK = sa.bindparam("task", type_=sa.BigInteger)
 _OPEN = (job.c.status == "pending") | (job.c.status == "running")
@@ -66,7 +66,7 @@ _DROP_PLAN = plan.delete().where(plan.c.task_id == _THE_TASK)
 _DROP_REPORTS = job.update().where(job.c.task_id == _THE_TASK).values(report=None)
 
 
-class Step:
+class LockedTask:
     """A locked task, and how the jobs of its current step stand."""
 
     def __init__(
@@ -84,9 +84,9 @@ class Step:
     def reports(self) -> list[Report]:
         return from_json([each.report for each in self._jobs], list[Report])
 
-    def search(self) -> Search:
+    def search(self) -> SearchState:
         """Return the state of the search, which the prepare job's report begins."""
-        return from_json(self._search or self._jobs[0].report["search"], Search)
+        return from_json(self._search or self._jobs[0].report["search"], SearchState)
 
     def contenders(self, size: int) -> tuple[list[Candidate], int]:
         return candidates.contenders(self._connection, self._id, size)
@@ -103,7 +103,7 @@ class Step:
         self._insert(iteration, [vars(summary)])
         candidates.keep(self._connection, self._id, winners)
 
-    def go_on(self, search: Search, stage: Stage, payloads: Iterable[Payload]) -> None:
+    def go_on(self, search: SearchState, stage: Stage, payloads: Iterable[Payload]) -> None:
         """Begin the next step, with a job for each payload."""
         shared = {"run_id": self._run, "step": self._number + 1, "stage": stage}
         parts = enumerate(map(to_json, payloads))
@@ -150,7 +150,7 @@ def ready_tasks(db: Database, run_id: int | None, most: int) -> list[int]:
 
 
 @contextmanager
-def locked_step(db: Database, task_id: int) -> Iterator[Step | None]:
+def locked_step(db: Database, task_id: int) -> Iterator[LockedTask | None]:
     """Lock a task for one transaction. Gives None if it has ended or another scheduler has it.
 
     An error in the block undoes the step and fails the task. Otherwise every scheduler would stop
@@ -168,10 +168,10 @@ def locked_step(db: Database, task_id: int) -> Iterator[Step | None]:
 
 
 @contextmanager
-def _locked(db: Database, task_id: int) -> Iterator[Step | None]:
+def _locked(db: Database, task_id: int) -> Iterator[LockedTask | None]:
     with db.write() as connection:
         row = connection.execute(_LOCK, {"task": task_id, "version": __version__}).first()
-        yield Step(connection, task_id, row) if row else None
+        yield LockedTask(connection, task_id, row) if row else None
 
 
 def hold_jobs(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from votebound_core.committee.greedy import Block, Candidate, Found, Space
-from votebound_core.study.score import Score
+from votebound_core.study.design import Score
 
 Json = dict[str, Any]
 Stage = Literal["prepare", "search", "finish"]
@@ -39,7 +39,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchState:
     """Where a task's search stands. The committees that it has kept are among its candidates."""
 
     space: Space
@@ -63,12 +63,12 @@ class Report:
     """What a job tells the scheduler."""
 
     infeasible: int = 0
-    search: Search | None = None  # from the prepare job of a task that needs a search
+    search: SearchState | None = None  # from the prepare job of a task that needs a search
     answer: Answer | None = None  # from a task's last job
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobOutput:
     """What a job produced."""
 
     report: Report

@@ -12,8 +12,8 @@ from votebound_core.committee import greedy
 from votebound_core.committee.greedy import Candidate, Committee
 from votebound_models.database import Database
 from votebound_models.jobs import ATTEMPTS
-from votebound_models.steps import Step, locked_step, ready_tasks
-from votebound_models.values import Iteration, Payload, Search
+from votebound_models.steps import LockedTask, locked_step, ready_tasks
+from votebound_models.values import Iteration, Payload, SearchState
 
 JOB_SECONDS = 0.7  # long enough to dwarf a claim and a commit, short enough to lose
 WANTED_JOBS = 4  # in an iteration, to use several cores, if none is under half of JOB_SECONDS
@@ -32,7 +32,7 @@ def advance_ready(db: Database, run_id: int | None) -> int:
     return len(ready)
 
 
-def _advance(step: Step) -> None:
+def _advance(step: LockedTask) -> None:
     if step.failures:
         job = max(step.failures, key=lambda each: each.attempts)
         repeated = job.attempts >= ATTEMPTS and not job.bad_input
@@ -44,7 +44,7 @@ def _advance(step: Step) -> None:
         _continue_search(step, step.search())
 
 
-def _continue_search(step: Step, search: Search) -> None:
+def _continue_search(step: LockedTask, search: SearchState) -> None:
     space, size, kept = search.space, search.size, step.kept()
     infeasible = search.infeasible + sum(report.infeasible for report in step.reports)
     search, candidates = replace(search, infeasible=infeasible), space.labelers
@@ -61,7 +61,9 @@ def _continue_search(step: Step, search: Search) -> None:
         step.go_on(search, "finish", [Payload(found=greedy.outcome(space, kept, *step.totals()))])
 
 
-def _queue_jobs(step: Step, search: Search, bases: dict[Committee, float | None]) -> None:
+def _queue_jobs(
+    step: LockedTask, search: SearchState, bases: dict[Committee, float | None]
+) -> None:
     """Put the next of this iteration's candidates into jobs."""
     job_size = step.job_size or _job_size(search, len(bases))
     split = greedy.split(search.space, bases, job_size, skip=search.queued)
@@ -70,7 +72,7 @@ def _queue_jobs(step: Step, search: Search, bases: dict[Committee, float | None]
 
 
 def _pick_winners(
-    step: Step, search: Search, kept: list[Candidate], candidates: int
+    step: LockedTask, search: SearchState, kept: list[Candidate], candidates: int
 ) -> list[Candidate]:
     """Choose this iteration's winners from the stored candidates, and record them."""
     contenders, solved = step.contenders(search.size)
@@ -89,7 +91,7 @@ def _pick_winners(
     return winners
 
 
-def _job_size(search: Search, bases: int) -> int:
+def _job_size(search: SearchState, bases: int) -> int:
     """How many candidates fill a job. Bases stay whole if they can, as their pairs rule each
     other out. The size rests on an estimate and not on the clock, so that a run can be repeated."""
     pairs = greedy.pair_count(search.space, search.size - 2)

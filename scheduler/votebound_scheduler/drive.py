@@ -14,7 +14,7 @@ from votebound_models.database import Database, retry_while_down
 from votebound_models.jobs import recover
 from votebound_models.progress import is_running
 from votebound_scheduler.advance import AT_ONCE, advance_ready
-from votebound_scheduler.local import LocalExecutor
+from votebound_scheduler.executors import LocalExecutor
 from votebound_worker.process import cores
 
 log = logging.getLogger("votebound")
@@ -70,7 +70,7 @@ def _executor(
 ) -> Executor:
     if not broker:
         return LocalExecutor(db, run_id, jobs or cores(), fork)
-    from votebound_scheduler.cluster import ClusterExecutor  # kombu is slow to import
+    from votebound_scheduler.executors import ClusterExecutor  # kombu is slow to import
 
     return ClusterExecutor(db, broker)
 

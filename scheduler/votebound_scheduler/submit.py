@@ -14,20 +14,20 @@ from votebound_core.data.task import Task
 from votebound_core.data.votes import SparseVotes, cast_votes
 from votebound_core.errors import InputError
 from votebound_core.plan import require_gold
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import Source
 from votebound_core.settings import Settings
 from votebound_core.stored import pack_task
 from votebound_core.study.design import Design
 from votebound_core.study.trials import potential, require_labels
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import Source
 from votebound_models import runs
 from votebound_models.database import Database
-from votebound_models.errors import DatabaseError
+from votebound_models.engine import DatabaseError
 from votebound_models.values import Json
 
 
 @dataclass(frozen=True)
-class Request:
+class Submission:
     settings: Settings
     reading: ReadOptions
     job_size: int | None = None
@@ -35,7 +35,7 @@ class Request:
     job_timeout: float | None = None  # seconds; None for the default
 
 
-def submit(db: Database, sources: Iterable[Source], request: Request) -> int:
+def submit(db: Database, sources: Iterable[Source], request: Submission) -> int:
     """Store a run, whole or not at all, and return its number. A bad source fails its own task."""
     kind = "study" if request.design else "select"
     run_id = runs.create_run(db, kind, _recorded(request), request.job_size, request.job_timeout)
@@ -53,7 +53,7 @@ def submit(db: Database, sources: Iterable[Source], request: Request) -> int:
     return run_id
 
 
-def _add(db: Database, run_id: int, source: Source, request: Request) -> None:
+def _add(db: Database, run_id: int, source: Source, request: Submission) -> None:
     # A study draws an audit for each of its trials. Any other task's is drawn here, and stored.
     task = source.read(None if request.design else request.settings)
     stored: Json = {"fingerprint": _fingerprint(task), "data": pack_task(task)}
@@ -71,7 +71,7 @@ def _add(db: Database, run_id: int, source: Source, request: Request) -> None:
 def _fingerprint(task: Task) -> str:
     """A digest of what was read, the same in whatever format it was saved."""
     digest = hashlib.sha256(
-        json.dumps([task.labelers, task.classes, task.ids, task.quotes]).encode()
+        json.dumps([task.labelers, task.classes, task.ids, task.stated_errors]).encode()
     )
     votes = cast_votes(task.votes) if isinstance(task.votes, SparseVotes) else [task.votes]
     prices = task.prices and np.array(task.prices)
@@ -81,7 +81,7 @@ def _fingerprint(task: Task) -> str:
     return digest.hexdigest()
 
 
-def _recorded(request: Request) -> Json:
+def _recorded(request: Submission) -> Json:
     reading = msgspec.to_builtins(request.reading, enc_hook=_table_name)
     study = {"study": asdict(request.design)} if request.design else {}
     return {**asdict(request.settings), "job_size": request.job_size, "reading": reading, **study}

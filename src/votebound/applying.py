@@ -7,31 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from votebound.frames import labels_frame, with_index_of
 from votebound.options import (
     NOT_FOR_CHECK,
     NOT_FOR_PREDICT,
-    as_share,
     as_source,
     from_keywords,
     split_keywords,
 )
+from votebound.values import labels_frame, with_index_of
 from votebound_core.certificates.audit import Certificate, certify_unchanged
-from votebound_core.certificates.drift import Drift, find_drift
 from votebound_core.certificates.learned import reuses_gold
 from votebound_core.certificates.verdicts import CheckVerdict, error_verdict, sample_size_to_decide
-from votebound_core.data.arrays import NONE
 from votebound_core.data.task import Task
-from votebound_core.data.votes import cast_votes
+from votebound_core.data.votes import NONE, cast_votes
+from votebound_core.drift import Drift, find_drift
 from votebound_core.errors import DriftWarning, InputError, worded_for_python
 from votebound_core.notes import Note, note
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import read_votes
 from votebound_core.records import to_json
 from votebound_core.rules.labels import Labels, label_task
 from votebound_core.saved_rule import SavedRule, read_rule
-from votebound_core.settings import Settings
+from votebound_core.settings import Settings, as_share
 from votebound_core.wording import in_python
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import read_votes
 
 
 @worded_for_python()
@@ -67,7 +65,9 @@ def label_new_items(
 def watch(saved: SavedRule, task: Task) -> Drift:
     """Compare new votes with the rule's memory of its members. Refuse if one has fallen silent."""
     drift = (
-        find_drift(saved.findings.habits, saved.rule, task) if saved.findings.habits else Drift()
+        find_drift(saved.findings.reference, saved.rule, task)
+        if saved.findings.reference
+        else Drift()
     )
     if drift.silent:
         causes = " ".join(drift.changed[member].text() for member in drift.silent)
@@ -172,7 +172,7 @@ def check_rule(
     has_gold = bool((task.gold != NONE).any())
     if max_error is not None and not has_gold:
         raise InputError("`--max-error` needs gold labels, in a column `label` or from `--gold`")
-    drift = find_drift(saved.findings.habits, rule, task) if saved.findings.habits else None
+    drift = find_drift(saved.findings.reference, rule, task) if saved.findings.reference else None
     certificate = _certificate(saved, task, settings)
     notes = (*([] if drift else [note("no_habits")]), *certificate.notes, *task.notes)
     return Check(

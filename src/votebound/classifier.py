@@ -12,25 +12,24 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from votebound.applying import warn_of_drift, watch
-from votebound.frames import python_values
+from votebound.asking import Asked, Labeler, ask, outage, start_asking
 from votebound.options import as_path, split_keywords
-from votebound_core.certificates.drift import Watch
-from votebound_core.data.arrays import NONE, Codes
+from votebound.values import python_values
 from votebound_core.data.task import Task
-from votebound_core.data.votes import Votes
+from votebound_core.data.votes import NONE, Codes, Votes
+from votebound_core.drift import Watch
 from votebound_core.errors import InputError, worded_for_python
 from votebound_core.notes import note
-from votebound_core.reading.files import is_frame
-from votebound_core.reading.formats.arrays import as_array
-from votebound_core.reading.formats.frames import header_text
-from votebound_core.reading.memory import gold_from_array, task_from_arrays, votes_from_arrays
-from votebound_core.reading.options import ReadOptions
 from votebound_core.result import saved_rule
-from votebound_core.rules.asking import Asked, Labeler, ask, outage, start_asking
 from votebound_core.saved_rule import PythonFit, SavedRule, read_rule
 from votebound_core.settings import Settings
 from votebound_core.wording import in_python
-from votebound_core.writing.files import write_text
+from votebound_io.formats import is_frame
+from votebound_io.formats.arrays import as_array
+from votebound_io.formats.frames import header_text
+from votebound_io.guard import write_text
+from votebound_io.memory import gold_from_array, task_from_arrays, votes_from_arrays
+from votebound_io.options import ReadOptions
 
 # The fields of a saved rule that become attributes, each with a trailing underscore.
 _FIGURES = (
@@ -178,7 +177,7 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         After any error, call this again with the same items: it goes on from where it stopped.
         """
         check_is_fitted(self)
-        rule, habits = self.saved_rule_.rule, self.saved_rule_.findings.habits
+        rule, habits = self.saved_rule_.rule, self.saved_rule_.findings.reference
         reading = self._reading()
 
         def code(member: str, votes: list[Any]) -> Codes:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from votebound.runs import Run
 from votebound_core.data.task import Task
 from votebound_core.errors import InputError
-from votebound_core.reading.cells import fold, telling_apart
 from votebound_core.rules.labels import final_labels
 from votebound_core.rules.rule import Rule
+from votebound_io.cells import fold, telling_apart
 from votebound_models.values import TaskRecord
 
 

@@ -88,20 +88,6 @@ def as_names(names: Any) -> tuple[str, ...]:
     return _texts(names)
 
 
-def as_share(option: str, given: object) -> float | None:
-    """Read a share that is typed as 0.05 or as 5%."""
-    if given is None:
-        return None
-    text = str(given)
-    try:
-        share = float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
-    except ValueError:
-        share = -1
-    if not 0 <= share < 1:
-        raise InputError(f"`--{option}` must be a share below 1, such as 0.05 or 5%, not {given!r}")
-    return share
-
-
 def _texts(values: Any) -> tuple[str, ...]:
     several = isinstance(values, Iterable) and not isinstance(values, str)
     return tuple(map(str, values if several else [values]))

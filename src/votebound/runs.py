@@ -6,24 +6,22 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from votebound.frames import data_frame, labels_frame
 from votebound.options import DEFAULT_DB, Work, as_path, split_keywords
 from votebound.status import run_rows, status_fields
+from votebound.values import data_frame, labels_frame
 from votebound_core.data.task import Task
 from votebound_core.errors import InputError, naming, worded_for_python
 from votebound_core.result import Result, saved_rule
 from votebound_core.rules.labels import label_task
 from votebound_core.stored import result_from_json, unpack_task
 from votebound_core.wording import in_python, listed
-from votebound_core.writing.files import write_text
-from votebound_core.writing.guard import check_replaceable
-from votebound_core.writing.tables import write_table
+from votebound_io.guard import check_replaceable, write_text
+from votebound_io.writing import write_table
 from votebound_models import runs
 from votebound_models.database import Database, open_database
 from votebound_models.jobs import task_data
 from votebound_models.progress import is_running, run_progress
-from votebound_models.query import read_only
-from votebound_models.results import stored_result, task_records
+from votebound_models.results import read_only, stored_result, task_records
 from votebound_models.values import TaskRecord
 
 if TYPE_CHECKING:
@@ -95,7 +93,7 @@ class Run:
     @worded_for_python()
     def report(self, path: PathName, compare: "Run | int | None" = None) -> None:
         """Write one self-contained page about the run, and with `compare`, what changed since."""
-        from votebound.report.page import write_page
+        from votebound.views.pages import write_page
 
         if as_path(path).suffix.lower() not in (".html", ".htm"):
             raise InputError(f"the page's name must end in .html, not {path}")

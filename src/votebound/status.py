@@ -7,7 +7,7 @@ from typing import Any
 from votebound_core.version import __version__
 from votebound_core.wording import duration, listed
 from votebound_models.database import Database
-from votebound_models.progress import Progress, task_counts
+from votebound_models.progress import RunProgress, task_counts
 from votebound_models.results import task_records
 from votebound_models.runs import is_older, list_runs
 from votebound_models.values import RunRecord
@@ -22,7 +22,7 @@ def run_rows(db: Database) -> list[dict[str, Any]]:
     ]
 
 
-def status_fields(db: Database, run: RunRecord, progress: Progress) -> dict[str, Any]:
+def status_fields(db: Database, run: RunRecord, progress: RunProgress) -> dict[str, Any]:
     """Return the fields of `status --json`."""
     state, failed = run_state(run, progress.tasks), task_records(db, run.id, "failed")
     awaited = waiting_for(run, progress)[0] if state == "running" else None
@@ -50,7 +50,7 @@ def _overview(run: RunRecord, tasks: Counter[str]) -> dict[str, Any]:
     return {"run": run.id, "status": run_state(run, tasks), "tasks": tasks.total(), **counts}
 
 
-def waiting_for(run: RunRecord, progress: Progress) -> tuple[str, str]:
+def waiting_for(run: RunRecord, progress: RunProgress) -> tuple[str, str]:
     """Say what an unfinished run is waiting for, as a code and in words."""
     others = listed([f"run {each}" for each in progress.other_runs])
     if progress.longest_job:

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from votebound.runs import Run, check_outputs
-from votebound_core.study.groups import ranked_groups
-from votebound_core.study.score import Score
-from votebound_core.writing.tables import write_table
+from votebound_core.study.design import Score
+from votebound_core.study.summary import ranked_groups
+from votebound_io.writing import write_table
 from votebound_models.results import study_scores
 
 RESULTS, PAGE = "results.csv", "report.html"

@@ -10,14 +10,14 @@ from typing import Any
 from votebound.options import Work, as_names, as_path, as_source, split_keywords
 from votebound.runs import PathName, Run, check_outputs, database_location, output_names, work_from
 from votebound_core.errors import InputError, worded_for_python
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import Source, find_sources
 from votebound_core.settings import Settings
 from votebound_core.study.design import Design, parse_gold_sizes
 from votebound_core.wording import in_python
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import Source, find_sources
 from votebound_models.database import open_database
 from votebound_scheduler.drive import check_broker
-from votebound_scheduler.submit import Request, submit
+from votebound_scheduler.submit import Submission, submit
 
 
 @worded_for_python()
@@ -79,7 +79,7 @@ def submit_run(
         inputs = [path for source in sources for path in source.paths] + reading.side_files()
         check_outputs(out, names, inputs)
     database = open_database(location, create=True)
-    request = Request(settings, reading, work.job_size, design, work.job_timeout)
+    request = Submission(settings, reading, work.job_size, design, work.job_timeout)
     return Run(database, submit(database, counting(sources), request))
 
 

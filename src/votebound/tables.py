@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from votebound.frames import data_frame, labels_frame, with_index_of
 from votebound.options import (
     NOT_FOR_BOUND,
     RATES,
@@ -19,21 +18,22 @@ from votebound.options import (
     from_keywords,
     split_keywords,
 )
+from votebound.values import data_frame, labels_frame, with_index_of
 from votebound_core.certificates.binomial import error_interval
 from votebound_core.certificates.randomness import draw_unlabeled, group_advice, why_not_random
-from votebound_core.committee.rates_alone import RatesAlone
-from votebound_core.data.arrays import Ints
+from votebound_core.committee.rates import RatesAlone
 from votebound_core.data.profiles import profiles
 from votebound_core.data.task import Task
+from votebound_core.data.votes import Ints
 from votebound_core.errors import InputError, worded_for_python
 from votebound_core.notes import Note, note
-from votebound_core.reading import samples
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import match_labelers, read_task
 from votebound_core.records import to_json
 from votebound_core.result import Result, summary
 from votebound_core.settings import Settings
 from votebound_core.wording import in_python
+from votebound_io import samples
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import match_labelers, read_task
 
 CONFIDENCE = 0.95  # of the intervals that `inspect` gives
 

@@ -8,16 +8,14 @@ from msgspec import structs
 
 from votebound_core.cascade.frontier import Costs, fit_cascade
 from votebound_core.certificates.audit import certify
-from votebound_core.certificates.drift import record_habits
 from votebound_core.certificates.learned import learned_rows
 from votebound_core.committee.greedy import Found
-from votebound_core.committee.ties import tie_notes
-from votebound_core.committee.winner import winning_committee
-from votebound_core.data.arrays import NONE, Ints
+from votebound_core.committee.winner import tie_notes, winning_committee
 from votebound_core.data.profiles import profiles, vote_notes
 from votebound_core.data.split import Training
 from votebound_core.data.task import Task
-from votebound_core.data.votes import tally
+from votebound_core.data.votes import NONE, Ints, tally
+from votebound_core.drift import record_reference
 from votebound_core.notes import Note, note
 from votebound_core.plan import Plan
 from votebound_core.result import BestCommittee, Result
@@ -60,7 +58,7 @@ def finish(task: Task, training: Training, settings: Settings, plan: Plan, found
         certificate=certificate,
         worst_case_error=choice.worst_case_error,
         worst_case_asked_for=choice.worst_case_asked_for,
-        quoted=task.quotes is not None,
+        quoted=task.stated_errors is not None,
         best_committee=choice.best_committee,
         costs=choice.costs,
         lps_solved=found.lps_solved,
@@ -72,7 +70,7 @@ def finish(task: Task, training: Training, settings: Settings, plan: Plan, found
         roles=task.roles,
         profiles=described,
         settings=settings,
-        habits=record_habits(rule, task),
+        reference=record_reference(rule, task),
         learned_rows=learned_rows(rule, task),
     )
 

@@ -6,10 +6,9 @@ import numpy as np
 
 from votebound_core.committee.rates import measured_labelers
 from votebound_core.committee.space import SearchPlan, plan_search
-from votebound_core.data.arrays import NONE
 from votebound_core.data.split import Training
 from votebound_core.data.task import Task
-from votebound_core.data.votes import votes_per_labeler
+from votebound_core.data.votes import NONE, votes_per_labeler
 from votebound_core.errors import InputError, NotApplicableError
 from votebound_core.label_model import LabelModel, fit_label_model
 from votebound_core.notes import Note, note
@@ -39,7 +38,7 @@ def prepare(
     model = None
     # Where every row is gold, a committee that was asked for needs no model but as a rival.
     counted = settings.method in COMMITTEE_METHODS and (training.gold != NONE).all()
-    if not task.quotes and (settings.audit or not counted):
+    if not task.stated_errors and (settings.audit or not counted):
         model = fit_label_model(
             training.votes, training.gold, training.n_classes, training.corrections
         )
@@ -53,7 +52,7 @@ def prepare(
 
 
 def require_gold(task: Task) -> None:
-    if task.quotes is not None or (task.gold != NONE).any():
+    if task.stated_errors is not None or (task.gold != NONE).any():
         return
     if task.corrections is not None and not task.roles.gold:
         raise InputError(
@@ -79,7 +78,7 @@ def _choose_method(
     method, reason = settings.method, note("asked_for")
     if method == "auto":
         method, reason = _automatic_method(task, training, settings, given)
-    if task.quotes and method not in COMMITTEE_METHODS:
+    if task.stated_errors and method not in COMMITTEE_METHODS:
         raise InputError(f"`--method {method}` learns from gold labels, not from `--error-rates`")
     if method in ("triple", "pairwise") and training.n_classes > 2:
         raise NotApplicableError(
@@ -96,7 +95,7 @@ def _automatic_method(
         return "joint", note("tightest_bound")
     if task.prices or settings.max_cost is not None:
         return "cascade", note("priced" if task.prices else "cost_limited")
-    if task.quotes:
+    if task.stated_errors:
         return "joint", note("tightest_from_quotes")
     cast = votes_per_labeler(training.votes)
     filled = float(cast.sum() / max(1, len(training.votes) * np.count_nonzero(cast)))

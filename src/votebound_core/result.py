@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from votebound_core.cascade.frontier import Costs, Point
 from votebound_core.certificates.audit import Certificate
-from votebound_core.certificates.drift import VotingHabits
 from votebound_core.data.profiles import Profile
 from votebound_core.data.task import Roles, VoteReading
+from votebound_core.drift import VoteReference
 from votebound_core.notes import Note
 from votebound_core.records import from_json, to_json
 from votebound_core.saved_rule import AnyRule, Findings, SavedRule
@@ -41,7 +41,7 @@ class Result(Struct, frozen=True, kw_only=True):
     roles: Roles = Roles()
     profiles: tuple[Profile, ...]
     settings: Settings | None = None
-    habits: VotingHabits | None = None
+    reference: VoteReference | None = field(default=None, name="habits")
     learned_rows: dict[str, str] = {}
 
 
@@ -77,7 +77,7 @@ def saved_rule(result: Result) -> SavedRule:
         labelers=tuple(profile.labeler for profile in result.profiles),
         options=to_json(result.settings) or {},
         group=result.roles.group,
-        habits=result.habits,
+        reference=result.reference,
         learned_rows=result.learned_rows,
     )
     return SavedRule(result.rule, result.reading, findings)

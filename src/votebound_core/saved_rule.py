@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
-from votebound_core.certificates.drift import VotingHabits
 from votebound_core.data.task import VoteReading
+from votebound_core.drift import VoteReference
 from votebound_core.errors import InputError, naming
 from votebound_core.records import from_json, to_json
 from votebound_core.rules.cascade import CascadeRule
@@ -46,13 +46,13 @@ class Findings(Struct, frozen=True, kw_only=True):
     options: dict[str, Any] = {}  # those with which it was chosen
     group: str | None = None  # the column of groups, where its certificate is for new groups
     python: PythonFit | None = None
-    habits: VotingHabits | None = None  # how its members vote
+    reference: VoteReference | None = field(default=None, name="habits")  # how its members vote
     learned_rows: dict[str, str] = {}  # digests of gold rows that cannot certify it again
 
     @property
     def is_for_groups(self) -> bool:
         """Format 2 did not name the column of groups, but it recorded how alike their rows are."""
-        return self.group is not None or bool(self.habits and self.habits.clustering)
+        return self.group is not None or bool(self.reference and self.reference.clustering)
 
 
 class SavedRule(Struct, frozen=True):

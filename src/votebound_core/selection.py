@@ -4,7 +4,7 @@ from threadpoolctl import threadpool_limits
 
 from votebound_core.committee.greedy import Found
 from votebound_core.committee.programs.program import has_paper_form
-from votebound_core.committee.rates_alone import RatesAlone, rates_alone
+from votebound_core.committee.rates import RatesAlone, rates_alone
 from votebound_core.committee.search import search
 from votebound_core.data.split import training_rows, with_audit
 from votebound_core.data.task import Task

@@ -3,12 +3,11 @@
 from dataclasses import fields
 from typing import Any
 
-from msgspec import structs
+from msgspec import field, structs
 
-from votebound_core.data.arrays import Codes, Ints, Mask
 from votebound_core.data.profiles import Profile
 from votebound_core.data.task import Roles, Task, VoteReading
-from votebound_core.data.votes import SparseVotes
+from votebound_core.data.votes import Codes, Ints, Mask, SparseVotes
 from votebound_core.notes import Note, note
 from votebound_core.records import from_bytes, from_json, to_bytes, to_json
 from votebound_core.result import Result
@@ -31,13 +30,13 @@ class _StoredTask(VoteReading, frozen=True, kw_only=True):
     groups: Ints | None = None
     audit: Mask | None = None
     gold_moved: bool = False
-    quotes: tuple[float | None, ...] | None
+    stated_errors: tuple[float | None, ...] | None = field(name="quotes")
     prices: tuple[float, ...] | None = None
     roles: Roles = Roles()
     notes: tuple[Note | str, ...]
 
 
-_SHARED = {field.name for field in fields(Task)} & set(_StoredTask.__struct_fields__)
+_SHARED = {each.name for each in fields(Task)} & set(_StoredTask.__struct_fields__)
 
 
 def pack_task(task: Task) -> bytes:

@@ -32,10 +32,10 @@ def saved(kind, missing):
 def fitted(kind="committee", missing=0.0, version=3):
     """A fresh classifier, with only the habits that a rule of this format version has."""
     rule = saved(kind, missing)
-    habits = rule.findings.habits
+    habits = rule.findings.reference
     if version < 3:
         habits = structs.replace(habits, in_turn=None) if version == 2 else None
-    findings = structs.replace(rule.findings, habits=habits)
+    findings = structs.replace(rule.findings, reference=habits)
     return CommitteeClassifier.from_saved(structs.replace(rule, findings=findings))
 
 

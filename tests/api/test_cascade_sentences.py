@@ -10,8 +10,8 @@ from msgspec import structs
 
 from tests.core.rules.test_cascade import FIELDS
 from tests.tables import make_task
-from votebound.report.frontier import frontier_plot
-from votebound.sentences.cascade import frontier_table, money, paragraphs
+from votebound.views.cascade import frontier_table, money, paragraphs
+from votebound.views.charts import frontier_plot
 from votebound_core.saved_rule import rule_from_fields
 from votebound_core.selection import select
 from votebound_core.settings import Settings
@@ -79,7 +79,7 @@ def test_the_plot_holds_every_point_and_keeps_names_as_text(prices):
         assert left < at.x < right
         assert top < at.y < bottom
     assert plot.singles[-1].y < plot.chosen.y  # a higher error is higher on the page
-    pages = jinja2.Environment(loader=jinja2.PackageLoader("votebound.report"), autoescape=True)
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("votebound.views"), autoescape=True)
     pages.filters["number"] = str
     svg = ElementTree.fromstring(pages.get_template("frontier.html").module.frontier(plot))
     assert set(NAMES) < {re.sub(":.*", "", title.text) for title in svg.iter("title")}

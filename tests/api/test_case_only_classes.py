@@ -10,8 +10,8 @@ import votebound
 from tests.services import votebound as command
 from tests.tables import make_task
 from votebound import CommitteeClassifier, InputError
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import read_task
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import read_task
 
 CLASSES, NAMES = ("b", "B", "same"), ["l0", "l1", "l2"]
 

@@ -16,16 +16,16 @@ import pytest
 from tests.services import PASSWORD
 from tests.tables import make_task, task_of
 from votebound.options import Work
-from votebound.report.outcome import outcome
 from votebound.runs import Run
-from votebound_core.reading.options import ReadOptions
+from votebound.views.pages import outcome
 from votebound_core.settings import Settings
 from votebound_core.study.design import Design
 from votebound_core.wording import at_most
+from votebound_io.options import ReadOptions
 from votebound_models import runs
 from votebound_models.database import open_database
 from votebound_models.results import study_scores, task_records
-from votebound_scheduler.submit import Request, submit
+from votebound_scheduler.submit import Submission, submit
 
 SCRIPT = "<script>document.title='ran'</script>"
 IMAGE = '"><img src=x onerror=alert(1)>_$\\frac$'
@@ -85,7 +85,7 @@ class Stored:
             for name, task in tasks.items()
         ]
         self.id = submit(
-            self.db, sources, Request(Settings(**options), ReadOptions(), None, design)
+            self.db, sources, Submission(Settings(**options), ReadOptions(), None, design)
         )
         if work:
             Run(self.db, self.id).wait(Work(jobs=1))
@@ -268,13 +268,13 @@ def test_a_failure_shows_no_address(run):
 
 def test_quoted_error_rates_stand_in_for_gold(tmp_path):
     html = Stored(
-        tmp_path, {"one": replace(task([0.1] * 3, gold=0), quotes=(0.2, 0.25, None))}
+        tmp_path, {"one": replace(task([0.1] * 3, gold=0), stated_errors=(0.2, 0.25, None))}
     ).html()
     assert "<td>no gold<td>all<td>25.0%" in html
 
 
 def test_a_very_large_run_details_only_its_weakest_tasks(run, monkeypatch):
-    monkeypatch.setattr("votebound.report.run.MOST_DETAILED", 1)
+    monkeypatch.setattr("votebound.views.run.MOST_DETAILED", 1)
     html = run.html()
     assert "Only the first 1 have details" in html
     assert (html.count("Error rates, before"), html.count('id="task-')) == (1, 4)

@@ -11,8 +11,8 @@ import votebound
 from benchmarks import samples
 from benchmarks.samples import HABITS, blank, filled_sample, made_up
 from votebound import CommitteeClassifier, InputError
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import read_task
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import read_task
 
 HARD = np.random.default_rng(0).random(1500) < 0.16
 TABLE, TRUTH = made_up(np.random.default_rng(1), HARD)

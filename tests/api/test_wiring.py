@@ -13,9 +13,9 @@ from typer.testing import CliRunner
 
 import votebound
 from votebound.cli.main import app
-from votebound.reviews.folder import Folder
 from votebound_core.data.split import draw_audit
 from votebound_core.settings import Settings
+from votebound_io.review.folder import Folder
 
 ROWS = 1000
 GROUPS = np.arange(ROWS) // 5

@@ -9,8 +9,8 @@ import pytest
 from tests.services import json_lines, votebound
 from tests.tables import make_task, write_csv
 from votebound.runs import check_outputs, open_run
-from votebound.sentences.cascade import money
 from votebound.studies import export_study
+from votebound.views.cascade import money
 from votebound_core.errors import InputError
 
 ERRORS = [0.1, 0.15, 0.2, 0.25, 0.3]

@@ -26,7 +26,7 @@ def full_task():
         corrections=np.where(np.arange(600) > 590, truth, -1).astype(np.int8),
         skipped=np.arange(600) == 300,
         groups=np.arange(600) % 50,
-        quotes=(0.2, None, 0.4),
+        stated_errors=(0.2, None, 0.4),
         prices=(1.0, 0.0, 2.5),
         reading=VoteReading(threshold=0.5, scored=("l0",), abstain=("?",)),
         roles=Roles(layout="a row for each item", id="key", left_out=("text",)),
@@ -53,7 +53,7 @@ def test_a_sparse_task():
 
 @pytest.mark.parametrize("method", ["auto", "pairwise", "weighted", "cascade"])
 def test_a_result(method):
-    task = replace(full_task(), quotes=None, prices=None, groups=None, audit=None)
+    task = replace(full_task(), stated_errors=None, prices=None, groups=None, audit=None)
     result = select(task, Settings(method))
     stored = json.loads(json.dumps(result_to_json(result)))
     back = result_from_json(stored)

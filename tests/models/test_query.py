@@ -13,7 +13,7 @@ from tests.services import json_lines, votebound
 from tests.stored import findings, rows
 from votebound_core.errors import InputError
 from votebound_models.database import open_database
-from votebound_models.query import read_only
+from votebound_models.results import read_only
 
 PAGE = (Path(__file__).parents[2] / "docs" / "schema.md").read_text()
 WEAKEST, CHOSEN, RUNNERS_UP, FALL = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)

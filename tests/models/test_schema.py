@@ -18,7 +18,7 @@ from votebound_core.committee.greedy import Candidate
 from votebound_models import jobs, tables
 from votebound_models.database import open_database
 from votebound_models.results import task_records
-from votebound_models.values import Failure, Outcome, Report
+from votebound_models.values import Failure, JobOutput, Report
 from votebound_scheduler.advance import advance_ready
 
 ENDED = -1.0  # a lease that is over at once
@@ -90,7 +90,7 @@ def test_a_second_commit_changes_nothing(database, db):
 def test_candidates_keep_odd_names_and_missing_values(database, db, values):
     names = ('say "hi"', "back\\slash, %s ?", "nul\0", "naïve \udcff", "{NULL}")
     found = [Candidate((0,), (0, 1, 2), values[0]), Candidate((0,), (0, 3, 4), values[1])]
-    jobs.record_end(database, jobs.claim(database, "slot", 3600), Outcome(Report(), found, names))
+    jobs.record_end(database, jobs.claim(database, "slot", 3600), JobOutput(Report(), found, names))
     stored = rows(db, "SELECT committee, worst_case_error FROM candidates")
     assert {tuple(json.loads(row["committee"])): row["worst_case_error"] for row in stored} == {
         names[:3]: values[0],
@@ -100,7 +100,7 @@ def test_candidates_keep_odd_names_and_missing_values(database, db, values):
 
 def test_results_that_cannot_be_stored_fail_their_task(database):
     while job := jobs.claim(database, "slot", 3600):
-        jobs.record_end(database, job, Outcome(Report(math.nan)))
+        jobs.record_end(database, job, JobOutput(Report(math.nan)))
     advance_ready(database, None)
     [record] = task_records(database, 1, "failed")
     assert "3 times: its results could not be stored: ValueError" in record.error

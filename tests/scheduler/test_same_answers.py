@@ -34,7 +34,7 @@ def cases():
         "three classes": (made(ERRORS[:6], classes=3, missing=0.1), three),
         "plugin": (made(seed=1), Settings(method="pairwise", estimator="plugin")),
         "weighted": (made(classes=3, missing=0.5), Settings()),
-        "quoted": (replace(made(gold=0, shared=0), quotes=tuple(ERRORS + 0.02)), three),
+        "quoted": (replace(made(gold=0, shared=0), stated_errors=tuple(ERRORS + 0.02)), three),
         "sampled": (
             made(np.linspace(0.3, 0.45, 16), items=11000, missing=0.2),
             Settings(method="joint", max_size=3),

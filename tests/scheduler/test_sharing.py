@@ -15,7 +15,7 @@ from votebound_models import jobs
 from votebound_models.database import open_database
 from votebound_models.progress import announce_slot, run_progress
 from votebound_models.runs import find_run
-from votebound_models.values import Search
+from votebound_models.values import SearchState
 from votebound_scheduler import advance
 from votebound_scheduler.drive import drive_run
 
@@ -83,7 +83,7 @@ def test_an_iteration_in_several_parts_finds_the_same(usual, db, monkeypatch):
 
 def bases_in_a_job(labelers, size, pair_seconds=1e-5):
     space = Space(labelers, 1, 13)
-    job_size = advance._job_size(Search(space, (), pair_seconds, size), bases=labelers)
+    job_size = advance._job_size(SearchState(space, (), pair_seconds, size), bases=labelers)
     return job_size / pair_count(space, size - 2)
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from votebound_worker.fair_share import FairShare
+from votebound_worker.slot import FairShare
 
 
 class Simulation:

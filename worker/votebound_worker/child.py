@@ -19,7 +19,7 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from votebound_core.records import from_json, to_json
-from votebound_models.values import Failure, Job, Outcome
+from votebound_models.values import Failure, Job, JobOutput
 from votebound_worker.job import JobRunner
 from votebound_worker.process import exit_with_parent
 
@@ -39,7 +39,7 @@ class Message:
     """What a child says about its job: that it needs some of the task's data, or how it ended."""
 
     needs: str | None = None
-    outcome: Outcome | None = None  # its plan follows as bytes
+    outcome: JobOutput | None = None  # its plan follows as bytes
     failure: Failure | None = None
 
 

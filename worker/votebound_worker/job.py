@@ -7,7 +7,7 @@ from typing import cast
 
 from votebound_core.committee.greedy import Found
 from votebound_core.committee.programs.program import Program, pair_seconds, program_for
-from votebound_core.committee.pruning import solve_blocks, solve_starts
+from votebound_core.committee.search import solve_blocks, solve_starts
 from votebound_core.committee.space import SearchPlan
 from votebound_core.data.split import Training, training_rows, with_audit
 from votebound_core.data.task import Task
@@ -19,9 +19,8 @@ from votebound_core.result import summary
 from votebound_core.settings import Settings
 from votebound_core.stored import result_to_json, unpack_task
 from votebound_core.study import trials
-from votebound_core.study.design import BASELINES, Trial
-from votebound_core.study.score import Score
-from votebound_models.values import Answer, Failure, Job, Outcome, Payload, Report, Search
+from votebound_core.study.design import BASELINES, Score, Trial
+from votebound_models.values import Answer, Failure, Job, JobOutput, Payload, Report, SearchState
 
 Fetch = Callable[[Job, str], bytes]  # gives the stored "input" or "plan" of a job's task
 CACHED_TASKS = 4  # a slot goes back and forth between two tasks of each run
@@ -35,7 +34,7 @@ class JobRunner:
         self._fetch = fetch
         self._tasks: dict[str, _TaskJobs] = {}  # the one that was used last comes last
 
-    def run(self, job: Job) -> Outcome | Failure:
+    def run(self, job: Job) -> JobOutput | Failure:
         try:
             task = self._tasks.pop(job.token, None) or _TaskJobs(job, self._fetch)
             for other in self._tasks.values():
@@ -59,7 +58,7 @@ class _TaskJobs:
         self._settings: Settings = from_json(job.settings, Settings)
         self._trial: Trial | None = from_json(job.trial, Trial | None)
 
-    def do(self, job: Job) -> Outcome:
+    def do(self, job: Job) -> JobOutput:
         payload = job.payload or Payload()
         try:
             if job.stage == "prepare":
@@ -67,7 +66,7 @@ class _TaskJobs:
             if job.stage == "finish":
                 return self._finish(self._plan, payload.found)
             solved = solve_blocks(self._program, payload.blocks)
-            return Outcome(Report(solved.infeasible), solved.candidates, self._search.names)
+            return JobOutput(Report(solved.infeasible), solved.candidates, self._search.names)
         except InputError as error:
             if not self._trial:
                 raise
@@ -107,24 +106,28 @@ class _TaskJobs:
     def _program(self) -> Program:
         return program_for(self._search.problem)
 
-    def _prepare(self) -> Outcome:
+    def _prepare(self) -> JobOutput:
         if self._trial and self._split and self._trial.method == BASELINES:
             return _scores(trials.score_baselines(self._split, self._trial, self._settings))
         plan = prepare(self._task, self._training, self._settings)
         if not plan.search:
             return self._finish(plan, Found())
         starts = solve_starts(program_for(plan.search.problem))
-        search = Search(plan.search.space, plan.search.names, pair_seconds(plan.search.problem))
+        search = SearchState(
+            plan.search.space, plan.search.names, pair_seconds(plan.search.problem)
+        )
         report = Report(starts.infeasible, search)
-        return Outcome(report, starts.candidates, search.names, to_bytes(plan))
+        return JobOutput(report, starts.candidates, search.names, to_bytes(plan))
 
-    def _finish(self, plan: Plan, found: Found) -> Outcome:
+    def _finish(self, plan: Plan, found: Found) -> JobOutput:
         result = finish(self._task, self._training, self._settings, plan, found)
         if self._trial and self._split:
             score = trials.score_result(self._split, self._trial, self._settings, result)
-            return Outcome(Report(answer=Answer(summary(result), (score,))))
-        return Outcome(Report(answer=Answer(summary(result) | {"result": result_to_json(result)})))
+            return JobOutput(Report(answer=Answer(summary(result), (score,))))
+        return JobOutput(
+            Report(answer=Answer(summary(result) | {"result": result_to_json(result)}))
+        )
 
 
-def _scores(scores: list[Score]) -> Outcome:
-    return Outcome(Report(answer=Answer({}, tuple(scores))))
+def _scores(scores: list[Score]) -> JobOutput:
+    return JobOutput(Report(answer=Answer({}, tuple(scores))))

@@ -20,7 +20,7 @@ from celery import Celery, current_app, shared_task, signals
 from votebound_core.errors import VoteboundError
 from votebound_core.version import __version__
 from votebound_models.database import Database, open_database, retry_while_down
-from votebound_models.errors import DatabaseDownError, DatabaseError
+from votebound_models.engine import DatabaseDownError, DatabaseError
 from votebound_models.jobs import waiting_runs
 from votebound_models.progress import retire_worker
 from votebound_worker import broker

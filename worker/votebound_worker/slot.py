@@ -1,20 +1,80 @@
-"""A slot claims one job at a time, has its child process do it, and stores how it ended.
+"""Which job a slot takes next.
+
+Each slot keeps its own accounts, so no row of the database is fought over, and slots that are each
+fair are fair together. A slot gives every waiting run the same time. Half of a run's time goes to
+its earliest task, so that results keep arriving. The other half goes to its later tasks in turn, so
+that none of them waits for a huge one to end.
+
+A slot claims one job at a time, has its child process do it, and stores how it ended.
 
 A local run keeps several slots in one process. A cluster's worker has one in each of its processes.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from multiprocessing.connection import wait
 
 from votebound_models import jobs
 from votebound_models.database import Database, retry_while_down
-from votebound_models.errors import DatabaseError
+from votebound_models.engine import DatabaseError
 from votebound_models.progress import announce_slot
-from votebound_models.values import Failure, Job, Outcome
+from votebound_models.values import Failure, Job, JobOutput
 from votebound_worker.child import Child
-from votebound_worker.fair_share import FairShare
 from votebound_worker.process import process_name
+
+TURN = 1.0  # seconds for which a slot stays with a run or a task, whose data it has loaded
+MOST_OWED = 60.0  # seconds; a long job or a long time alone is not held against anyone for longer
+
+
+@dataclass
+class _RunShare:
+    used: float = 0.0  # seconds, on the scale of `FairShare._level`
+    earliest: int = 0  # the id of the run's earliest task that had a job
+    owed_to_later: float = 0.0  # how many more seconds the earliest task has had than the others
+    in_turn: int = 0  # the later task whose turn it is
+    turn_used: float = 0.0
+
+    def first_tasks(self) -> list[int]:
+        """The task ids from which to look for a job, best first."""
+        if self.owed_to_later < TURN:
+            return [0]
+        return [max(self.in_turn, self.earliest + 1), self.earliest + 1, 0]
+
+    def charge(self, task_id: int, seconds: float) -> None:
+        self.used += seconds
+        if self.owed_to_later < TURN or task_id <= self.earliest:
+            self.earliest = task_id
+            self.owed_to_later = min(self.owed_to_later + seconds, MOST_OWED)
+            return
+        self.owed_to_later -= seconds
+        self.turn_used = seconds + (self.turn_used if task_id == self.in_turn else 0)
+        self.in_turn = task_id
+        if self.turn_used >= TURN:
+            self.in_turn, self.turn_used = task_id + 1, 0.0
+
+
+class FairShare:
+    def __init__(self) -> None:
+        self._runs: dict[int, _RunShare] = {}
+        self._level = 0.0  # what the run that was served last had used before that
+
+    def preference(self, waiting: list[int]) -> Iterator[tuple[int, int]]:
+        """Name the runs and tasks in which to look for a job, best first."""
+        ahead = {run_id: each for run_id, each in self._runs.items() if each.used > self._level}
+        self._runs = ahead | {run_id: self._runs.get(run_id) or _RunShare() for run_id in waiting}
+        for share in self._runs.values():  # a run saves up nothing while it has no jobs
+            share.used = max(share.used, self._level)
+        for run_id in sorted(waiting, key=lambda each: (self._runs[each].used // TURN, each)):
+            for task_id in dict.fromkeys(self._runs[run_id].first_tasks()):
+                yield run_id, task_id
+
+    def charge(self, run_id: int, task_id: int, seconds: float) -> None:
+        """Count the time of the job that was taken last."""
+        share = self._runs[run_id]
+        self._level = share.used // TURN * TURN
+        share.charge(task_id, min(seconds, MOST_OWED))
+
 
 RENEWALS = 5  # in the length of one lease
 LONGEST_PAUSE = 2.0  # seconds between two looks at a job; beyond that, we were suspended with it
@@ -80,7 +140,7 @@ class Slot:
         if job:
             jobs.release(self._db, job)
 
-    def _answer(self, job: Job, child: Child) -> Outcome | Failure | None:
+    def _answer(self, job: Job, child: Child) -> JobOutput | Failure | None:
         if not child.is_ready:  # its start is no part of the job
             child.is_ready, self._seconds = True, 0.0
         message = child.receive()
@@ -98,7 +158,7 @@ class Slot:
         self._stop_child()
         return Failure(cause)
 
-    def _store(self, job: Job, ending: Outcome | Failure) -> None:
+    def _store(self, job: Job, ending: JobOutput | Failure) -> None:
         try:
             retry_while_down(lambda: jobs.record_end(self._db, job, ending))
         except DatabaseError:  # with its lease no longer renewed, the job goes to another

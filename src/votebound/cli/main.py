@@ -11,9 +11,12 @@ from typing import Annotated
 
 import typer
 
-from votebound.cli.commands import reviewing, running, services, stored, tables
-from votebound.cli.option_groups import with_groups
-from votebound.cli.terminal.printing import LogHandler, complain
+from votebound.cli import runs as running
+from votebound.cli import runs as stored
+from votebound.cli import services, tables
+from votebound.cli import tables as reviewing
+from votebound.cli.options import with_groups
+from votebound.cli.printing import LogHandler, complain
 from votebound_core.errors import VoteboundError
 from votebound_core.version import __version__
 

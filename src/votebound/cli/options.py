@@ -1,14 +1,21 @@
-"""The arguments and options that several commands take."""
+"""The arguments and options that several commands take.
 
+Expanding a command's parameter into a whole group of options, which are declared once.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 
 from typer import Argument, Option
 
-from votebound.options import Work
+from votebound.options import Work, from_keywords
 from votebound_core.errors import InputError
-from votebound_core.reading.options import ReadOptions
 from votebound_core.settings import Settings
+from votebound_io.options import ReadOptions
 
 WORK = "Where the work is done"
 
@@ -109,3 +116,60 @@ GROUPS: dict[type, dict[str, Any]] = {
     ReadOptions: _panel("Input", _INPUT),
     Work: {"broker": Broker, "jobs": Jobs, **_panel(WORK, _WORK)},
 }
+
+
+class Without:
+    """`Annotated[Settings, Without("seed")]` gives every option of the group but `--seed`."""
+
+    def __init__(self, *names: str) -> None:
+        self._names = names
+
+    def gives(self, name: str) -> bool:
+        return name not in self._names
+
+
+class Only(Without):
+    """`Annotated[Settings, Only("seed")]` gives `--seed` and no other option of the group."""
+
+    def gives(self, name: str) -> bool:
+        return name in self._names
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace each parameter whose type is one of the `GROUPS` with that group's options."""
+    parameters, groups = [], {}
+    for parameter in inspect.signature(command).parameters.values():
+        annotation = parameter.annotation
+        kind, *chosen = (
+            get_args(annotation) if get_origin(annotation) is Annotated else [annotation]
+        )
+        if kind in GROUPS:
+            options = _options(kind, *chosen)
+            groups[parameter.name] = kind, [option.name for option in options]
+            parameters += options
+        else:
+            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+
+    @wraps(command)
+    def expanded(**given: Any) -> None:
+        for name, (kind, options) in groups.items():
+            given[name] = from_keywords(kind, {option: given.pop(option) for option in options})
+        command(**given)
+
+    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return expanded
+
+
+def _options(group: type, chosen: Without | None = None) -> list[inspect.Parameter]:
+    defaults = {field.name: field.default for field in fields(group)}
+    return [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None if defaults[name] == () else defaults[name],
+            annotation=annotation,
+        )
+        for name, annotation in GROUPS[group].items()
+        if chosen is None or chosen.gives(name)
+    ]

@@ -8,12 +8,11 @@ import numpy as np
 from msgspec import Struct
 
 from votebound_core.cascade.orders import Orders
-from votebound_core.cascade.sample import DIGITS, Sample, draw_sample
+from votebound_core.cascade.stages import DIGITS, FittingRows, fitting_rows
 from votebound_core.cascade.stopping import Policies, best_policies, cascade_rule, exchange_rates
-from votebound_core.data.arrays import NONE
 from votebound_core.data.split import Training
 from votebound_core.data.task import Task
-from votebound_core.data.votes import flip, take_columns
+from votebound_core.data.votes import NONE, flip, take_columns
 from votebound_core.errors import InputError
 from votebound_core.label_model import LabelModel
 from votebound_core.notes import Note, note
@@ -81,7 +80,7 @@ def fit_cascade(task: Task, training: Training, model: LabelModel, settings: Set
     """Choose a cascade from the training rows. Only names and prices are read from the task."""
     prices = np.array(task.prices or [1.0] * len(task.labelers), dtype=float)
     _check_limit(task, prices.tolist(), settings.max_cost)
-    sample = draw_sample(training, model, prices)
+    sample = fitting_rows(training, model, prices)
     options = _efficient(sample, settings.max_cost)
     for chosen in _preferred(options, sample.weighted_error, settings.max_cost):
         rule = cascade_rule(task, training.order, sample, chosen.policies, chosen.rate)
@@ -120,7 +119,7 @@ def _check_limit(task: Task, prices: list[float], max_cost: float | None) -> Non
         )
 
 
-def _efficient(sample: Sample, max_cost: float | None) -> list[_Option]:
+def _efficient(sample: FittingRows, max_cost: float | None) -> list[_Option]:
     """Return, by rising cost, the cascades that no other beats on both cost and error."""
     rates = exchange_rates(sample.prices)
     tried = []
@@ -148,7 +147,7 @@ def _preferred(options: list[_Option], weighted: float, max_cost: float | None) 
 
 
 def _frontier(
-    task: Task, sample: Sample, options: list[_Option], chosen: Point
+    task: Task, sample: FittingRows, options: list[_Option], chosen: Point
 ) -> tuple[Point, ...]:
     """Return the chosen point among the options that differ visibly from it and each other."""
     points, last = [chosen], np.inf
@@ -163,7 +162,7 @@ def _frontier(
     return tuple(sorted(points, key=lambda point: point.cost))
 
 
-def _greedy_committee(task: Task, sample: Sample, max_size: int) -> Point:
+def _greedy_committee(task: Task, sample: FittingRows, max_size: int) -> Point:
     """Add members for as long as each two more make a better committee."""
     best = Point(cost=0, estimated_error=np.inf, labelers=())
     for members, error in _growing_committee(sample, max_size):
@@ -176,7 +175,7 @@ def _greedy_committee(task: Task, sample: Sample, max_size: int) -> Point:
     return best
 
 
-def _growing_committee(sample: Sample, max_size: int) -> Iterator[tuple[list[int], float]]:
+def _growing_committee(sample: FittingRows, max_size: int) -> Iterator[tuple[list[int], float]]:
     """Yield ever larger committees with their errors. Each adds the vote that helps the most."""
     votes = flip(sample.votes, sample.flipped[sample.columns])
     n_rows, n_classes = sample.mass.shape

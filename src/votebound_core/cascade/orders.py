@@ -5,9 +5,16 @@ from itertools import permutations
 
 import numpy as np
 
-from votebound_core.cascade.sample import DIGITS, Sample, sums
-from votebound_core.cascade.stages import STOP_LEVELS, Stage, first_stage, next_stage
-from votebound_core.data.arrays import NONE, Floats
+from votebound_core.cascade.stages import (
+    DIGITS,
+    STOP_LEVELS,
+    FittingRows,
+    Stage,
+    first_stage,
+    next_stage,
+    sums,
+)
+from votebound_core.data.votes import NONE, Floats
 from votebound_core.rules.cascade import MAX_MEMBERS
 
 FEW = 4  # labelers, which is as many as are tried in other orders than the greedy one
@@ -22,7 +29,7 @@ THOROUGH_RATES = (*GREEDY_RATES, 0.05, 1.0)
 class Orders:
     """Works out the stages of many orders, each shared beginning once."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: FittingRows) -> None:
         self.sample = sample
         self._stages: dict[tuple[int, ...], Stage] = {(): first_stage(sample)}
         self._gains: dict[tuple[int, ...], tuple[Floats, Floats]] = {}
@@ -82,7 +89,7 @@ class Orders:
         return stage
 
 
-def _gains(sample: Sample, stage: Stage) -> tuple[Floats, Floats]:
+def _gains(sample: FittingRows, stage: Stage) -> tuple[Floats, Floats]:
     """Return groups by candidates: the fall in Gini impurity from a vote. Also the groups' sizes.
 
     A group is a listed prefix, or all the unlisted ones of like doubt. A vote splits it in three:

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from votebound_core.cascade.sample import DIGITS, Sample
-from votebound_core.cascade.stages import STOP_LEVELS, Stage
-from votebound_core.data.arrays import Floats, Ints, Mask
+from votebound_core.cascade.stages import DIGITS, STOP_LEVELS, FittingRows, Stage
 from votebound_core.data.task import Task
-from votebound_core.rules.cascade import CascadeRule, Prefix, Step
+from votebound_core.data.votes import Floats, Ints, Mask
+from votebound_core.rules.cascade import CascadeRule, CascadeStep, Prefix
 
 RATE_STEP = 1.3  # from one exchange rate to the next
 LEAST_GAIN, MOST_GAIN = 0.001, 0.8  # the range of the error that a call is asked to save
@@ -54,7 +53,7 @@ def exchange_rates(prices: Floats) -> Floats:
 
 
 def best_policies(
-    sample: Sample, last: Stage, rates: Floats, budget: float | None = None
+    sample: FittingRows, last: Stage, rates: Floats, budget: float | None = None
 ) -> Policies:
     """Work back from the last member. A prefix goes on where the error saved is worth the price.
 
@@ -127,7 +126,7 @@ def _affordable(
 
 
 def cascade_rule(
-    task: Task, order: tuple[int, ...], sample: Sample, policies: Policies, rate: int
+    task: Task, order: tuple[int, ...], sample: FittingRows, policies: Policies, rate: int
 ) -> CascadeRule:
     """Write one policy as a rule, without the prefixes and members that no item reaches."""
     reached = policies.reached(rate)
@@ -136,7 +135,7 @@ def cascade_rule(
     for at, (stage, occurs) in enumerate(zip(policies.stages, reached, strict=False)):
         level = policies.levels[at][rate] if at + 1 < len(reached) else 0
         price = float(sample.prices[stage.order[-1]])
-        steps.append(Step(price=price, odds=stage.odds, stop_at=float(STOP_LEVELS[level])))
+        steps.append(CascadeStep(price=price, odds=stage.odds, stop_at=float(STOP_LEVELS[level])))
         lines = np.flatnonzero(occurs & stage.listed).tolist()
         earlier = {n: (*earlier[int(stage.parents[n])], int(stage.votes[n])) for n in lines}
         for line, named in zip(lines, stage.named[occurs[stage.listed]].tolist(), strict=True):

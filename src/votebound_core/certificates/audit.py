@@ -11,9 +11,8 @@ from votebound_core.certificates.binomial import lower_limit, upper_limit
 from votebound_core.certificates.classes import ClassFigures, class_figures
 from votebound_core.certificates.groups import group_limit, shared_groups
 from votebound_core.certificates.randomness import why_not_random
-from votebound_core.data.arrays import NONE, Codes, Ints
 from votebound_core.data.task import Task
-from votebound_core.data.votes import tally
+from votebound_core.data.votes import NONE, Codes, Ints, tally
 from votebound_core.notes import Note, note
 from votebound_core.rules.rule import Rule, with_classes_of
 from votebound_core.settings import Settings

@@ -6,8 +6,8 @@ import numpy as np
 from msgspec import Struct, field
 
 from votebound_core.certificates.binomial import lower_limit
-from votebound_core.data.arrays import NONE, Codes, Floats, Ints, Mask
 from votebound_core.data.task import Task
+from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask
 
 POINTS = 4000  # a distribution over more counts than this is held at even steps
 REACH = 20  # the standard deviations from its mean at which a distribution is cut off

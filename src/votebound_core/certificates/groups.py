@@ -3,8 +3,8 @@
 import numpy as np
 
 from votebound_core.certificates.binomial import upper_limit
-from votebound_core.data.arrays import Floats, Ints, Mask, places_in_groups
 from votebound_core.data.task import Task
+from votebound_core.data.votes import Floats, Ints, Mask, places_in_groups
 
 # Each stake suits group error rates whose standard deviation is about 1 divided by its factor.
 STAKE_FACTORS = np.array([1.5, 3.0, 6.0, 12.0])

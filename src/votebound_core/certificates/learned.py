@@ -6,9 +6,8 @@ from functools import reduce
 
 import numpy as np
 
-from votebound_core.data.arrays import NONE, Ints
 from votebound_core.data.task import Task
-from votebound_core.data.votes import dense
+from votebound_core.data.votes import NONE, Ints, dense
 from votebound_core.rules.rule import Rule, with_classes_of
 
 REMEMBERED = 100  # rows

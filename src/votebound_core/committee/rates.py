@@ -1,18 +1,29 @@
-"""The labelers' flips and error rates, as the programs take them."""
+"""Labelings of a task's rows, from which error rates are read.
 
+The labelers' flips and error rates, as the programs take them.
+
+What error rates say without the labelers' disagreement (the paper's Propositions 1 to 3).
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from votebound_core.committee.labeling import Labeling, full_labeling, gold_labeling
-from votebound_core.data.arrays import NONE, Codes, Floats, Ints, Mask
 from votebound_core.data.split import Training
 from votebound_core.data.task import Task
 from votebound_core.data.votes import (
+    NONE,
+    Codes,
+    Floats,
+    Ints,
+    Mask,
     SparseVotes,
     Votes,
     cast_votes,
     dense,
+    distinct_rows,
     flip,
     originals,
     sparse_votes,
@@ -22,6 +33,79 @@ from votebound_core.data.votes import (
 from votebound_core.label_model import LabelModel
 from votebound_core.notes import Note, note
 from votebound_core.settings import Settings
+
+SLAB = 2048  # rows handled at once
+Table = TypeVar("Table", bound=Votes, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Labeling(Generic[Table]):
+    """Rows of votes, and the mass of each row and true class."""
+
+    votes: Table
+    mass: Floats
+
+    def wrong(self) -> Floats:
+        """For each labeler, the mass on which it casts a wrong vote."""
+        return self._summed(self.mass.sum(axis=1, keepdims=True) - self.mass)
+
+    def cast(self) -> Floats:
+        """For each labeler, the mass on which it votes."""
+        return self._summed(self.mass.sum(axis=1, keepdims=True))
+
+    def silent_errors(self) -> Floats:
+        """For each labeler, the mass on which it is silent and the commonest class is not true."""
+        missed = self.mass[:, 1:].sum(axis=1, keepdims=True)
+        return missed.sum() - self._summed(missed)
+
+    def _summed(self, cost: Floats) -> Floats:
+        """Add up what each labeler's votes cost. `cost` is rows by classes, or one for each row."""
+        cost, total = np.broadcast_to(cost, self.mass.shape), np.zeros(self.votes.shape[1])
+        if isinstance(self.votes, SparseVotes):
+            items, labelers, codes = cast_votes(self.votes)
+            return total + np.bincount(labelers, cost[items, codes], len(total))
+        for start in range(0, len(cost), SLAB):
+            rows = slice(start, start + SLAB)
+            table = np.pad(cost[rows], ((0, 0), (1, 0)))  # no vote, coded -1, costs nothing
+            first_class = np.arange(1, table.size, table.shape[1])[:, None]
+            total += table.take(first_class + self.votes[rows]).sum(axis=0)
+        return total
+
+    def flips(self) -> Mask:
+        """The labelers that are wrong on more than half of the votes that they cast."""
+        return 2 * self.wrong() > self.cast() + 1e-12
+
+    def merged(self, votes: Codes) -> "Labeling[Codes]":
+        """The same labeling with other votes on its rows, and one row for each distinct one."""
+        rows, position, _ = distinct_rows(votes)
+        mass = [np.bincount(position, column, len(rows)) for column in self.mass.T]
+        return Labeling(rows, np.column_stack(mass))
+
+
+def gold_labeling(training: Training) -> Labeling[Votes]:
+    """The gold rows alone, from which `plugin` reads its rates."""
+    known = training.gold != NONE
+    mass = np.eye(training.n_classes)[training.gold[known]] / known.sum()
+    return Labeling(training.votes[known], mass)
+
+
+def full_labeling(training: Training, model: LabelModel | None) -> Labeling[Votes]:
+    """All rows: gold rows keep their label, and others get the model's class probabilities.
+
+    With no model the others are spread evenly, and only the rows' total masses mean anything.
+    """
+    rows, n_classes = training.votes, training.n_classes
+    position: Ints = np.arange(len(rows))
+    # Merging equal rows takes a sort, which pays only where the masses would outweigh the votes.
+    if not isinstance(rows, SparseVotes) and 8 * n_classes > rows.shape[1]:
+        rows, position, _ = distinct_rows(rows)
+    known = training.gold != NONE
+    cells = position[known] * n_classes + training.gold[known]
+    mass = np.bincount(cells, minlength=len(rows) * n_classes).reshape(-1, n_classes).astype(float)
+    unknown = np.bincount(position[~known], minlength=len(rows))[:, None]
+    mass += unknown * (model.probabilities(rows) if model and unknown.any() else 1 / n_classes)
+    return Labeling(rows, mass / len(known))
+
 
 # With more classes, rows for class shares make the programs many times larger for little gain.
 MOST_CLASSES_WITH_SHARES = 10
@@ -43,8 +127,8 @@ class Rates:
 def measured_labelers(task: Task, training: Training) -> tuple[Mask, tuple[Note, ...]]:
     """Say which labelers have an error rate to go by, with notes that name the rest."""
     silent = votes_per_labeler(task.votes) == 0
-    if task.quotes:
-        unknown, why = np.array([quote is None for quote in task.quotes]), "unquoted"
+    if task.stated_errors:
+        unknown, why = np.array([quote is None for quote in task.stated_errors]), "unquoted"
     else:
         unknown, why = votes_per_labeler(training.votes[training.gold != NONE]) == 0, "unmeasured"
     notes = tuple(
@@ -69,21 +153,25 @@ def estimate_rates(
     The method in `settings` is not `auto`.
     """
     whole = full_labeling(training, model)
-    fits = bool(settings.estimator == "pooled" or task.quotes or (training.gold != NONE).all())
+    fits = bool(
+        settings.estimator == "pooled" or task.stated_errors or (training.gold != NONE).all()
+    )
     source, fills = whole if fits else gold_labeling(training), settings.method != "joint"
     flipped = np.zeros(len(measured), dtype=bool)
-    if len(training.order) == 2 and not task.quotes:
+    if len(training.order) == 2 and not task.stated_errors:
         flipped[columns] = _only(source, columns).flips() & measured[columns]
     if len(columns) > most:
         columns = _shortlist(task, whole, source, columns, flipped[columns], fills, most)
     known, flipped = measured[columns], flipped[columns]
     rows = _as_seen(whole, columns, flipped, fills)
     rated = rows if fits else _as_seen(source, columns, flipped, fills)
-    errors = _quoted(task.quotes, whole, columns, fills) if task.quotes else rated.wrong()
+    errors = (
+        _quoted(task.stated_errors, whole, columns, fills) if task.stated_errors else rated.wrong()
+    )
     missing = not fills and (votes_per_labeler(whole.votes)[measured] < len(whole.mass)).any()
-    fixes = missing and not task.quotes and training.n_classes <= MOST_CLASSES_WITH_SHARES
+    fixes = missing and not task.stated_errors and training.n_classes <= MOST_CLASSES_WITH_SHARES
     shares = rated.mass.sum(axis=0) if fixes else None
-    limits = bool(task.quotes) or not known.all()
+    limits = bool(task.stated_errors) or not known.all()
     return Rates(columns, rows, fits, np.where(known, errors, 1.0), flipped, shares, limits)
 
 
@@ -99,8 +187,10 @@ def _shortlist(
     """The `size` columns that do best alone, with exact copies last. No sparse table is made
     dense. Where a labeler is silent, the commonest class answers for it."""
     own = _only(source, columns)
-    if task.quotes:
-        alone = _quoted(task.quotes, whole, columns, fills) + (0 if fills else own.silent_errors())
+    if task.stated_errors:
+        alone = _quoted(task.stated_errors, whole, columns, fills) + (
+            0 if fills else own.silent_errors()
+        )
     else:
         wrong = own.wrong()
         alone = np.where(flipped, own.cast() - wrong, wrong) + own.silent_errors()
@@ -133,9 +223,28 @@ def _changed(votes: Codes, flipped: Mask, fills: bool) -> Codes:
 
 
 def _quoted(
-    quotes: tuple[float | None, ...], rows: Labeling[Votes], columns: Ints, fills: bool
+    stated_errors: tuple[float | None, ...], rows: Labeling[Votes], columns: Ints, fills: bool
 ) -> Floats:
-    limits = np.array([quotes[at] or 0.0 for at in columns])
+    limits = np.array([stated_errors[at] or 0.0 for at in columns])
     if fills:  # each vote filled in may be wrong too
         limits += np.maximum(1 - _only(rows, columns).cast(), 0)
     return limits
+
+
+@dataclass(frozen=True)
+class RatesAlone:
+    """For a two-class committee of odd size."""
+
+    majority: float  # the most that its majority can err
+    median: float  # what the majority errs if mistakes are nested; never above `majority`
+    best_single: float  # the least worst-case error of any rule that knows only the rates
+
+
+def rates_alone(errors: Sequence[float]) -> RatesAlone:
+    """A majority is wrong only where most members are. Leaving out the j worst members, the rest
+    must still supply that many mistakes less j. The least of these limits is attained, and for n
+    equal rates e it is 2en/(n+1).
+    """
+    rates, needed = sorted(errors), (len(errors) + 1) // 2
+    limits = (sum(rates[: len(rates) - j]) / (needed - j) for j in range(needed))
+    return RatesAlone(min(1.0, *limits), rates[needed - 1], rates[0])

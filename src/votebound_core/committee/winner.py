@@ -1,19 +1,21 @@
-"""Turning the search's winner into a rule, with its worst case and its class probabilities."""
+"""Turning the search's winner into a rule, with its worst case and its class probabilities.
 
+Telling when the gold labels are too few to separate the best committees.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from msgspec import structs
 
-from votebound_core.committee.greedy import Found
-from votebound_core.committee.labeling import Labeling
+from votebound_core.committee.greedy import Committee, Found
 from votebound_core.committee.programs.program import worst_case_error
-from votebound_core.committee.rates import measured_labelers
+from votebound_core.committee.rates import Labeling, measured_labelers
 from votebound_core.committee.space import SearchPlan, plan_search
-from votebound_core.data.arrays import NONE
 from votebound_core.data.split import Training
 from votebound_core.data.task import Task
-from votebound_core.data.votes import dense, take_columns
+from votebound_core.data.votes import NONE, Codes, dense, flip, plurality, take_columns
 from votebound_core.errors import InputError
 from votebound_core.label_model import LabelModel, fit_to_shares, from_error_rates
 from votebound_core.notes import Note, note
@@ -67,9 +69,9 @@ def winning_committee(
     notes = [note("rates_contradict")] if worst_case is None else []
     if found.infeasible:
         notes.append(note("infeasible", count=found.infeasible))
-    if not task.quotes:
+    if not task.stated_errors:
         return _compared(Winner(rule, worst_case, None, tuple(notes)), training, model, columns)
-    weights = from_error_rates([task.quotes[at] for at in columns], training.n_classes)
+    weights = from_error_rates([task.stated_errors[at] for at in columns], training.n_classes)
     return Winner(structs.replace(rule, weights=weights), worst_case, None, tuple(notes))
 
 
@@ -94,3 +96,32 @@ def _compared(
     patterns = Labeling(own, chances).merged(own)
     weights = fit_to_shares(patterns.votes, patterns.mass)
     return replace(winner, rule=structs.replace(winner.rule, weights=weights))
+
+
+MANY = 3  # other committees; with fewer, the winner hardly stands for a crowd of equals
+ROWS = 2000  # on which two committees' answers are compared
+
+
+def tie_notes(training: Training, search: SearchPlan, found: Found) -> Iterator[Note]:
+    """Name the runners-up that are within one standard error of the winner, if there are many.
+
+    Where two committees answer differently on a share d of the items, n gold labels measure the
+    difference of their errors with a standard error of about the root of d / n.
+    """
+    if found.members is None or len(found.runners_up) < MANY:
+        return
+    rows = np.random.default_rng(0).choice(len(training.gold), min(ROWS, len(training.gold)), False)
+    votes = dense(take_columns(training.votes[rows], search.columns))
+    votes = flip(votes, np.isin(search.columns, search.flipped))
+
+    def answers(committee: Committee) -> Codes:
+        return plurality(votes[:, committee], training.n_classes)[0]
+
+    gold, winner = np.count_nonzero(training.gold != NONE), answers(found.members)
+    tied = [
+        " + ".join(search.names[at] for at in other)
+        for other, gap in found.runners_up
+        if gap < np.sqrt((answers(other) != winner).mean() / gold)
+    ]
+    if len(tied) >= MANY:
+        yield note("tied", count=len(tied), gold=int(gold), example=tied[0])

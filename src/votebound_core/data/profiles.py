@@ -6,9 +6,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec import Struct
 
-from votebound_core.data.arrays import NONE, Codes, Floats, Ints
 from votebound_core.data.task import Task
 from votebound_core.data.votes import (
+    NONE,
+    Codes,
+    Floats,
+    Ints,
     Votes,
     cast_votes,
     dense,

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from votebound_core.data.arrays import NONE, Codes, Ints, Mask
 from votebound_core.data.task import Task
-from votebound_core.data.votes import Votes, recode, tally
+from votebound_core.data.votes import NONE, Codes, Ints, Mask, Votes, recode, tally
 from votebound_core.settings import Settings
 
 AUDIT_STREAM = 4  # keeps these keys apart from every other use of the seed
@@ -55,7 +54,7 @@ def with_audit(task: Task, settings: Settings) -> Task:
     """Return the task with its audit rows drawn. Rows that were drawn before are kept."""
     if task.audit is not None:
         return task
-    audit = draw_audit(task.drawn(), task.groups, settings, task.quotes is not None)
+    audit = draw_audit(task.drawn(), task.groups, settings, task.stated_errors is not None)
     return replace(task, audit=audit)
 
 

@@ -6,8 +6,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from votebound_core.data.arrays import NONE, Codes, Ints, Mask
-from votebound_core.data.votes import Votes
+from votebound_core.data.votes import NONE, Codes, Ints, Mask, Votes
 from votebound_core.notes import Note
 
 # A column of the votes' table, a labeling tool's control questions, or a table beside the votes.
@@ -63,7 +62,7 @@ class Task:
     groups: Ints | None = None  # each item's group, numbered from 0 in order of first appearance
     audit: Mask | None = None  # the rows set aside for the certificate, once they are drawn
     gold_moved: bool = False  # the source says that its gold was drawn at random, then moved
-    quotes: tuple[float | None, ...] | None = None  # a quoted error limit for each labeler
+    stated_errors: tuple[float | None, ...] | None = None  # a quoted error limit for each labeler
     prices: tuple[float, ...] | None = None  # of one vote, for each labeler
     reading: VoteReading = field(default_factory=VoteReading)
     roles: Roles = field(default_factory=Roles)

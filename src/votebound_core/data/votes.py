@@ -1,4 +1,6 @@
-"""A table of votes, items by labelers, and ways to count and rearrange it.
+"""Names for the array types in use, and a way to number rows within their groups.
+
+A table of votes, items by labelers, and ways to count and rearrange it.
 
 A table is an array of class numbers. A large one that is nearly empty, as crowds give, is held as
 `SparseVotes`, so that time and memory follow the votes cast. Functions that take `Votes` take both.
@@ -7,11 +9,26 @@ A table is an array of class numbers. A large one that is nearly empty, as crowd
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from votebound_core.data.arrays import NONE, Codes, Floats, Ints, Mask
+Codes = NDArray[np.int8]  # class numbers, or NONE
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+NONE = -1  # no vote, or no gold label
+
+
+def places_in_groups(groups: Ints) -> Ints:
+    """Number the rows of each group from 0, in the order given."""
+    order = np.argsort(groups, kind="stable")
+    places = np.empty(len(groups), dtype=int)
+    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return places
+
 
 SPARSE_FROM = 4_000_000  # cells; a smaller table is held whole however empty it is
 SPARSE_BELOW = 0.05  # the share of cells with a vote

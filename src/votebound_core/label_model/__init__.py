@@ -1,7 +1,7 @@
 """The label model: class probabilities for every item, from all the votes and a little gold."""
 
+from votebound_core.label_model.blend import fit_to_shares
 from votebound_core.label_model.fit import fit_label_model
 from votebound_core.label_model.model import LabelModel, from_error_rates, likeliest
-from votebound_core.label_model.regression import fit_to_shares
 
 __all__ = ["LabelModel", "fit_label_model", "fit_to_shares", "from_error_rates", "likeliest"]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from votebound_core.data.arrays import NONE, Codes, Floats, Ints, Mask
-from votebound_core.label_model.onehot import Sparse, tallied
+from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask
+from votebound_core.label_model.model import Sparse, tallied
 
 CLEARLY = 2.0  # standard errors below chance on the gold, past which a labeler is read backwards
 CONSENSUS_WORTH = 5.0  # gold rows that the other labelers are worth, in choosing between opposites

@@ -9,11 +9,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from votebound_core.notes import certificates, formats, method, reading, review
+from votebound_core.notes import guarantees, method, reading
 from votebound_core.wording import at_most, counted, in_python, listed
 
-SENTENCES = formats.SENTENCES | reading.SENTENCES | method.SENTENCES | certificates.SENTENCES
-SENTENCES |= review.SENTENCES
+SENTENCES = reading.SENTENCES | method.SENTENCES | guarantees.SENTENCES
 
 
 class Note(Struct, frozen=True):

@@ -12,8 +12,18 @@ from typing import ClassVar
 import numpy as np
 from msgspec import Struct
 
-from votebound_core.data.arrays import NONE, Codes, Floats, Ints, Mask
-from votebound_core.data.votes import TIE, Votes, dense, leading, row_blocks
+from votebound_core.data.votes import (
+    NONE,
+    TIE,
+    Codes,
+    Floats,
+    Ints,
+    Mask,
+    Votes,
+    dense,
+    leading,
+    row_blocks,
+)
 from votebound_core.rules.rule import Rule, require
 
 MAX_MEMBERS = 64
@@ -28,7 +38,7 @@ class Prefix(Struct, frozen=True, array_like=True):
     likely: tuple[tuple[int, float], ...]  # classes and probabilities; the others share the rest
 
 
-class Step(Struct, frozen=True, kw_only=True):
+class CascadeStep(Struct, frozen=True, kw_only=True):
     """What a member costs, and what its vote does to a prefix that the table lacks."""
 
     price: float
@@ -41,7 +51,7 @@ class CascadeRule(Rule, frozen=True, kw_only=True, tag="cascade"):
 
     noun: ClassVar[str] = "cascade"
 
-    steps: tuple[Step, ...]  # one for each member
+    steps: tuple[CascadeStep, ...]  # one for each member
     table: tuple[Prefix, ...]
 
     def __post_init__(self) -> None:
@@ -60,7 +70,7 @@ class CascadeRule(Rule, frozen=True, kw_only=True, tag="cascade"):
         heard = (table != NONE) & (np.arange(table.shape[1]) < asked[:, None])
         return answers, tied | ~heard.any(axis=1)
 
-    def chances(self, votes: Votes) -> Floats:
+    def answer_probabilities(self, votes: Votes) -> Floats:
         return self._follow(dense(votes))[0]
 
     def undecided(self, votes: Codes) -> Mask:
@@ -130,7 +140,7 @@ class CascadeRule(Rule, frozen=True, kw_only=True, tag="cascade"):
         )
 
 
-def _sound(step: Step) -> bool:
+def _sound(step: CascadeStep) -> bool:
     return 0 <= step.price < inf and 0 < step.odds < 1e12 and 0 <= step.stop_at <= 1
 
 

@@ -5,9 +5,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from votebound_core.data.arrays import Codes, Floats, Ints, Mask
 from votebound_core.data.task import Task
-from votebound_core.data.votes import Votes, dense, flip, leading, plurality, tally
+from votebound_core.data.votes import (
+    Codes,
+    Floats,
+    Ints,
+    Mask,
+    Votes,
+    dense,
+    flip,
+    leading,
+    plurality,
+    tally,
+)
 from votebound_core.label_model import LabelModel
 from votebound_core.rules.rule import Rule, require
 from votebound_core.settings import COMMITTEE_METHODS
@@ -45,7 +55,7 @@ class CommitteeRule(Rule, frozen=True, kw_only=True, tag="committee"):
             answers = leading(self._counts(votes))[0]
         return answers, tied
 
-    def chances(self, votes: Votes) -> Floats:
+    def answer_probabilities(self, votes: Votes) -> Floats:
         """Where the weights favour another class than the answer, the two share the lead evenly."""
         assert self.weights is not None
         if len(self.answers) == 1:

@@ -5,9 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from votebound_core.data.arrays import NONE, Codes, Floats, Mask
 from votebound_core.data.task import Task
-from votebound_core.data.votes import Votes, dense, row_blocks, take_columns
+from votebound_core.data.votes import (
+    NONE,
+    Codes,
+    Floats,
+    Mask,
+    Votes,
+    dense,
+    row_blocks,
+    take_columns,
+)
 from votebound_core.rules.rule import Rule
 
 Labels = dict[str, Sequence[Any]]  # columns by name; None is an empty cell

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from votebound_core.data.arrays import NONE, Codes, Mask
 from votebound_core.data.profiles import gold_record
 from votebound_core.data.split import Training
 from votebound_core.data.task import Task
-from votebound_core.data.votes import Votes, votes_per_labeler
+from votebound_core.data.votes import NONE, Codes, Mask, Votes, votes_per_labeler
 from votebound_core.label_model import LabelModel
 from votebound_core.rules.committee import committee_rule
 from votebound_core.rules.rule import Rule

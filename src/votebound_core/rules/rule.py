@@ -6,9 +6,17 @@ from typing import ClassVar
 import numpy as np
 from msgspec import Struct
 
-from votebound_core.data.arrays import Codes, Floats, Ints, Mask
 from votebound_core.data.task import Task
-from votebound_core.data.votes import Votes, recode, row_blocks, take_columns
+from votebound_core.data.votes import (
+    Codes,
+    Floats,
+    Ints,
+    Mask,
+    Votes,
+    recode,
+    row_blocks,
+    take_columns,
+)
 from votebound_core.limits import check_shape
 
 
@@ -16,7 +24,8 @@ class Rule(Struct, frozen=True, kw_only=True, tag_field="kind", rename={"members
     """Labels an item from its members' votes. A rule's fields are also its saved form.
 
     The public methods take a column for each member, coded as positions in `classes`. A kind of
-    rule fills in `decide` and `chances`, which see classes numbered by their place in `answers`.
+    rule fills in `decide` and `answer_probabilities`, which see classes numbered by their place in
+    `answers`.
     """
 
     noun: ClassVar[str]  # what the kind is called in a sentence
@@ -50,7 +59,7 @@ class Rule(Struct, frozen=True, kw_only=True, tag_field="kind", rename={"members
         """Return each row's answer, and whether that came from a tie or from no votes."""
         raise NotImplementedError
 
-    def chances(self, votes: Votes) -> Floats:
+    def answer_probabilities(self, votes: Votes) -> Floats:
         """Return rows by answers: the probabilities, of which the answer's is the highest."""
         raise NotImplementedError
 
@@ -74,7 +83,7 @@ class Rule(Struct, frozen=True, kw_only=True, tag_field="kind", rename={"members
         """Return rows by `classes`. A class that the rule cannot answer has probability 0."""
         found = np.zeros((len(votes), len(self.classes)))
         for rows in row_blocks(votes, len(self.answers)):
-            found[rows, self.order] = self.chances(recode(votes[rows], self.order))
+            found[rows, self.order] = self.answer_probabilities(recode(votes[rows], self.order))
         return found
 
     def votes_in(self, task: Task, rows: Ints | Mask | None = None) -> Votes:

@@ -4,9 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from votebound_core.data.arrays import Codes, Floats, Mask
 from votebound_core.data.task import Task
-from votebound_core.data.votes import TIE, Votes, leading, votes_per_row
+from votebound_core.data.votes import TIE, Codes, Floats, Mask, Votes, leading, votes_per_row
 from votebound_core.label_model import LabelModel
 from votebound_core.rules.rule import Rule, require
 
@@ -25,10 +24,10 @@ class WeightedRule(Rule, frozen=True, kw_only=True, tag="weighted"):
         return tuple(self.members[at] for at in np.flatnonzero(self.weights.influence() < 0))
 
     def decide(self, votes: Votes) -> tuple[Codes, Mask]:
-        answers, tied = leading(self.chances(votes), TIE)
+        answers, tied = leading(self.answer_probabilities(votes), TIE)
         return answers, tied | (votes_per_row(votes) == 0)
 
-    def chances(self, votes: Votes) -> Floats:
+    def answer_probabilities(self, votes: Votes) -> Floats:
         if len(self.answers) == 1:
             return np.ones((len(votes), 1))
         return self.weights.probabilities(votes)

@@ -5,17 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from votebound_core.data.arrays import NONE, Codes, Ints
 from votebound_core.data.profiles import gold_record
 from votebound_core.data.task import Task
-from votebound_core.data.votes import Votes, recode
+from votebound_core.data.votes import NONE, Codes, Ints, Votes, recode
 from votebound_core.errors import InputError, NotApplicableError
 from votebound_core.result import Result
 from votebound_core.rules.cascade import CascadeRule
 from votebound_core.rules.weighted import WeightedRule
 from votebound_core.settings import COMMITTEE_METHODS, Settings
-from votebound_core.study.design import BASELINES, CASCADE, Trial
-from votebound_core.study.score import Score
+from votebound_core.study.design import BASELINES, CASCADE, Score, Trial
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from tests.tables import make_task
 from votebound.cli.main import app
-from votebound.reviews.folder import Folder
-from votebound_core.certificates.review import risk
 from votebound_core.label_model import from_error_rates
+from votebound_core.review import risk
+from votebound_io.review.folder import Folder
 
 
 class Team:

@@ -8,14 +8,14 @@ import pandas as pd
 import pytest
 
 from votebound import InputError
-from votebound.reviews.folder import Folder
-from votebound.reviews.items import Items
-from votebound.reviews.state import FirstForm
-from votebound_core.certificates.review.rounds import advance
 from votebound_core.notes import note
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import read_task
 from votebound_core.records import from_bytes, to_json
+from votebound_core.review.rounds import advance
+from votebound_io.options import ReadOptions
+from votebound_io.review.folder import Folder
+from votebound_io.review.items import ReviewItems
+from votebound_io.review.state import FirstForm
+from votebound_io.tasks import read_task
 
 RELEASED = Path(__file__).parents[2] / "fixtures" / "reviews-0.2.0"
 UNKNOWN = note("unknown_source", count=15, name="earlier").text()
@@ -52,7 +52,7 @@ def test_a_learning_review_goes_on_from_its_batch_and_its_labels(team, released)
     """Its next draws depend on the label model, so the method itself says what they should be."""
     released("learn")
     old = from_bytes((team.out / "review.state").read_bytes(), FirstForm)
-    votes = Items(read_task(team.file, ReadOptions()), (), ()).votes
+    votes = ReviewItems(read_task(team.file, ReadOptions()), (), ()).votes
     truth = np.array([old.classes.index(team.truth[name]) for name in sorted(team.truth)])
     progress, answers = old.progress, old.answers.copy()
     while len(rows := (progress := advance(progress, votes, answers, 2)).awaited(answers)):

@@ -12,11 +12,11 @@ from openpyxl import load_workbook
 
 from tests.services import votebound
 from votebound import InputError
-from votebound.cli.terminal.review import show_demo
-from votebound.reviews import ongoing
-from votebound.reviews.folder import Folder
-from votebound_core.certificates.review import rounds
+from votebound import ongoing_review as ongoing
+from votebound.cli.show_review import show_demo
 from votebound_core.notes import note
+from votebound_core.review import rounds
+from votebound_io.review.folder import Folder
 
 NEAR_TARGET = 70  # one run may miss 50 by a little, and labels on the wrong rows by a lot
 

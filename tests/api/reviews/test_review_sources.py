@@ -9,8 +9,8 @@ import pytest
 
 import votebound
 from votebound import InputError
-from votebound.reviews.folder import Folder
 from votebound_core.notes import note
+from votebound_io.review.folder import Folder
 
 OTHER = {"ham": "spam", "spam": "ham"}
 

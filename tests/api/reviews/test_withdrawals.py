@@ -5,16 +5,16 @@ import pytest
 from scipy.stats import binom
 
 from benchmarks.review import Case, Withdrawal, play
-from votebound_core.certificates.review import rounds
-from votebound_core.certificates.review.audit import NO_AUDIT, UNDECIDABLE, Audit
-from votebound_core.certificates.review.log import AnswerLog, Source
-from votebound_core.certificates.review.rounds import Batch, Goal, Progress, after_withdrawal
+from votebound_core.review import rounds
+from votebound_core.review.audit import NO_AUDIT, UNDECIDABLE, Audit
+from votebound_core.review.log import AnswerLog, AnswerSource
+from votebound_core.review.rounds import Batch, Goal, ReviewProgress, after_withdrawal
 
 KINDS = ("unknown", "batch", "column", "file")
 
 
 def add(log, kind, labels, name="a"):
-    return log.restate(Source(kind, name), np.array(labels, np.int8), time=1)
+    return log.restate(AnswerSource(kind, name), np.array(labels, np.int8), time=1)
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0)])
@@ -24,7 +24,7 @@ def test_the_higher_source_counts_whenever_it_came_and_uncovers_the_next_when_it
         log = add(log, KINDS[at], [at, -1])
     for at in (3, 2, 1, 0):
         assert list(log.answers) == [at, -1]
-        log = log.withdraw(Source(KINDS[at], "a"), time=2)
+        log = log.withdraw(AnswerSource(KINDS[at], "a"), time=2)
     assert (list(log.answers), list(log.times)) == ([-1, -1], [1] * 4 + [2] * 4)
 
 
@@ -50,14 +50,14 @@ def test_when_a_review_begins_afresh(allowance, withdrawn, answered, afresh):
     rows, answers = np.arange(200), np.zeros(600, np.int8)
     answers[: 200 + withdrawn] = -1
     audit = Audit(rows, np.zeros(200, np.int8), np.zeros(200), rows < 100, 10, allowance, 0.25)
-    progress = Progress(Goal(0.1), (Batch("audit", rows[:100]),), audit)
+    progress = ReviewProgress(Goal(0.1), (Batch("audit", rows[:100]),), audit)
     after = after_withdrawal(progress, answers, np.array(answered, int))
     assert (after.audit is None, len(after.awaited(answers))) == (afresh, 0 if afresh else 100)
 
 
 def test_a_few_withdrawn_rows_are_just_asked_for():
     none, answers = np.zeros(0, int), np.full(20, -1, np.int8)
-    progress = Progress(Goal(0.1), audit=Audit(none, none, none, none > 0, 2, NO_AUDIT, 0.0))
+    progress = ReviewProgress(Goal(0.1), audit=Audit(none, none, none, none > 0, 2, NO_AUDIT, 0.0))
     after = rounds.advance(after_withdrawal(progress, answers, none), None, answers, 2)
     assert [(batch.stage, len(batch.rows)) for batch in after.batches] == [("withdrawn", 20)]
 

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 from tests.tables import codes, make_task, task_of
-from votebound_core.cascade import sample as sampling
-from votebound_core.cascade.sample import Sample, draw_sample
-from votebound_core.cascade.stages import first_stage, next_stage
+from votebound_core.cascade import stages as sampling
+from votebound_core.cascade.stages import FittingRows, first_stage, fitting_rows, next_stage
 from votebound_core.cascade.stopping import best_policies
 from votebound_core.data.split import training_rows, with_audit
 from votebound_core.data.votes import cast_votes, recode, sparse_votes
@@ -107,7 +106,7 @@ def test_a_limit_below_every_price_names_the_least_cost():
 
 def test_backward_induction_beats_every_other_stopping_table():
     task = make_task([0.2, 0.2, 0.15], items=4000, gold=400)[0]
-    sample = draw_sample(*model_of(task), np.array([1.0, 2.0, 3.0]))
+    sample = fitting_rows(*model_of(task), np.array([1.0, 2.0, 3.0]))
     stages = [first_stage(sample)]
     for candidate in range(3):
         stages.append(next_stage(sample, stages[-1], candidate))
@@ -180,7 +179,7 @@ def test_a_prefix_gets_no_credit_for_an_answer_that_leads_by_luck():
     rng, errors, ones = np.random.default_rng(0), [], np.ones(40)
     for _ in range(300):
         mass, votes = np.eye(2)[rng.integers(2, size=40)], rng.integers(2, size=(40, 1))
-        sample = Sample(
+        sample = FittingRows(
             np.arange(1), np.ones(1), votes.astype(np.int8), ones, mass, ones, None, None
         )
         errors.append(next_stage(sample, first_stage(sample), 0).wrong.sum() / 40)

@@ -7,8 +7,8 @@ import pytest
 from scipy.special import rel_entr
 from scipy.stats import hypergeom
 
-from votebound_core.certificates import position
-from votebound_core.certificates.position import lie_together
+from votebound_core.certificates import randomness as position
+from votebound_core.certificates.randomness import lie_together
 
 CHANCES = ("_chance_of_neighbours", "_chance_of_stretches", "_chance_of_short_gaps")
 

@@ -16,7 +16,7 @@ from votebound_core.committee.programs import joint
 from votebound_core.committee.programs.general import General
 from votebound_core.committee.programs.solver import Solver
 from votebound_core.committee.programs.two_class import Joint
-from votebound_core.committee.rates_alone import rates_alone
+from votebound_core.committee.rates import rates_alone
 from votebound_core.errors import SolverError
 from votebound_core.selection import bound
 from votebound_core.settings import Settings
@@ -103,12 +103,14 @@ def test_large_general_programs(size, classes, missing):
 def test_quotes_enter_as_upper_limits(seed, method, size):
     task, truth = make_task([0.2] * size, 150, 0, seed=seed)
     slack = np.random.default_rng(seed).uniform(0, 0.1, size)
-    quotes = (task.votes != truth[:, None]).mean(axis=0) + slack
-    result = ours(replace(task, quotes=tuple(quotes)), method)
+    stated_errors = (task.votes != truth[:, None]).mean(axis=0) + slack
+    result = ours(replace(task, stated_errors=tuple(stated_errors)), method)
     if method == "joint":
-        assert same(result.worst_case_error, reference.joint(task.votes, quotes, (0, 1)))
+        assert same(result.worst_case_error, reference.joint(task.votes, stated_errors, (0, 1)))
     else:
-        assert same(result.worst_case_error, reference.pairwise(task.votes, quotes, limits=True))
+        assert same(
+            result.worst_case_error, reference.pairwise(task.votes, stated_errors, limits=True)
+        )
     assert (result.rule.predict(task.votes)[0] != truth).mean() <= result.worst_case_error + 1e-9
 
 

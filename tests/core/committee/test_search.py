@@ -21,12 +21,11 @@ from votebound_core.committee.lower_bounds.pairwise import swapped
 from votebound_core.committee.programs import general
 from votebound_core.committee.programs.program import program_for
 from votebound_core.committee.programs.two_class import pairwise_matrix
-from votebound_core.committee.pruning import screen_for, solve_blocks
-from votebound_core.committee.search import search
-from votebound_core.reading.options import ReadOptions
-from votebound_core.reading.tasks import read_task
+from votebound_core.committee.search import screen_for, search, solve_blocks
 from votebound_core.selection import select
 from votebound_core.settings import Settings
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import read_task
 
 KINDS = {
     "pairwise": ("pairwise", 2, 0.0),
@@ -58,7 +57,7 @@ def random_plan(kind, rates, seed, min_size=1):
     task.votes[:, 5] = task.votes[:, 2]
     if rates == "quoted":
         wrong = ((task.votes >= 0) & (task.votes != truth[:, None])).mean(axis=0)
-        task = replace(task, quotes=tuple(wrong + rng.choice([0, 0.05], 8)))
+        task = replace(task, stated_errors=tuple(wrong + rng.choice([0, 0.05], 8)))
     estimator = "plugin" if rates == "plugin" else "pooled"
     return search_plan(task, Settings(method, estimator, min_size, 7, audit=0))
 
@@ -168,7 +167,7 @@ def test_a_task_of_many_items_is_searched_on_a_sample_and_bounded_on_all_rows(ra
     task, truth = make_task(errors, 14_000, 2000, classes=3, missing=0.1, shared=0)
     if rates == "quoted":
         wrong = ((task.votes >= 0) & (task.votes != truth[:, None])).mean(axis=0)
-        task = replace(task, quotes=tuple(wrong + 0.01))
+        task = replace(task, stated_errors=tuple(wrong + 0.01))
     options = Settings("joint", "plugin" if rates == "plugin" else "pooled", max_size=3)
     result, whole = select(task, options), select(task, replace(options, shortlist=0))
     assert len(search_plan(task, options).problem.votes) < 10_000

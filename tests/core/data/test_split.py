@@ -70,7 +70,7 @@ def test_the_audit_takes_its_share_of_the_gold_rows_or_groups(share, gold, quote
 @pytest.mark.parametrize(("gold", "audited"), [(50, 50), (51, 25)])
 def test_with_quoted_rates_all_the_gold_is_audited_if_half_the_rows_remain(gold, audited, size):
     task, _ = make_task([0.2], items=100 * size, gold=gold * size)
-    task = replace(task, quotes=(0.3,), groups=np.arange(100 * size) // size)
+    task = replace(task, stated_errors=(0.3,), groups=np.arange(100 * size) // size)
     assert with_audit(task, Settings()).audit.sum() == audited * size
 
 

@@ -8,8 +8,8 @@ import pytest
 from votebound_core.data.votes import cast_votes, sparse_votes
 from votebound_core.errors import InputError
 from votebound_core.label_model import copies, fit, fit_label_model, scorers
-from votebound_core.label_model.observed import observe
-from votebound_core.label_model.onehot import one_hot, summed, tallied
+from votebound_core.label_model.model import one_hot, summed, tallied
+from votebound_core.label_model.scorers import observe
 from votebound_core.records import to_json
 
 GOOD_AND_WEAK = [0.85, 0.85, 0.85, 0.6]

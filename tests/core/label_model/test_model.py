@@ -7,8 +7,8 @@ import pytest
 
 from votebound_core.data import votes as votes_module
 from votebound_core.label_model import LabelModel, fit_to_shares
-from votebound_core.label_model.onehot import one_hot, softmax
-from votebound_core.label_model.regression import regress
+from votebound_core.label_model.blend import regress
+from votebound_core.label_model.model import one_hot, softmax
 from votebound_core.records import from_json, to_json
 
 

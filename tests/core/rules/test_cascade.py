@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from tests.tables import make_task, task_of
-from votebound_core.certificates.drift.habits import member_votes
 from votebound_core.data.votes import cast_votes, recode, sparse_votes
+from votebound_core.drift import member_votes
 from votebound_core.errors import InputError
 from votebound_core.result import saved_rule
 from votebound_core.saved_rule import FORMAT, rule_from_fields

@@ -41,7 +41,7 @@ def test_probabilities_agree_with_the_answer_and_survive_saving(method, classes)
 
 def test_a_committee_chosen_by_quotes_has_probabilities():
     task, _ = make_task([0.1, 0.1, 0.1], gold=0, shared=0)
-    rule = select(replace(task, quotes=(0.15, 0.15, 0.15)), Settings(min_size=3)).rule
+    rule = select(replace(task, stated_errors=(0.15, 0.15, 0.15)), Settings(min_size=3)).rule
     agreed, split = rule.probabilities(np.array([[1, 1, 1], [1, 1, 0]], dtype=np.int8))[:, 1]
     assert agreed > split == pytest.approx(0.85)
 

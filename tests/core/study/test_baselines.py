@@ -8,8 +8,7 @@ from scipy.optimize import linprog
 
 from votebound_core.data.votes import cast_votes, sparse_votes
 from votebound_core.errors import NotApplicableError
-from votebound_core.study.adversarial import solve_game
-from votebound_core.study.baselines import BASELINES, SMOOTHING, dawid_skene_posterior
+from votebound_core.study.baselines import BASELINES, SMOOTHING, dawid_skene_posterior, solve_game
 
 
 def codes(values):

@@ -4,16 +4,17 @@ from dataclasses import astuple
 
 import pytest
 
-from votebound.report.figures import accuracy_figure, bound_figure, data_url
-from votebound_core.study.groups import all_tasks, ranked_groups
-from votebound_core.study.score import Score
+from votebound.views.charts import accuracy_figure, bound_figure, data_url
+from votebound_core.study.design import Score
 from votebound_core.study.summary import (
     Arm,
     accuracy_table,
+    all_tasks,
     arms,
     bound_checks,
     gold_amounts,
     margins,
+    ranked_groups,
     reasons,
 )
 

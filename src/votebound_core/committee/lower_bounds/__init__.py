@@ -7,7 +7,7 @@ a candidate that is proved infeasible. How a point was found never matters for c
 from collections.abc import Callable
 from typing import Protocol
 
-from votebound_core.data.arrays import Floats, Ints
+from votebound_core.data.votes import Floats, Ints
 
 # Given some candidates' positions and their cutoffs, it returns their lower bounds. It may stop
 # working on a candidate whose bound has passed its cutoff.

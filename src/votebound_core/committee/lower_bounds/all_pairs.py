@@ -5,7 +5,7 @@ import numpy as np
 from votebound_core.committee.programs.general import VOTE, General, class_scores
 from votebound_core.committee.programs.program import Program
 from votebound_core.committee.programs.two_class import Joint, Mistakes, Pairwise
-from votebound_core.data.arrays import NONE, Codes, Floats, Ints
+from votebound_core.data.votes import NONE, Codes, Floats, Ints
 
 SLACK = 1e-9  # rates that are infeasible by less than this are left to the solver
 SLAB = 2048  # rows handled at once

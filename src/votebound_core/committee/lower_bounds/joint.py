@@ -8,12 +8,12 @@ import numpy as np
 
 from votebound_core.committee.greedy import TIE
 from votebound_core.committee.lower_bounds import Stage
+from votebound_core.committee.programs import BATCH_CELLS, NO_POINT, Problem
 from votebound_core.committee.programs.general import Extensions, General, support
 from votebound_core.committee.programs.joint import JointBatch, JointSolver
-from votebound_core.committee.programs.problem import BATCH_CELLS, NO_POINT, Problem
 from votebound_core.committee.programs.smoothed_dual import Approach, Schedule, approach, refuted
 from votebound_core.committee.programs.two_class import Joint
-from votebound_core.data.arrays import Floats, Ints
+from votebound_core.data.votes import Floats, Ints
 
 WHOLE = Schedule(first=3, last=46, rounds=22, fewest=3)
 LARGE = Schedule(first=8, last=125, rounds=20)

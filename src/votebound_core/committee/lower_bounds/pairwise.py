@@ -9,9 +9,9 @@ from itertools import combinations
 import numpy as np
 
 from votebound_core.committee.lower_bounds import Stage
-from votebound_core.committee.programs.problem import MARGIN, NO_POINT, RESIDUAL
+from votebound_core.committee.programs import MARGIN, NO_POINT, RESIDUAL
 from votebound_core.committee.programs.two_class import Pairwise, PairwiseBatch, pairwise_matrix
-from votebound_core.data.arrays import Floats, Ints
+from votebound_core.data.votes import Floats, Ints
 
 CACHED = 1 << 15  # numbers in one array, so that a round's arrays stay in the processor's cache
 FEW = 3  # for fewer candidates, solving is quicker than another round

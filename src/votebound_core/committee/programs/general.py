@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from votebound_core.committee.programs import Problem
 from votebound_core.committee.programs.joint import JointBatch, Patterns, as_share, solve_joint
-from votebound_core.committee.programs.problem import Problem
-from votebound_core.data.arrays import NONE, Codes, Floats, Ints
+from votebound_core.data.votes import NONE, Codes, Floats, Ints
 
 FEW_PATTERNS = 6000
 VOTE = np.int16(128)  # a class's score is this for each vote, less its number, which breaks ties

@@ -20,7 +20,7 @@ from votebound_core.committee.programs.smoothed_dual import (
     refuted,
 )
 from votebound_core.committee.programs.solver import Solver
-from votebound_core.data.arrays import NONE, Codes, Floats, Ints, Mask
+from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask
 
 FEW_COLUMNS = 100  # so few are all given to the solver at once
 MANY_COLUMNS = 1024  # past this, column generation beats one model that many programs share

@@ -6,10 +6,10 @@ its rates contradict each other.
 
 from dataclasses import replace
 
+from votebound_core.committee.programs import Problem
 from votebound_core.committee.programs.general import General
-from votebound_core.committee.programs.problem import Problem
 from votebound_core.committee.programs.two_class import Joint, Pairwise
-from votebound_core.data.arrays import NONE
+from votebound_core.data.votes import NONE
 
 Program = Pairwise | Joint | General
 

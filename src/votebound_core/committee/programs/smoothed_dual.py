@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from votebound_core.committee.programs.problem import MARGIN, NO_POINT, RESIDUAL
-from votebound_core.data.arrays import Codes, Floats, Ints, Mask
+from votebound_core.committee.programs import MARGIN, NO_POINT, RESIDUAL
+from votebound_core.data.votes import Codes, Floats, Ints, Mask
 
 LONGEST_STEP = 6.0  # in any one log-odds
 SHORT_STEP = 4.0  # after a shorter step the point may well be feasible

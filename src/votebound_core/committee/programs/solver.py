@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from votebound_core.data.arrays import Floats, Ints
+from votebound_core.data.votes import Floats, Ints
 from votebound_core.errors import SolverError
 
 try:

@@ -10,10 +10,10 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from votebound_core.committee.programs import Problem
 from votebound_core.committee.programs.joint import JointBatch, JointSolver, Patterns, as_share
-from votebound_core.committee.programs.problem import Problem
 from votebound_core.committee.programs.solver import Solver
-from votebound_core.data.arrays import Floats, Ints
+from votebound_core.data.votes import Floats, Ints
 
 SLAB = 2048  # cases handled at once: enough for fast matrix products, few enough to stay in cache
 

@@ -1,0 +1,88 @@
+"""Cutting the user's items into batches, and matching the votes that come back with their items."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from votebound_core.data.votes import Ints
+from votebound_core.errors import InputError
+
+
+def batches(items: Any, rows: Ints, size: int) -> Iterator[tuple[Ints, Any]]:
+    """Yield these rows a batch at a time, each with its items in the user's kind of container."""
+    cuts = [slice(start, start + size) for start in range(0, len(rows), size)]
+    # Arrow, which also holds pandas' text, copies a whole column of several chunks to take any
+    # rows from it. So the rows are taken once, and the batches are slices.
+    if hasattr(items, "iloc"):
+        taken = items.iloc[rows]
+        return ((rows[cut], taken.iloc[cut].copy()) for cut in cuts)
+    if hasattr(items, "to_pylist"):
+        taken = items.take(rows)
+        return ((rows[cut], taken[cut]) for cut in cuts)
+    if hasattr(items, "__array__"):  # NumPy, Polars and tensors
+        return ((rows[cut], items[rows[cut]]) for cut in cuts)
+    kind = tuple if isinstance(items, tuple) else list
+    return ((rows[cut], kind(items[row] for row in rows[cut].tolist())) for cut in cuts)
+
+
+def has_keys(returned: Any) -> bool:
+    """Say whether this is a dict or a pandas Series, whose keys say which item a vote is for."""
+    return isinstance(returned, Mapping) or (hasattr(returned, "iloc") and returned.ndim == 1)
+
+
+def in_order_of(batch: Any, returned: Any, member: str) -> list[Any]:
+    """Return the votes of a dict or a Series in the order of the batch.
+
+    The keys may be the batch's index, the positions in it, the items or one column of them.
+    """
+    is_dict, indexed = isinstance(returned, Mapping), hasattr(batch, "iloc")
+    votes = list(returned.values()) if is_dict else returned.tolist()
+    if indexed and not is_dict and returned.index.equals(batch.index):
+        return votes
+    keys = list(returned) if is_dict else returned.index.tolist()
+    own, positions = _listed(batch.index if indexed else batch), list(range(len(batch)))
+    orders = [_order(keys, own, may_repeat=not indexed)]
+    # A Series that was made from a list counts from 0. Any other order may be another table's.
+    if is_dict or keys == positions:
+        orders.append(_order(keys, positions))
+    if not any(orders) and hasattr(batch, "columns"):
+        orders = [_order(keys, column) for column in _columns(batch)]
+    elif not any(orders) and indexed:
+        orders = [_order(keys, batch.tolist(), may_repeat=True)]
+    found = set(filter(None, orders))
+    if len(found) == 1:
+        return [votes[at] for at in found.pop()]
+    what = "dict whose keys" if is_dict else "Series whose index labels"
+    fault = "fit the batch in more than one order" if found else "do not name each item just once"
+    raise InputError(
+        f"the function for {member} returned a {what} {fault}, so its votes cannot be matched "
+        "with the items; return a list with a vote for each item, in the order of the batch"
+    )
+
+
+def _order(keys: list[Any], names: Sequence[Any], may_repeat: bool = False) -> tuple[int, ...]:
+    """Return the position of each name among the keys, or nothing unless the two are the same."""
+    try:
+        place, distinct = {key: at for at, key in enumerate(keys)}, set(names)
+    except TypeError:  # items such as lists are no keys
+        return ()
+    if place.keys() != distinct:
+        return ()
+    if keys == names:
+        return tuple(range(len(keys)))
+    if len(place) < len(keys) or (len(distinct) < len(names) and not may_repeat):
+        return ()
+    return tuple(place[name] for name in names)
+
+
+def _columns(frame: Any) -> list[list[Any]]:
+    columns = (column for _, column in frame.items()) if hasattr(frame, "iloc") else frame.columns
+    return [_listed(frame[each] if isinstance(each, str) else each) for each in columns]
+
+
+def _listed(values: Any) -> list[Any]:
+    """Return plain Python values, or none for a frame, whose rows are no keys."""
+    if hasattr(values, "columns"):
+        return []
+    if hasattr(values, "to_pylist"):
+        return list(values.to_pylist())
+    return list(values.tolist() if hasattr(values, "tolist") else values)

@@ -1,0 +1,67 @@
+"""The demo: `select` on made-up data, checked against the truth."""
+
+from pathlib import Path
+
+import numpy as np
+
+from votebound.cli.printing import print_fields, print_json, say
+from votebound.cli.progress import wait_for
+from votebound.cli.show_tables import print_result
+from votebound.demo import synthetic_task
+from votebound.options import Work
+from votebound.runs import public_fields
+from votebound.submitting import submit_run
+from votebound_core.data.task import Task
+from votebound_core.data.votes import NONE, Codes, dense, plurality
+from votebound_core.result import Result
+from votebound_core.settings import Settings
+from votebound_core.wording import at_most, percent
+from votebound_io.options import ReadOptions
+from votebound_io.tasks import find_sources
+from votebound_io.writing import write_table
+
+
+def show_demo(scratch: Path, db: str | None, seed: int, out: Path | None, as_json: bool) -> None:
+    task, truth = synthetic_task(seed=seed)
+    _write_votes(task, votes := (out or scratch) / "votes.csv")
+    sources, location = (
+        find_sources({task.name: votes}, ReadOptions()),
+        db or str(scratch / "demo.db"),
+    )
+    run = submit_run(sources, location, Settings(seed=seed), ReadOptions(), Work(), out)
+    wait_for(run, Work())
+    record = run.finished_task(None)
+    if out:
+        run.export(out)
+    result = run.result(record)
+    errors = _true_errors(task, truth, result)
+    if as_json:
+        print_json(public_fields(record) | errors)
+        return
+    print_result(task.name, result)
+    hidden, limit = np.count_nonzero(task.gold == NONE), record.certified_error
+    certified = "no certificate" if limit is None else f"certified at most {at_most(limit)}"
+    shared = "labelers of one family share their mistakes"
+    say(f"The data is made up, so the true error on the {hidden:,} other items is known:")
+    print_fields(
+        [
+            (f"This {result.rule.noun}", f"{percent(errors['true_error'])} ({certified})"),
+            ("Plain majority", f"{percent(errors['majority_error'])} ({shared})"),
+        ]
+    )
+
+
+def _true_errors(task: Task, truth: Codes, result: Result) -> dict[str, float]:
+    answers = {
+        "true_error": result.rule.predict(result.rule.votes_in(task))[0],
+        "majority_error": plurality(task.votes, len(task.classes))[0],
+    }
+    return {
+        name: float((each != truth)[task.gold == NONE].mean()) for name, each in answers.items()
+    }
+
+
+def _write_votes(task: Task, path: Path) -> None:
+    names = np.array([*task.classes, ""])  # no gold label, coded -1, is the last
+    columns = dict(zip(task.labelers, names[dense(task.votes).T].tolist(), strict=True))
+    write_table(path, {"id": task.item_ids(), "label": names[task.gold].tolist(), **columns})

@@ -1,0 +1,194 @@
+"""A cascade in words and money, for the terminal and the pages."""
+
+from collections.abc import Sequence
+from math import floor, log10
+
+import numpy as np
+
+from votebound_core.cascade.frontier import Costs, Point
+from votebound_core.data.votes import NONE
+from votebound_core.result import Result
+from votebound_core.rules.cascade import CascadeRule, Prefix
+from votebound_core.wording import counted, listed
+
+DESCRIBED = 4  # members get a sentence each; the later ones share one
+TABLE_ROWS = 8
+FEW = 3  # combinations of votes can be named in a sentence
+
+
+def paragraphs(result: Result) -> list[tuple[str, str]]:
+    """Labeled paragraphs: whom to ask and when, what that costs, and who is not needed."""
+    rule, costs = result.rule, result.costs
+    assert isinstance(rule, CascadeRule) and costs is not None
+    found = [
+        ("Rule", _first(rule, costs)),
+        *(("Then", _then(rule, costs, at)) for at in range(1, min(DESCRIBED, len(rule.members)))),
+        ("Then", _later(rule, costs)),
+        ("Rare votes", _rare(rule)),
+        ("Cost", _cost(costs)),
+        ("Cancel", _cancel(costs)),
+    ]
+    return [(label, text) for label, text in found if text]
+
+
+def frontier_table(result: Result) -> tuple[list[str], list[list[str]], str]:
+    """Return the header, rows and caption of a table of some cascades and two other rules."""
+    costs = result.costs
+    assert costs is not None
+    everyone = f"all {len(costs.singles):,}"
+    rows = [
+        *(
+            _row("chosen" if point.chosen else "cascade", point, listed(point.labelers, 4))
+            for point in _spread_out(costs)
+        ),
+        _row("committee", costs.committee, listed(costs.committee.labelers, 4)),
+        _row("weighted vote", costs.ask_all, everyone),
+    ]
+    header = ["rule", f"{'cost' if costs.priced else 'calls'} an item", "estimated error"]
+    caption = (
+        "Only the chosen cascade is certified. These errors are the label model's estimates, which "
+        "compare the rules but may be off. `--max-cost` picks another cascade. The "
+        "committee is the best majority vote found by adding one member at a time."
+    )
+    if result.certificate.certified_error is None:
+        caption = caption.replace("is certified.", "can be certified, and here it is not.")
+    return [*header, "labelers"], rows, caption
+
+
+def money(amount: float, up: bool = False) -> str:
+    """An amount to three digits or to the unit, with no exponent, and perhaps rounded up."""
+    if not amount:
+        return "0"
+    places = max(0, 2 - floor(log10(amount)))
+    if up:
+        amount = float(np.ceil(amount * 10.0**places - 1e-9)) / 10.0**places
+    text = f"{amount:,.{places}f}"
+    return text.rstrip("0").rstrip(".") if places else text
+
+
+def _first(rule: CascadeRule, costs: Costs) -> str:
+    first = _member(rule, costs, 0)
+    if len(rule.members) == 1:
+        return f"Cascade of one labeler. Ask {first} about every item, and nobody else."
+    return f"Cascade of {len(rule.members)} labelers. First ask {first} about every item."
+
+
+def _then(rule: CascadeRule, costs: Costs, at: int) -> str:
+    member, share = _member(rule, costs, at), costs.reached[at]
+    if share == 1:
+        return f"Ask {member} about every item too."
+    if share == costs.reached[at - 1]:
+        return f"Ask {member} about those same items."
+    when = _after_first_vote(rule) if at == 1 else _after_votes(rule, at)
+    return f"Ask {member} {when}: {_share(share)} of the items."
+
+
+def _later(rule: CascadeRule, costs: Costs) -> str:
+    later = zip(rule.members[DESCRIBED:], costs.reached[DESCRIBED:], strict=True)
+    shares = ", then ".join(f"{name} ({_share(share)} of the items)" for name, share in later)
+    return shares and f"While an item is still in doubt, go on to {shares}."
+
+
+def _rare(rule: CascadeRule) -> str:
+    if len(rule.members) < 3 or not any(step.stop_at for step in rule.steps[1:]):
+        return ""
+    return (
+        "If an item gets a combination of votes that was rare or absent in this file, the next "
+        "labeler is asked for as long as its class is in doubt."
+    )
+
+
+def _after_first_vote(rule: CascadeRule) -> str:
+    """Say which of the first member's votes go on. These are few, so the rule is tried on each."""
+    *by_class, silent = rule.undecided(np.array([[*range(len(rule.answers)), NONE]], np.int8).T)
+    going = [name for name, goes in zip(rule.answers, by_class, strict=True) if goes]
+    stopping = [name for name in rule.answers if name not in going]
+    first = rule.members[0]
+    if not going:
+        return f"when {first} gives no vote"
+    if not stopping:
+        return f"whenever {first} gives a vote"
+    if len(stopping) < len(going):
+        return f"unless {first} says {_either(stopping)}{'' if silent else ' or gives no vote'}"
+    return f"when {first} says {_either(going)}{' or gives no vote' if silent else ''}"
+
+
+def _after_votes(rule: CascadeRule, asked: int) -> str:
+    """Return the simplest description that fits every line of the table with so many votes."""
+    lines = [line for line in rule.table if len(line.votes) == asked]
+    going = [line for line in lines if line.go_on]
+    stopping = [line for line in lines if not line.go_on]
+    if not lines:
+        return f"when no class is yet {rule.steps[asked - 1].stop_at:.0%} likely"
+    if not going:
+        return "after some rare combinations of votes"
+    if not stopping:
+        return f"after every common vote of {rule.members[asked - 1]}"
+    if all(line.go_on == (len({*line.votes}) > 1 or NONE in line.votes) for line in lines):
+        missing = any(NONE in line.votes for line in lines)
+        return f"when the votes so far disagree{' or one is missing' if missing else ''}"
+    if len(going) <= FEW:
+        return f"when the votes so far are {_either([_votes(rule, line) for line in going])}"
+    percent = floor(100 * max(map(_top, going))) + 1
+    if percent <= 100 * min(map(_top, stopping)):
+        return f"when no class is yet {percent}% likely"
+    example = _votes(rule, min(going, key=_top))
+    return f"after {len(going)} of the {len(lines)} common combinations of votes, such as {example}"
+
+
+def _cost(costs: Costs) -> str:
+    cost, full = costs.chosen.cost, costs.ask_all.cost
+    everyone = "the one labeler" if len(costs.singles) == 1 else f"all {len(costs.singles):,}"
+    unit = "" if costs.priced else " calls"
+    text = f"{money(1000 * cost)}{unit} for 1,000 items, against {money(1000 * full)} to ask"
+    text += f" {everyone}: {_share(cost / full)} of the full price." if full else f" {everyone}."
+    if costs.max_cost is None:
+        return text
+    return f"{text} That is {money(cost)} for an item, within the limit of {costs.max_cost:.12g}."
+
+
+def _cancel(costs: Costs) -> str:
+    if not (unused := costs.unused):
+        return "Nobody: every labeler is asked about some items."
+    verb = "is" if len(unused) == 1 else "are"
+    return f"{counted(len(unused), 'labeler')} {verb} never asked: {listed(unused, 12)}."
+
+
+def _spread_out(costs: Costs) -> list[Point]:
+    """Return the frontier's ends, its chosen point, and others evenly between."""
+    places = np.linspace(0, len(costs.frontier) - 1, TABLE_ROWS - 1).round().astype(int).tolist()
+    return [point for at, point in enumerate(costs.frontier) if point.chosen or at in places]
+
+
+def _row(name: str, point: Point, labelers: str) -> list[str]:
+    # The other cascades' costs are rounded up, so that each as `--max-cost` admits its row.
+    return [name, money(point.cost, up=name == "cascade"), f"{point.estimated_error:.1%}", labelers]
+
+
+def _member(rule: CascadeRule, costs: Costs, at: int) -> str:
+    name, price = rule.members[at], rule.steps[at].price
+    if not costs.priced:
+        return name
+    return f"{name} ({money(price)} an item)" if price else f"{name} (free)"
+
+
+def _share(share: float) -> str:
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    if 0.999 < share < 1:
+        return "over 99.9%"
+    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _either(names: Sequence[str]) -> str:
+    if len(names) > 2 * FEW:
+        return f"{', '.join(names[:FEW])} or one of {len(names) - FEW} other classes"
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _votes(rule: CascadeRule, line: Prefix) -> str:
+    return f"({', '.join([*rule.answers, 'no vote'][vote] for vote in line.votes)})"
+
+
+def _top(line: Prefix) -> float:
+    return max((share for _, share in line.likely), default=0.0)

@@ -1,1 +1,0 @@
-"""Tables of votes, from files or memory, read into tasks."""

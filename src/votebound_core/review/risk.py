@@ -1,0 +1,116 @@
+"""Each row's likeliest class, and its risk: the probability that this class is wrong.
+
+Nothing here bears on the guarantee. Better labels and truer risks only save a person's work.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from votebound_core.data.votes import NONE, Codes, Floats, Ints, Votes, dense, tally
+from votebound_core.label_model import fit_label_model, likeliest
+from votebound_core.review.audit import UNDECIDABLE
+
+FEWEST_LABELS = 10  # with fewer, the votes are only counted
+FOLDS = 3
+MOST_LABELS = 20_000  # the forest and the calibration learn from a sample of this size
+FOREST_LABELS = 100  # the forest needs at least so many
+FOREST_CLASSES = 20  # and would be slow with more classes than this
+FOREST_VOTES = 400  # labelers times classes; past this, the forest sees only the tallies
+CALIBRATION_SPREADS = np.array([1.0, 0.5])  # of the normal priors on the shift and the slope
+
+Predict = Callable[[Votes], Floats]
+
+
+def assess(
+    votes: Votes, answers: Codes, n_classes: int, random: np.random.Generator
+) -> tuple[Codes, Floats]:
+    """Return every row's likeliest class and its risk, given a person's answers so far."""
+    gold = np.maximum(answers, NONE)
+    if np.count_nonzero(gold != NONE) < FEWEST_LABELS:
+        labels, sure = likeliest(lambda some: _vote_shares(some, n_classes), votes, n_classes)
+        return labels, expit(_odds_of_error(sure))
+    predict: Predict = fit_label_model(votes, gold, n_classes).probabilities
+    known = random.permutation(np.flatnonzero(gold != NONE))[:MOST_LABELS]
+    held_out = _cross_validated(votes, gold, known, n_classes)
+    if len(known) >= FOREST_LABELS and n_classes <= FOREST_CLASSES:
+        predict, held_out = _with_forest(predict, votes[known], gold[known], held_out)
+    labels, sure = likeliest(predict, votes, n_classes)
+    odds = _odds_of_error(sure)
+    undecidable = odds[answers == UNDECIDABLE][:MOST_LABELS]
+    shift, slope = _calibration(
+        np.r_[_odds_of_error(held_out.max(axis=1)), undecidable],
+        np.r_[held_out.argmax(axis=1) != gold[known], np.ones(len(undecidable))],
+    )
+    return labels, expit(shift + slope * odds)
+
+
+def _vote_shares(votes: Votes, n_classes: int) -> Floats:
+    """Guess probabilities from the votes alone. Labelers share mistakes, so each adds less."""
+    counts = tally(votes, n_classes)
+    return softmax(2 * counts / np.sqrt(np.maximum(counts.sum(axis=1, keepdims=True), 1)), axis=1)
+
+
+def _odds_of_error(confidence: Floats) -> Floats:
+    """Return the log-odds that an answer of this probability is wrong."""
+    return logit(np.maximum(1 - confidence, 1e-6))
+
+
+def _cross_validated(votes: Votes, gold: Codes, known: Ints, n_classes: int) -> Floats:
+    """Return the known rows' probabilities, each from a model that did not see its label."""
+    chances = np.empty((len(known), n_classes))
+    for fold in range(FOLDS):
+        rows, others = known[fold::FOLDS], gold.copy()
+        others[rows] = NONE
+        chances[fold::FOLDS] = fit_label_model(votes, others, n_classes).probabilities(votes[rows])
+    return chances
+
+
+def _with_forest(
+    model: Predict, votes: Votes, gold: Codes, held_out: Floats
+) -> tuple[Predict, Floats]:
+    """Average the label model with a random forest, which finds patterns that no sum of votes can.
+
+    Return the average, and its probabilities for the known rows from trees that did not see them.
+    """
+    from sklearn.ensemble import ExtraTreesRegressor  # slow to import
+
+    forest = ExtraTreesRegressor(
+        40, min_samples_leaf=5, max_features=0.3, bootstrap=True, oob_score=True, random_state=0
+    ).fit(_features(votes, held_out), np.eye(held_out.shape[1])[gold])
+
+    def predict(some: Votes) -> Floats:
+        chances = model(some)
+        return _geometric_mean(chances, forest.predict(_features(some, chances)))
+
+    return predict, _geometric_mean(held_out, forest.oob_prediction_)
+
+
+def _features(votes: Votes, chances: Floats) -> Floats:
+    n_classes = chances.shape[1]
+    columns = [chances, tally(votes, n_classes)]
+    if votes.shape[1] * n_classes <= FOREST_VOTES:
+        columns += [dense(votes) == code for code in range(n_classes)]
+    return np.concatenate(columns, axis=1, dtype=np.float32)
+
+
+def _geometric_mean(model: Floats, forest: Floats) -> Floats:
+    # A forest gives 0 to any class that its leaves lack, which claims too much.
+    return softmax((np.log(model + 1e-6) + np.log(forest + 0.01)) / 2, axis=1)
+
+
+def _calibration(odds: Floats, wrong: Floats) -> tuple[float, float]:
+    """Fit a logistic regression of being wrong on its claimed log-odds, leaning to no change."""
+    from scipy.optimize import minimize  # slow to import
+
+    design = np.column_stack([np.ones(len(odds)), odds]) * CALIBRATION_SPREADS
+
+    def loss_and_slope(point: Floats) -> tuple[float, Floats]:
+        fitted = odds + design @ point
+        loss = (np.logaddexp(0, fitted) - wrong * fitted).sum() + point @ point / 2
+        return loss, design.T @ (expit(fitted) - wrong) + point
+
+    found = minimize(loss_and_slope, np.zeros(2), jac=True, method="L-BFGS-B")
+    shift, change = found.x * CALIBRATION_SPREADS
+    return shift, max(1 + change, 0.05)  # a positive slope keeps the rows in their order

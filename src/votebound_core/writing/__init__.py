@@ -1,1 +1,0 @@
-"""Writing tables and other files without losing anything of the user's."""

@@ -1,0 +1,171 @@
+"""Turning cells into columns, a block at a time and in bounded memory."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count, filterfalse
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from votebound_core.data.votes import Ints
+from votebound_core.limits import check_shape
+from votebound_io.cells import blank_keys, number, spell
+from votebound_io.names import bare, role_names
+from votebound_io.options import ReadOptions
+from votebound_io.table import Column, Places, tidy_column
+
+# A column with more distinct values than this does not hold classes. Of any further score in it,
+# only the side of the threshold is kept, so that a table of scores takes no more room than votes.
+MANY_VALUES = 1000
+_BLOCK = 1 << 16  # cells; few enough to stay in the processor's cache
+
+Coded = tuple[list[str], Ints]  # distinct cells, and the position of each row's among them
+
+
+class _Codes(dict[str, int]):
+    """Numbers the distinct cells of a column in the order in which they come."""
+
+    def __init__(self, exact: bool, options: ReadOptions) -> None:
+        self.exact = exact
+        self.threshold = options.threshold or 0.0
+        self.abstentions = [number(key) or 0.0 for key in blank_keys(options.abstain)]
+        self.sides: dict[bool, int] = {}  # the code shared by further high scores, and by low ones
+
+    def __missing__(self, cell: str) -> int:
+        code = len(self)
+        if code >= MANY_VALUES and not self.exact and (high := self._is_high(cell)) is not None:
+            if high in self.sides:
+                return self.sides[high]
+            self.sides[high] = code
+        self[cell] = code
+        return code
+
+    def _is_high(self, cell: str) -> bool | None:
+        """Tell whether a score reaches the threshold. Any other cell gives None."""
+        if "." not in cell and "," not in cell and "e-" not in cell:
+            return None
+        try:
+            score = float(cell.replace(",", "."))
+        except ValueError:
+            return None
+        return score >= self.threshold if score % 1 > 0 and score not in self.abstentions else None
+
+    def of_cells(self, cells: Sequence[str]) -> Ints:
+        if len(self) < 256:
+            with suppress(ValueError):  # the block brought a code that does not fit in a byte
+                return np.frombuffer(bytes(map(self.__getitem__, cells)), dtype=np.uint8)
+        if self.exact:  # ids are mostly new, and it is quicker to add them all at once
+            start = len(self)
+            self.update(zip(filterfalse(self.__contains__, cells), count(start)))
+            if len(self) == start + len(cells):
+                return np.arange(start, len(self), dtype=np.uint32)
+        elif self.sides:
+            with suppress(ValueError):  # there is a word among the scores
+                scores = np.array([cell.replace(",", ".") or "nan" for cell in cells], dtype=float)
+                return self.of_scores(scores, cells.__getitem__)
+        index = np.fromiter(map(self.__getitem__, cells), dtype=np.uint32, count=len(cells))
+        return index.astype(np.min_scalar_type(len(self)))
+
+    def of_scores(self, scores: NDArray[Any], cell: Callable[[int], str]) -> Ints:
+        """Code numbers, looking only at the text of those that no shared code stands for."""
+        high = scores >= self.threshold
+        index = np.where(high, self.sides.get(True, -1), self.sides.get(False, -1))
+        index[~(scores > np.floor(scores)) | np.isin(scores, self.abstentions)] = -1
+        rest = np.flatnonzero(index < 0)
+        index[rest] = [self[cell(row)] for row in rest.tolist()]
+        return index.astype(np.min_scalar_type(len(self)))
+
+    def column(self, name: str, blocks: list[Ints], places: Places) -> Column:
+        """Make the column. This empties the codes and the blocks, to free their memory first."""
+        values, index = list(self), np.concatenate(blocks)
+        self.clear()
+        blocks.clear()
+        column = tidy_column(name, values, index, places)
+        return replace(column, exact=not self.sides)
+
+
+class Collector:
+    """Gathers the columns of a table from blocks of cells, and refuses one past the limits."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self.names: list[str] = []
+        self.rows = 0
+        self._options = options
+        self._roles = role_names(options)
+        self._labelers = 0
+        self._codes: list[_Codes] = []
+        self._blocks: list[list[Ints]] = []
+
+    def add_column(self, name: str) -> None:
+        """Add a column, which is empty in the rows so far."""
+        codes = _Codes(bare(name) in self._roles, self._options)
+        self._labelers += not codes.exact
+        check_shape(self.rows, self._labelers)
+        self.names.append(name.strip())
+        self._codes.append(codes)
+        self._blocks.append([np.full(self.rows, codes[""] if self.rows else 0, dtype=np.uint8)])
+
+    def add_rows(self, cells: Sequence[str]) -> None:
+        """Add whole rows, laid end to end."""
+        width = len(self.names)
+        self.rows += len(cells) // width
+        check_shape(self.rows, self._labelers)
+        for at, (codes, blocks) in enumerate(zip(self._codes, self._blocks, strict=True)):
+            blocks.append(codes.of_cells(cells[at::width]))
+
+    def add_coded(self, columns: Sequence[Coded]) -> None:
+        """Add whole rows, given as columns."""
+        self.rows += len(columns[0][1])
+        check_shape(self.rows, self._labelers)
+        for codes, blocks, (cells, index) in zip(self._codes, self._blocks, columns, strict=True):
+            blocks.append(codes.of_cells(cells).take(index))
+
+    @property
+    def block_cells(self) -> int:
+        """How many cells to add at once. A wide table needs more, to repay the step per column."""
+        return max(_BLOCK, 128 * len(self.names))
+
+    def finish(self, places: Places) -> list[Column]:
+        parts = zip(self.names, self._codes, self._blocks, strict=True)
+        return [codes.column(name, blocks, places) for name, codes, blocks in parts]
+
+
+def array_column(name: str, cells: NDArray[Any], options: ReadOptions, places: Places) -> Column:
+    """Make a column from a vector of numbers, booleans or strings. NaN is an empty cell."""
+    codes = _Codes(bare(name) in role_names(options), options)
+    blocks: list[Ints] = [np.empty(0, dtype=np.uint8)]
+    for start in range(0, len(cells), _BLOCK):
+        blocks.append(_code_vector(np.ascontiguousarray(cells[start : start + _BLOCK]), codes))
+    return codes.column(name, blocks, places)
+
+
+def _code_vector(cells: NDArray[Any], codes: _Codes) -> Ints:
+    if codes.sides and cells.dtype.kind == "f":
+        # The threshold is compared in the cells' own precision, so a float32 0.7 reaches 0.7.
+        return codes.of_scores(cells, lambda row: spell(float(str(cells[row]))))
+    distinct, index = _small_integers(cells) or np.unique(cells, return_inverse=True)
+    if cells.dtype.kind == "f" and cells.itemsize != 8:  # by way of text, for the same reason
+        distinct = distinct.astype(str).astype(float)
+    first = np.full(len(distinct), len(cells))
+    first[index[::-1]] = np.arange(len(cells))[::-1]
+    met = first.argsort()[: np.count_nonzero(first < len(cells))]
+    found = codes.of_cells([spell(value) for value in distinct[met].tolist()])
+    recode = np.zeros(len(distinct), dtype=found.dtype)
+    recode[met] = found
+    return recode[index]
+
+
+def _small_integers(cells: NDArray[Any]) -> tuple[NDArray[Any], Ints] | None:
+    """Code the usual column of class numbers without sorting it."""
+    if cells.dtype.kind not in "iuf":
+        return None
+    low, high = np.fmin.reduce(cells), np.fmax.reduce(cells)
+    if not -1 <= low <= high < 127:
+        return None
+    filled = np.nan_to_num(cells, nan=-2) if cells.dtype.kind == "f" else cells
+    whole = filled.astype(np.int8)
+    if cells.dtype.kind == "f" and not np.array_equal(whole, filled):
+        return None
+    return np.array([np.nan, *range(-1, int(high) + 1)]), whole.view(np.uint8) + np.uint8(2)

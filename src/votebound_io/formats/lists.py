@@ -1,0 +1,80 @@
+"""Cells that hold a list. `["cat"]` is `cat`, and a list of annotators' labels is many votes."""
+
+import ast
+import json
+import warnings
+from dataclasses import replace
+from itertools import islice
+
+from votebound_core.limits import MAX_CLASSES, check_shape
+from votebound_core.notes import note
+from votebound_io.cells import is_fraction, number, spell
+from votebound_io.columns import MANY_VALUES
+from votebound_io.names import bare
+from votebound_io.options import ReadOptions
+from votebound_io.table import Table
+
+
+def with_lists_opened(table: Table, options: ReadOptions) -> Table:
+    """Replace each list of one value by that value, and each list of votes by several columns."""
+    keys = {"id", *(bare(name) for name in (options.id, options.item, *options.ignore) if name)}
+    single = {bare(name) for name in (options.label, options.labeler, options.vote) if name}
+    columns, notes = [], []
+    for column in table.columns:
+        has_lists = any(value.startswith("[") for value in islice(column.values, MANY_VALUES))
+        if not has_lists or bare(column.name) in keys:
+            columns.append(column)
+            continue
+        lists = [list_in(value) for value in column.values]
+        if bare(column.name) not in single and _are_votes(lists, options):
+            width = max(map(len, lists))
+            check_shape(table.rows, width)
+            notes.append(note("list_of_votes", column=column.name, count=width))
+            for at in range(width):
+                votes = column.with_values([each[at] if at < len(each) else "" for each in lists])
+                columns.append(replace(votes, name=f"{column.name}.{at + 1}"))
+        else:
+            pairs = zip(column.values, lists, strict=True)
+            columns.append(
+                column.with_values([v if each[1:] else "".join(each) for v, each in pairs])
+            )
+    return replace(table, columns=columns).noting(*notes)
+
+
+def list_in(cell: str) -> list[str]:
+    """Return the values of a flat list in JSON's or Python's spelling, or else the cell alone."""
+    if not (cell.startswith("[") and cell.endswith("]")):
+        return [cell] if cell else []
+    try:
+        values = json.loads(cell)
+    except (ValueError, RecursionError):
+        values = _python_list(cell)
+    if not isinstance(values, list) or any(isinstance(each, list | dict) for each in values):
+        return [cell]
+    return [spell(value) for value in values]
+
+
+def _python_list(cell: str) -> object:
+    """Parse a list as pandas writes it to a CSV file. NumPy leaves out the commas."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(cell.replace("' '", "', '")) if len(cell) < 10_000 else None
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return None
+
+
+def _are_votes(lists: list[list[str]], options: ReadOptions) -> bool:
+    """Tell annotators' labels from tags, answer options, words, counts and probabilities."""
+    filled = [each for each in lists if each]
+    values = {value for each in filled for value in each if value}
+    numbers = {value: number(value) for value in values}
+    if None not in numbers.values():
+        # Counts of votes, probabilities and one-hot labels have the same sum in every row.
+        sums = {round(sum(numbers.get(value) or 0 for value in each), 2) for each in filled}
+        if len(sums) == 1:
+            return False
+        if any(map(is_fraction, values)):
+            return options.threshold is not None and any(each[1:] for each in filled)
+    # Annotators often agree, whereas a list of tags or options names nothing twice.
+    repeats = any(len(set(each)) < len(each) for each in filled)
+    return repeats and len(filled) > 1 and len(values) <= MAX_CLASSES

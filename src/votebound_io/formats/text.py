@@ -1,0 +1,103 @@
+"""Opening a text file, gzipped or not, after a quick check that it is within the limits.
+
+The `'` that keeps a spreadsheet from running a cell of a CSV or TSV file as a formula.
+"""
+
+import gzip
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from votebound_core import limits
+from votebound_core.errors import InputError
+
+_ADVICE = (
+    "if it is text, save it as UTF-8 (in Excel, choose CSV UTF-8). Or, if all your files share "
+    "another encoding, name that, as in `--encoding cp1252` or `--encoding utf-16`"
+)
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
+    """Open a file whose lines keep their ends, which may be LF, CRLF or CR."""
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError) as error:
+        raise InputError(f"`--encoding {encoding}` is not a text encoding") from error
+    try:
+        with _open(path, "rt", encoding=encoding, newline="") as file:
+            yield file
+    except UnicodeError as error:
+        raise InputError(f"is not {encoding.removesuffix('-sig')} text; {_ADVICE}") from error
+
+
+def first_text(text: str) -> str:
+    """Return the start of a file without its byte-order mark. NULs mean another encoding."""
+    if "\0" in text:
+        raise UnicodeError
+    return text.removeprefix("\ufeff")
+
+
+def _open(path: Path, mode: str, **options: Any) -> Any:
+    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, mode, **options)
+
+
+def chunks(path: Path) -> Iterator[bytes]:
+    """Yield the unpacked bytes of a file for a check. A pipe, which reads only once, gives none."""
+    if path.is_file():
+        with _open(path, "rb") as file:
+            while chunk := file.read(limits.MB):
+                if path.suffix.lower() == ".gz":
+                    limits.check_unpacked(file.tell(), path.stat().st_size)
+                yield chunk
+
+
+def check_lines(path: Path, quoted: bool) -> None:
+    """Refuse too many rows or too long a line, in a pass far quicker than parsing the file.
+
+    With `quoted`, a line break between quotes does not end a row.
+    """
+    lines = rows = length = quotes = 0
+    for chunk in chunks(path):
+        end = b"\n" if b"\n" in chunk else b"\r"
+        if length + len(chunk.partition(end)[0]) > limits.MAX_LINE_BYTES:
+            raise limits.too_long(f"line {lines + 1}")
+        length = len(chunk) - chunk.rindex(end) - 1 if end in chunk else length + len(chunk)
+        data = np.frombuffer(chunk, np.uint8)
+        ends = data == end[0]
+        lines += (count := int(np.count_nonzero(ends)))
+        if quoted and (quotes % 2 or b'"' in chunk):
+            marks = np.flatnonzero(data == ord('"'))
+            count = int(np.count_nonzero((marks.searchsorted(ends.nonzero()[0]) + quotes) % 2 == 0))
+            quotes += len(marks)
+        rows += count
+        if rows > limits.MAX_ITEMS + 100:  # a title, the header and a footer are not rows
+            raise too_many_rows()
+
+
+def too_many_rows() -> InputError:
+    return InputError(f"has more rows than the limit of {limits.MAX_ITEMS:,}")
+
+
+_NUMBER = r"[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?"
+_IDENTIFIER = r"[+@-](\w*|[^\W\d][\w.-]*)"
+# A value that already has `'` before such text gets one more, so that reading gives it back.
+_NEEDS_MARK = re.compile(rf"'*(?!({_NUMBER}|{_IDENTIFIER})\Z)[=+@\t\r-]")
+_RISKY_START = re.compile(r"\0['=+@\t\r-]")
+
+
+def escaped(text: str) -> str:
+    return "'" + text if _NEEDS_MARK.match(text) else text
+
+
+def unescaped(text: str) -> str:
+    return text[1:] if text.startswith("'") and _NEEDS_MARK.match(text) else text
+
+
+def may_need_mark(texts: Iterable[str]) -> bool:
+    """Tell quickly whether `escaped` or `unescaped` could change any of many texts."""
+    return _RISKY_START.search("\0" + "\0".join(texts)) is not None

@@ -1,0 +1,103 @@
+"""Headers that give a column a role, and the matching of names."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from votebound_io.cells import fold_name
+from votebound_io.options import ReadOptions
+
+
+def _with_ids(*names: str) -> tuple[str, ...]:
+    return tuple(name + suffix for name in names for suffix in ("id", ""))
+
+
+# In order of preference, and spelled as `bare` spells them.
+ITEM = (*_with_ids("task", "item", "question", "example", "instance"), "id")
+LABELER = _with_ids("worker", "labeler", "labeller", "annotator", "performer", "rater", "judge")
+VOTE = ("vote", "verdict", "answer", "response", "annotation", "label")
+MAYBE_VOTE = ("judgment", "judgement", "prediction", "decision", "choice", "rating", "score")
+GOLD = (
+    *("label", "gold", "truth", "goldlabel", "truelabel", "groundtruth", "groundtruthlabel"),
+    *("goldstandard", "goldanswer", "correctlabel", "trueclass", "ytrue", "gt", "labels"),
+)
+# Too often something else to be taken as the gold, and too often the gold to be a labeler.
+MAYBE_GOLD = (
+    *("target", "class", "actual", "expected", "correctanswer", "expectedlabel"),
+    *("labeltext", "labelname"),
+)
+
+_KEY_WORDS = {"id", "uid", "uuid", "idx", "index", "key", "url", "link", "path", "file", "filename"}
+_BOOKKEEPING_WORDS = {
+    *("row", "line", "no", "nr", "number", "time", "timestamp", "date", "year", "ms", "sec"),
+    *("secs", "seconds", "latency", "duration", "elapsed", "cost", "tokens", "words", "length"),
+    *("len", "count", "confidence", "conf", "split", "fold", "batch", "version", "seed"),
+    *("retry", "retries", "attempt", "attempts", "turn", "round", "step", "epoch", "position"),
+    *("order", "temperature", "cached", "status", "difficulty"),
+}
+_REMARK_WORDS = {
+    *("note", "notes", "comment", "comments", "remark", "remarks", "reason", "reasons"),
+    *("reasoning", "rationale", "explanation", "justification", "critique", "thought"),
+    *("thoughts", "thinking", "cot", "why", "feedback"),
+}
+_OPINION_WORDS = {
+    *("judge", "judgment", "judgement", "grader", "verdict", "vote", "votes", "score", "scores"),
+    *("confidence", "prob", "probability", "pred", "prediction", "predicted", "majority"),
+    *("consensus", "aggregated", "agreement", "gold", "label", "truth"),
+}
+
+
+@lru_cache(maxsize=4096)
+def bare(name: str) -> str:
+    """Return a header without case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]", "", fold_name(name))
+
+
+def role_names(options: ReadOptions) -> frozenset[str]:
+    """Return the bare headers of columns that may hold something other than one labeler's votes."""
+    given = (options.label, options.id, options.item, options.labeler, options.vote, options.group)
+    return frozenset((*ITEM, *LABELER, *VOTE, *GOLD, *(bare(name) for name in given if name)))
+
+
+def is_unnamed(name: str) -> bool:
+    """Say whether a header is empty, or is what pandas puts in place of an empty one."""
+    return re.fullmatch(r"|Unnamed: [0-9.]+|__index_level_\d+__", name) is not None
+
+
+def words(name: str) -> list[str]:
+    """Split a header such as `latency_ms` or `WorkTime` into words. There is at least one."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"[^\W_]+", spaced.casefold()) or [""]
+
+
+def is_key_name(name: str) -> bool:
+    return words(name)[-1] in _KEY_WORDS or bare(name) in ITEM
+
+
+def is_remark_name(name: str) -> bool:
+    return words(name)[-1] in _REMARK_WORDS
+
+
+def is_bookkeeping_name(name: str) -> bool:
+    """Say whether a header is that of an id, a measurement or a remark, or is missing."""
+    parts = words(name)
+    counting = len(parts) > 1 and parts[0] in ("n", "num", "count", "total", "sum", "votes")
+    usual = (_KEY_WORDS, _BOOKKEEPING_WORDS, _REMARK_WORDS)
+    return counting or is_unnamed(name) or any(parts[-1] in endings for endings in usual)
+
+
+def is_opinion_name(name: str) -> bool:
+    """Say whether a header is that of what somebody thought of an item."""
+    return not (_OPINION_WORDS | _REMARK_WORDS).isdisjoint(words(name))
+
+
+def positions(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """Find each name as typed, or else regardless of case and spaces if only one fits."""
+    exact = {name: at for at, name in enumerate(names)}
+    loose: dict[str, int | None] = {}
+    taken = set(wanted)
+    for at, name in enumerate(names):
+        if name not in taken:
+            key = fold_name(name)
+            loose[key] = None if key in loose else at
+    return [exact.get(name, loose.get(fold_name(name))) for name in wanted]

@@ -1,0 +1,236 @@
+"""A table as text, with each column held as its distinct values.
+
+The cells that hold votes, in a wide table or a long one, before they are coded.
+"""
+
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from votebound_core.data.votes import Ints, Mask
+from votebound_core.errors import InputError
+from votebound_core.notes import Note
+from votebound_io.cells import fold, listing, option
+from votebound_io.names import bare, is_unnamed, positions
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """The number of each row as the user's editor or spreadsheet shows it, for messages."""
+
+    unit: str = "row"
+    numbers: Ints | None = None  # None counts from 1
+
+    def name(self, row: int) -> str:
+        return f"{self.unit} {row + 1 if self.numbers is None else self.numbers[row]}"
+
+    def take(self, rows: Ints) -> "Places":
+        return Places(self.unit, rows + 1 if self.numbers is None else self.numbers[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Row `i` holds `values[index[i]]`. The values are distinct, stripped and all in use."""
+
+    name: str
+    values: Sequence[str]
+    index: Ints
+    places: Places = field(default_factory=Places)
+    # False for a column of very many scores, which keeps only each one's side of the threshold.
+    exact: bool = True
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getitem__(self, row: int) -> str:
+        return self.values[int(self.index[row])]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [fold(value) for value in self.values]
+
+    @cached_property
+    def counts(self) -> list[int]:
+        return list(np.bincount(self.index, minlength=len(self.values)).tolist())
+
+    def holds(self, keys: Container[str]) -> Mask:
+        """The rows that hold one of these keys."""
+        return np.array([key in keys for key in self.keys], dtype=bool)[self.index]
+
+    def empty(self) -> Mask:
+        """The rows with nothing typed. Unlike `holds`, this is quick on a column of ids."""
+        if "" not in self.values:
+            return np.zeros(len(self), dtype=bool)
+        return np.equal(self.index, self.values.index(""))
+
+    def place(self, row: int) -> str:
+        return f"{self.places.name(row)}, column {self.name!r}"
+
+    def first(self, keys: Container[str]) -> str:
+        """The place and text of the first cell that holds one of these keys, for a message."""
+        row = int(self.holds(keys).argmax())
+        return f"{self.place(row)} holds {listing([self[row]])}"
+
+    def take(self, rows: Ints, places: Places) -> "Column":
+        taken = tidy_column(self.name, self.values, self.index[rows], places)
+        return replace(taken, exact=self.exact)
+
+    def with_values(self, values: Sequence[str]) -> "Column":
+        """Return this column with each of its distinct values replaced."""
+        return replace(tidy_column(self.name, values, self.index, self.places), exact=self.exact)
+
+
+def one_of(name: str, columns: Sequence[Column]) -> str:
+    """Spell out an option once for each column that it could name, for a message."""
+    return " or ".join(option(name, column.name) for column in columns[:12])
+
+
+def tidy_column(name: str, values: Sequence[str], index: Ints, places: Places) -> Column:
+    """Make a column from values that may be padded, repeated or unused."""
+    values = list(map(str.strip, values))
+    used = np.zeros(len(values), dtype=bool)
+    used[index] = True
+    if used.all() and len(set(values)) == len(values):
+        return Column(
+            name, values, index.astype(np.min_scalar_type(len(values)), copy=False), places
+        )
+    codes: dict[str, int] = {}
+    recode = [
+        codes.setdefault(value, len(codes)) if is_used else 0
+        for value, is_used in zip(values, used.tolist(), strict=True)
+    ]
+    return Column(
+        name, list(codes), np.array(recode, np.min_scalar_type(len(codes)))[index], places
+    )
+
+
+def text_column(name: str, cells: Sequence[str], places: Places) -> Column:
+    """Make a column from one cell for each row."""
+    codes = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
+    index = np.fromiter(map(codes.__getitem__, cells), dtype=np.uint32, count=len(cells))
+    return tidy_column(name, list(codes), index, places)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns of one length, and what the file's reader has to say about them."""
+
+    columns: Sequence[Column]
+    notes: tuple[Note, ...] = ()
+    matrix: bool = False  # the format itself says that the columns are labelers
+    classes: tuple[str, ...] | None = None  # where the format lists them
+    counts_from_zero: bool = False  # pandas' default index numbered the rows, and is no column
+
+    def __post_init__(self) -> None:
+        named = Counter(name for name in self.names if not is_unnamed(name))
+        if repeated := [name for name, count in named.items() if count > 1]:
+            raise InputError(
+                f"the first row repeats {listing(repeated)}, so the table has no header that "
+                "gives each column a name of its own"
+            )
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def rows(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    @property
+    def headers(self) -> str:
+        return f"the headers are {listing(self.names, 40)}"
+
+    def find(self, name: str | None) -> Column | None:
+        at = None if name is None else positions([name], self.names)[0]
+        return None if at is None else self.columns[at]
+
+    def require(self, name: str, option: str) -> Column:
+        column = self.find(name)
+        if column is None:
+            raise InputError(f"`{option} {name}` names no column; {self.headers}")
+        return column
+
+    def called(self, usual: Sequence[str]) -> list[Column]:
+        """The columns with one of these usual headers, the likeliest first."""
+        found = [column for column in self.columns if bare(column.name) in usual]
+        return sorted(found, key=lambda c: (usual.index(bare(c.name)), c.name not in usual))
+
+    def without(self, columns: Iterable[Column | None]) -> "Table":
+        gone = set(columns)
+        return replace(self, columns=[column for column in self.columns if column not in gone])
+
+    def noting(self, *notes: Note) -> "Table":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def empty_rows(self) -> Mask:
+        empty = np.ones(self.rows, dtype=bool)
+        for column in self.columns:
+            empty &= column.empty()
+            if not empty.any():
+                break
+        return empty
+
+    def keep(self, wanted: Mask) -> "Table":
+        if wanted.all():
+            return self
+        rows = np.flatnonzero(wanted)
+        places = self.columns[0].places.take(rows)
+        return replace(self, columns=[column.take(rows, places) for column in self.columns])
+
+
+SAMPLE_CELLS = 2_000_000  # a guess looks at no more cells than about this
+
+
+@dataclass(frozen=True, eq=False)
+class VoteCells:
+    """A column for each labeler, or else one column with each row's item and labeler."""
+
+    labelers: tuple[str, ...]
+    columns: Sequence[Column]
+    n_items: int
+    item_of: Ints | None = None
+    labeler_of: Ints | None = None
+
+    @classmethod
+    def wide(cls, columns: Sequence[Column], n_items: int) -> "VoteCells":
+        return cls(tuple(column.name for column in columns), columns, n_items)
+
+    def sample(self, items: Mask, most_cells: int = SAMPLE_CELLS) -> "SampledCells":
+        """Return the cells of these items, or of an even spread of them if they are many."""
+        cells = sum(map(len, self.columns))
+        chosen = spread(items, max(200, most_cells * self.n_items // max(1, cells)))
+        if self.item_of is None or self.labeler_of is None:
+            rows, owners = chosen, np.tile(chosen, len(self.columns))
+            labelers: Ints = np.repeat(np.arange(len(self.columns)), len(chosen))
+        else:
+            rows = np.flatnonzero(np.isin(self.item_of, chosen))
+            owners, labelers = self.item_of[rows], self.labeler_of[rows]
+        keys: dict[str, int] = {}
+        found = [np.empty(0, dtype=np.int32)]
+        for column in self.columns:
+            codes = [keys.setdefault(key, len(keys)) for key in column.keys]
+            found.append(np.array(codes, dtype=np.int32)[column.index[rows]])
+        return SampledCells(owners.astype(np.int64), labelers, np.concatenate(found), list(keys))
+
+
+@dataclass(frozen=True, eq=False)
+class SampledCells:
+    """Some cells, each with its item, its labeler and the position of its value in `keys`."""
+
+    items: Ints
+    labelers: Ints
+    codes: Ints
+    keys: list[str]
+
+    def holds(self, keys: Container[str]) -> Mask:
+        return np.array([key in keys for key in self.keys], dtype=bool)[self.codes]
+
+
+def spread(rows: Mask, most: int) -> Ints:
+    """Return the rows of a mask, thinned evenly to at most this many."""
+    found = np.flatnonzero(rows)
+    return found if len(found) <= most else found[np.arange(most) * len(found) // most]

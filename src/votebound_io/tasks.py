@@ -1,0 +1,200 @@
+"""Files, folders and data frames as tasks."""
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from votebound_core.data.task import Task
+from votebound_core.errors import InputError, naming
+from votebound_core.limits import MAX_LINE_BYTES
+from votebound_core.settings import Settings
+from votebound_core.wording import listed
+from votebound_io.building import build_task, known_task, match_labelers
+from votebound_io.cells import telling_apart
+from votebound_io.formats import FORMATS, extension, is_table, read_table
+from votebound_io.formats.wrench import is_wrench
+from votebound_io.items import Items, arrange, joined_items, with_labelers
+from votebound_io.names import positions
+from votebound_io.options import Input, ReadOptions
+from votebound_io.roles.classes import NoVotesError
+from votebound_io.side_tables import ConflictError
+from votebound_io.true_labels import read_label_tables, with_true_labels
+
+__all__ = ["Source", "find_sources", "match_labelers", "read_task", "read_votes", "task_name"]
+
+_JOIN = "if each file holds one labeler's votes on the same items, pass `--join`"
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The input of one task, not yet read."""
+
+    name: str
+    paths: tuple[Path, ...]  # the files or folders that hold its votes
+    table: Input  # with `--join`, a table for each labeler's name
+    options: ReadOptions
+    among_others: bool = False
+
+    def read(self, settings: Settings | None = None, item_columns: bool = False) -> Task:
+        try:
+            task = read_task(self.table, self.options, settings, item_columns)
+        except InputError as error:
+            cause: BaseException = error
+            while cause.__cause__ is not None:
+                cause = cause.__cause__
+            # In a labeler's own file, a column of votes called `label` is taken for the gold.
+            if self.among_others and isinstance(cause, NoVotesError | ConflictError):
+                raise InputError(f"{error.message}; {_JOIN}") from None
+            raise
+        own_gold = any(source.startswith("column ") for source in task.roles.gold)
+        stated = self.options.labelers is not None
+        if self.among_others and len(task.labelers) == 1 and not own_gold and not stated:
+            raise InputError(
+                f"{self.paths[0] if self.paths else self.name}: has only one labeler, "
+                f"{task.labelers[0]!r}; {_JOIN}, or else name it with `--labelers`"
+            )
+        return replace(task, name=self.name)
+
+
+def find_sources(
+    inputs: Sequence[Path] | Mapping[str, Input], options: ReadOptions
+) -> list[Source]:
+    """Return a source for each task. A folder stands for the tables in it."""
+    tables = _named_tables(inputs, options)
+    if options.join:
+        paths = tuple(table for table in tables.values() if isinstance(table, Path))
+        return [Source(_joined_name(paths), paths, tables, options)]
+    return [
+        Source(name, (table,) if isinstance(table, Path) else (), table, options, len(tables) > 1)
+        for name, table in tables.items()
+    ]
+
+
+def _named_tables(
+    inputs: Sequence[Path] | Mapping[str, Input], options: ReadOptions
+) -> dict[str, Input]:
+    if isinstance(inputs, Mapping):
+        named = [(str(k), Path(v) if isinstance(v, str) else v) for k, v in inputs.items()]
+    else:
+        if not all(isinstance(each, str | PathLike) for each in inputs):
+            raise InputError("give data frames as a dict, with a name for each")
+        files = {path.resolve(): path for path in _files(list(map(Path, inputs)), options)}
+        named = [(task_name(path), path) for path in files.values()]
+    # Some file systems ignore case, and each task's output is named after it.
+    uses = Counter(name.casefold() for name, _ in named)
+    if clashing := [
+        str(table) if isinstance(table, Path) else name
+        for name, table in named
+        if uses[name.casefold()] > 1
+    ]:
+        what = "labelers" if options.join else "tasks"
+        raise InputError(f"{what} are named after their files, and these clash: {listed(clashing)}")
+    return dict(named)
+
+
+def _files(paths: Sequence[Path], options: ReadOptions) -> Iterator[Path]:
+    aside = {side.resolve() for side in options.side_files()}
+    for path in paths:
+        with naming(path):
+            if not path.is_dir() or is_table(path):
+                # A pattern such as *.csv may take in the gold file. Reading finds what is missing.
+                tables = [path] if len(paths) == 1 or path.resolve() not in aside else []
+            else:
+                tables = [p for p in sorted(path.iterdir()) if not p.name.startswith((".", "~$"))]
+                tables = [p for p in tables if is_table(p) and p.resolve() not in aside]
+                tables = [p for p in tables if not _is_one_object(p)]
+                if not tables:
+                    raise InputError(f"the folder holds no table of votes: {FORMATS}")
+        yield from tables
+
+
+def _is_one_object(path: Path) -> bool:
+    """Say whether this is a JSON file of one object, such as a saved rule or a tool's settings."""
+    if extension(path) != ".json" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
+    return start.startswith(b"{") and re.search(rb"}\s*{", start) is None
+
+
+def task_name(path: Path) -> str:
+    """Return the file's name without the extensions that tell its format."""
+    name = path.resolve().name if path.name in ("", "..") else path.name
+    return name[: len(name) - len(extension(path))] or name
+
+
+def _joined_name(paths: Sequence[Path]) -> str:
+    folders = {path.resolve().parent.name for path in paths}
+    return (folders.pop() if len(folders) == 1 else "") or "joined"
+
+
+def read_task(
+    source: Input,
+    options: ReadOptions,
+    settings: Settings | None = None,
+    item_columns: bool = False,
+) -> Task:
+    """Read one task. With `settings`, draw its audit rows, whose labels then settle nothing."""
+    with telling_apart(options.classes):
+        name, items = _read_items(source, options, options.labelers or (), with_gold=True)
+        with _naming(source):
+            task = build_task(items, options, settings, item_columns)
+    moved = isinstance(source, Path) and not options.gold and is_wrench(source)
+    return replace(task, name=name, gold_moved=moved)
+
+
+def read_votes(
+    source: Input,
+    options: ReadOptions,
+    labelers: Sequence[str],
+    classes: Sequence[str],
+    may_be_absent: bool = False,
+    with_gold: bool = False,
+) -> Task:
+    """Read the votes of just these labelers, coded by these classes, for a saved rule."""
+    stated = labelers if options.labelers is None else options.labelers
+    found = dict(zip(labelers, positions(labelers, stated), strict=True))
+    if not may_be_absent and (absent := [name for name, at in found.items() if at is None]):
+        raise InputError(f"`--labelers` leaves out {listed(absent)}, which the rule needs")
+    labelers = [name for name, at in found.items() if at is not None]
+    with telling_apart(classes, options.classes):
+        name, items = _read_items(source, options, labelers, with_gold)
+        with _naming(source):
+            task = known_task(with_labelers(items, labelers, may_be_absent), classes, options)
+    moved = with_gold and isinstance(source, Path) and not options.gold and is_wrench(source)
+    return replace(task, name=name, gold_moved=moved)
+
+
+def _read_items(
+    source: Input,
+    options: ReadOptions,
+    labelers: Sequence[str],
+    with_gold: bool,
+) -> tuple[str, Items]:
+    """Return the task's name and its items, with the labels of every side table added."""
+    with _naming(source):
+        tables_of_labels = read_label_tables(options) if with_gold else []
+    if options.join:
+        several: Any = source if isinstance(source, Mapping | list | tuple) else [source]
+        tables = _named_tables(several, options)
+        name = _joined_name([table for table in tables.values() if isinstance(table, Path)])
+        items = joined_items(tables, options, with_gold)
+    else:
+        path = Path(source) if isinstance(source, Path | str) else None
+        name = "votes" if path is None else task_name(path)
+        with _naming(source):
+            items = arrange(read_table(path or source, options), options, labelers, with_gold)
+    if not with_gold:
+        return name, replace(items, control=None)
+    with _naming(source):
+        return name, with_true_labels(items, tables_of_labels, options)
+
+
+def _naming(source: Input) -> AbstractContextManager[None]:
+    return naming(source) if isinstance(source, Path | str) else nullcontext()

@@ -1,0 +1,17 @@
+import numpy as np
+import pytest
+
+from votebound_core.data.votes import tally
+from votebound_core.review import rounds
+
+
+@pytest.fixture
+def majority(monkeypatch):
+    """Put an overconfident majority in the model's place. The guarantee needs no better."""
+
+    def assess(votes, answers, n_classes, random):
+        counts = tally(votes, n_classes)
+        return counts.argmax(axis=1).astype(np.int8), 0.002 + 0.01 * counts.min(axis=1)
+
+    monkeypatch.setattr(rounds, "assess", assess)
+    monkeypatch.setattr(rounds, "OTHER_TARGETS", ())
