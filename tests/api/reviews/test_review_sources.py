@@ -276,9 +276,10 @@ def test_a_filled_batch_under_another_name_is_read(team):
     status = team.until("audit")
     batch = team.filled(status["batch"])
     team.write("blank copy.csv", team.read(status["batch"]))
+    batch.loc[0, "label"] = ""
     team.write("Copy of batch.csv", batch.assign(id="1.2E+5"))
     now = team.run()
-    assert now["human_labels"] == status["human_labels"] + len(batch)
+    assert now["human_labels"] == status["human_labels"] + len(batch) - 1
     read = note("batch_renamed", name="Copy of batch.csv", batch=status["batches"])
     assert own_notes(now) == [read.text()]
 
@@ -290,6 +291,8 @@ def test_a_filled_batch_under_another_name_is_read(team):
         ("ana.csv", lambda batch: batch.rename(columns={"label": "answer"}), "needs the columns"),
         ("ana.csv", lambda batch: batch.assign(label="spma"), "did you mean 'spam'"),
         ("ana.csv", lambda batch: batch.replace(batch["id"][9], "y"), "not those of one batch"),
+        ("ana.csv", lambda batch: batch.replace(batch["id"][9], ""), "not those of one batch"),
+        ("ana.csv", lambda batch: pd.concat([batch, batch[["id"]][:1] + "y"]), "of one batch"),
         ("ana.csv", lambda batch: batch.assign(label=batch["label"].map(OTHER)), "clear one"),
     ],
 )
