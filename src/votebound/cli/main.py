@@ -11,17 +11,16 @@ from typing import Annotated
 
 import typer
 
+from votebound.cli import review, services, tables
 from votebound.cli import runs as running
 from votebound.cli import runs as stored
-from votebound.cli import services, tables
-from votebound.cli import tables as reviewing
 from votebound.cli.options import with_groups
 from votebound.cli.printing import LogHandler, complain
 from votebound_core.errors import VoteboundError
 from votebound_core.version import __version__
 
 PANELS: dict[str, list[Callable[..., None]]] = {
-    "Label data": [running.select, reviewing.review, running.demo, tables.predict, tables.check],
+    "Label data": [running.select, review.review, running.demo, tables.predict, tables.check],
     "Look at votes": [tables.inspect, tables.sample, tables.bound, running.study],
     "Read stored runs": [stored.runs, stored.status, stored.results, stored.report, stored.query],
     "Control runs": [running.resume, running.retry, running.cancel, running.delete],
