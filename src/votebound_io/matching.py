@@ -4,7 +4,7 @@ Making sure that a true label is about its item, by the texts that both tables h
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
@@ -12,10 +12,50 @@ from votebound_core.data.votes import Ints, Mask
 from votebound_core.errors import InputError
 from votebound_core.limits import MAX_CLASSES, MAX_ITEMS
 from votebound_io import names
-from votebound_io.cells import fold_name, is_fraction, is_number, listing, name_key, option
+from votebound_io.cells import (
+    fold,
+    fold_name,
+    is_fraction,
+    is_number,
+    listing,
+    name_key,
+    number,
+    option,
+)
 from votebound_io.table import Column, Table, spread
 
 _BEYOND_CHANCE = 2.5  # standard errors
+
+
+def id_key(text: str) -> str:
+    """Return what the spellings of one id share: `Q1` is `q1`, and `7.0` is `7`, but not `007`."""
+    return name_key(fold_name(text))
+
+
+def spreadsheet_key(text: str) -> str | float:
+    """Return what is left of an id that a spreadsheet took for a number, where `007` is `7`."""
+    key = fold(text)
+    value = number(key)
+    return key if value is None else value
+
+
+def match_ids(
+    typed: Sequence[str], known: Sequence[str], key: Callable[[str], Hashable] = id_key
+) -> Ints:
+    """Return the position of each typed id among the known ones, or -1.
+
+    An id matches the one that is spelled alike, or else the only one that has the same key.
+    """
+    exact = {name: at for at, name in enumerate(known)}
+    found = [exact.get(name, -1) for name in typed]
+    unmatched = [line for line, at in enumerate(found) if at < 0 and typed[line]]
+    if unmatched:  # the keys are slow to make, and seldom needed
+        by_key: dict[Hashable, int] = {}
+        for at, shared in enumerate(map(key, known)):
+            by_key[shared] = -1 if shared in by_key else at
+        for line in unmatched:
+            found[line] = by_key.get(key(typed[line]), -1)
+    return np.array(found, dtype=np.int64)
 
 
 def label_column(table: Table, named: str | None, key: Column | None) -> Column:
@@ -251,15 +291,7 @@ Pair = tuple[Column, Column]  # a column of the table of labels, and its namesak
 
 def value_positions(own: Column, column: Column) -> Ints:
     """Return the position of each cell of `own` among the values of `column`, or -1."""
-    exact = {value: at for at, value in enumerate(column.values)}
-    found = [exact.get(value, -1) for value in own.values]
-    if any(at < 0 and value for at, value in zip(found, own.values, strict=True)):
-        loose: dict[str, int] = {}  # built only now, as it is slow
-        for value, at in exact.items():
-            key = name_key(fold_name(value))
-            loose[key] = -1 if key in loose else at
-        found = [exact.get(v, loose.get(name_key(fold_name(v)), -1)) for v in own.values]
-    return np.array(found, dtype=int)[own.index]
+    return match_ids(own.values, column.values)[own.index]
 
 
 class SharedTexts:
