@@ -41,10 +41,14 @@ class Target(NamedTuple):
     left_out: str = ""  # a regular expression for the functions that no guarantee rests on
 
     def files(self) -> set[Path]:
-        return {file for name in self.tests.split() for file in ROOT.glob(f"tests/**/{name}.py")}
+        found = {name: list(ROOT.glob(f"tests/**/{name}.py")) for name in self.tests.split()}
+        if missing := [name for name, files in found.items() if not files]:
+            sys.exit(f"no test file matches {missing[0]}")
+        return set().union(*found.values())
 
 
-CERTIFICATES, REVIEW_TESTS = "votebound_core.certificates", "review/test_*"
+CERTIFICATES = "votebound_core.certificates"
+REVIEW_TESTS = "core/review/test_* test_withdrawals"
 TARGETS = {
     "binomial": Target(f"{CERTIFICATES}.binomial", "test_binomial"),
     "groups": Target(f"{CERTIFICATES}.groups", "certificates/test_groups"),
@@ -69,6 +73,7 @@ TARGETS = {
     ),
     "samples": Target("votebound_io.samples", "test_samples test_skipped_rows"),
     "review_audit": Target("votebound_core.review.audit", REVIEW_TESTS, "_gamma_quantiles"),
+    "review_log": Target("votebound_core.review.log", "test_withdrawals test_review_sources"),
     # What is left out chooses rows to label, or estimates how many. Any choice of them is sound.
     "rounds": Target(
         "votebound_core.review.rounds",

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.tables import codes
+from votebound_core.errors import InputError
 from votebound_io.options import ReadOptions
 from votebound_io.samples import SampleDesign, keeps_row_order
 from votebound_io.tasks import read_task
@@ -77,3 +78,17 @@ def test_each_deleted_row_is_made_up_for_by_an_item_that_has_no_label():
 def test_with_no_column_to_tell_the_order_of_the_rows_their_number_must_stay():
     assert keeps_row_order("40", [], 40)
     assert not keeps_row_order("40", [], 39)
+
+
+@pytest.mark.parametrize(
+    "others", [{"c": "x"}, {"c": ["x"] * 20 + ["y"] * 20, "d": ["x", "y", "y", "y"] * 10}]
+)
+def test_a_column_that_hardly_varies_does_not_hide_that_rows_have_moved(others):
+    votes = VOTES.drop(columns="id").assign(**others)
+    design = SampleDesign(
+        "3fa9c1", 2, None, read_task(votes, ReadOptions(), item_columns=True).row_order
+    )
+    gold = pd.DataFrame({"id": [1, 2], "label": ["x", "y"], "drawn": design.cells()})
+    assert read_task(votes, ReadOptions(gold=(gold,))).gold[:3].tolist() == [0, 1, -1]
+    with pytest.raises(InputError, match="order"):
+        read_task(votes.iloc[[3, 1, 2, 0, *range(4, 40)]], ReadOptions(gold=(gold,)))
