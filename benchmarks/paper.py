@@ -1,12 +1,18 @@
 """The tables and figure of docs/study.md, from a finished `votebound study --paper`.
 
 python -m benchmarks.paper votebound.db docs/study.png
+
+Chromium takes the picture.
 """
 
+import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 from votebound.runs import open_run
-from votebound.views.charts import accuracy_figure
+from votebound.views.pages import render
+from votebound.views.study import accuracy_charts
 from votebound_core.study.summary import (
     Arm,
     accuracy_table,
@@ -19,6 +25,8 @@ from votebound_models.results import study_scores
 
 OURS = [Arm(method, way) for way in ("plugin", "pooled") for method in ("pairwise", "joint")]
 AMOUNTS = ("1%", "5%", "10%", "25%", "50%", "100%")  # the figure has them all
+CHROMIUM = ("chromium", "--headless", "--no-sandbox", "--disable-background-networking")
+PAGE_START = f"<!doctype html><meta charset=utf-8><style>{render('page.css', {})}</style>"
 
 
 def show(header, rows):
@@ -63,6 +71,15 @@ def bounds(lines):
     show(["bound", "method", "below the true error", "mean excess, in points"], rows)
 
 
+def figure(lines, groups, picture):
+    curves = [each for g in groups for each in accuracy_charts(g, accuracy_table(lines, g))]
+    with tempfile.TemporaryDirectory() as folder:
+        page = Path(folder, "curves.html")
+        page.write_text(PAGE_START + render("curves.html", {"curves": curves}))
+        options = [f"--window-size=1000,{400 * len(groups) + 60}", f"--screenshot={picture}"]
+        subprocess.run([*CHROMIUM, *options, page.as_uri()], check=True, capture_output=True)
+
+
 if __name__ == "__main__":
     run = open_run(db=sys.argv[1])
     scores = study_scores(run.database, run.id)
@@ -70,4 +87,4 @@ if __name__ == "__main__":
     accuracies(scores, ranked)
     claims(scores, ranked)
     bounds(scores)
-    accuracy_figure(scores, ranked).savefig(sys.argv[2], dpi=90)
+    figure(scores, ranked, sys.argv[2])

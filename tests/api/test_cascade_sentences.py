@@ -10,8 +10,7 @@ from msgspec import structs
 
 from tests.core.rules.test_cascade import FIELDS
 from tests.tables import make_task
-from votebound.views.cascade import frontier_table, money, paragraphs
-from votebound.views.charts import frontier_plot
+from votebound.views.cascade import frontier_chart, frontier_table, money, paragraphs
 from votebound_core.saved_rule import rule_from_fields
 from votebound_core.selection import select
 from votebound_core.settings import Settings
@@ -73,13 +72,14 @@ def test_money():
 
 @pytest.mark.parametrize("prices", [TASK.prices, None, (0, 0, 0, 0), (0, 1e-9, 1, 1e9)])
 def test_the_plot_holds_every_point_and_keeps_names_as_text(prices):
-    plot = frontier_plot(select(replace(TASK, prices=prices), Settings(method="cascade")).costs)
-    left, right, top, bottom = plot.edges
-    for at in (*plot.frontier, *plot.singles, plot.committee, plot.ask_all):
-        assert left < at.x < right
-        assert top < at.y < bottom
-    assert plot.singles[-1].y < plot.chosen.y  # a higher error is higher on the page
+    costs = select(replace(TASK, prices=prices), Settings(method="cascade")).costs
+    chart = frontier_chart(costs)
+    left, right, top, bottom = chart.frame
+    for point in (*costs.frontier, *costs.singles, costs.committee, costs.ask_all):
+        x, y = chart.place((point.cost, point.estimated_error))
+        assert left <= x <= right
+        assert top < y < bottom
+    assert chart.place((0, 0.4))[1] < chart.place((0, 0.2))[1]  # a higher error is drawn higher
     pages = jinja2.Environment(loader=jinja2.PackageLoader("votebound.views"), autoescape=True)
-    pages.filters["number"] = str
-    svg = ElementTree.fromstring(pages.get_template("frontier.html").module.frontier(plot))
+    svg = ElementTree.fromstring(pages.get_template("chart.html").module.draw(chart))
     assert set(NAMES) < {re.sub(":.*", "", title.text) for title in svg.iter("title")}

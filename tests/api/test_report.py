@@ -223,8 +223,8 @@ def test_a_studys_tables(study, study_page):
 
 
 def test_a_studys_figures(study_page):
-    captions = [image["alt"] for image in study_page.all("img")]
-    assert [text.split(":")[0] for text in captions[:3]] == ["Group 1", "Group 2", "All tasks"]
+    captions = [svg["aria-label"] for svg in study_page.all("svg") if svg.get("role") == "img"]
+    assert [text.split(":")[0] for text in captions[:6:2]] == ["Group 1", "Group 2", "All tasks"]
     assert "certified_error of default against the true error" in captions
 
 

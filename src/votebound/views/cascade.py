@@ -5,6 +5,8 @@ from math import floor, log10
 
 import numpy as np
 
+from votebound.views import charts
+from votebound.views.charts import Axis, Chart, Style
 from votebound_core.cascade.frontier import Costs, Point
 from votebound_core.data.votes import NONE
 from votebound_core.result import Result
@@ -14,6 +16,8 @@ from votebound_core.wording import counted, listed
 DESCRIBED = 4  # members get a sentence each; the later ones share one
 TABLE_ROWS = 8
 FEW = 3  # combinations of votes can be named in a sentence
+MOST_PLOTTED = 200  # single labelers, the most accurate first
+MOST_NAMED = 12
 
 
 def paragraphs(result: Result) -> list[tuple[str, str]]:
@@ -53,6 +57,49 @@ def frontier_table(result: Result) -> tuple[list[str], list[list[str]], str]:
     if result.certificate.certified_error is None:
         caption = caption.replace("is certified.", "can be certified, and here it is not.")
     return [*header, "labelers"], rows, caption
+
+
+def frontier_chart(costs: Costs) -> Chart:
+    """Plot estimated error against cost, for the cascades and the other ways to label."""
+    singles = sorted(costs.singles, key=lambda single: single.estimated_error)[:MOST_PLOTTED]
+    everything = (*costs.frontier, *singles, costs.committee, costs.ask_all)
+    errors = [point.estimated_error for point in everything]
+    dearest = costs.ask_all.cost or 1
+    # The scale of cost is about linear up to the chosen cascade, and logarithmic beyond.
+    bend = max(costs.chosen.cost / 2, dearest / 1000)
+    measure = "mean cost for an item" if costs.priced else "mean calls for an item"
+    lowest = max(0, min(errors) - 0.005)
+    chart = Chart(
+        f"Estimated error against {measure}",
+        Axis(measure, 0, dearest, money, log_above=bend),
+        Axis("estimated error", lowest, max(errors) + 0.01, charts.share_text, log_above=0.02),
+        height=320,
+    )
+
+    def mark(point: Point, style: Style, kind: str, name: str) -> None:
+        tooltip = f"{name}: {money(point.cost)}, {point.estimated_error:.1%}"
+        chart.draw([_position(point)], style, kind, tooltip)
+
+    ring = Style(charts.BLUE, marker=charts.RING, hollow=True)
+    mark(costs.chosen, ring, "chosen", f"Chosen ({listed(costs.chosen.labelers, 4)})")
+    line = Style(charts.BLUE, line=2, marker=charts.DOT)
+    chart.draw(map(_position, costs.frontier), line, "cascades")
+    kind = "one labeler"
+    if len(singles) < len(costs.singles):
+        kind += f" (the best {len(singles)} of {len(costs.singles):,})"
+    for single in singles:
+        mark(single, Style(charts.GREY, marker=charts.CIRCLE), kind, single.labelers[0])
+    committee = f"Committee ({listed(costs.committee.labelers, 13)})"
+    mark(costs.committee, Style(charts.ORANGE, marker=charts.DIAMOND), "committee", committee)
+    square = Style(charts.GREEN, marker=charts.SQUARE)
+    mark(costs.ask_all, square, "weighted vote of all", "Weighted vote of all")
+    for single in singles[:MOST_NAMED]:
+        chart.label(_position(single), single.labelers[0])
+    return chart
+
+
+def _position(point: Point) -> charts.XY:
+    return point.cost, point.estimated_error
 
 
 def money(amount: float, up: bool = False) -> str:

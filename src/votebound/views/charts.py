@@ -1,283 +1,185 @@
-"""Laying out the plot of cost against estimated error, which templates/frontier.html draws.
+"""The one chart kit. A `Chart` turns values into SVG paths, and templates/chart.html writes them.
 
-A study's figures. No name from a user's file enters one, so none can be taken for markup.
+    chart = Chart("Error against rows", Axis("rows", 0, 500), Axis("error", 0, 0.2, share_text))
+    chart.draw([(0, 0.18), (500, 0.02)], Style(BLUE, line=2), "estimate")
+
+Names from users' files enter only as text, which the template escapes.
 """
 
-import base64
-import io
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import groupby
-from math import floor, log1p, log10
-from typing import Literal
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from math import ceil, floor, log1p, log10
+from typing import NamedTuple
 
-import matplotlib
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+# Okabe and Ito's colours, which stay distinct under colour blindness, and three neutral ones.
+BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+PINK, SKY = "#cc79a7", "#56b4e9"
+INK, GREY, FAINT = "#222222", "#8a929c", "#d5d9de"
 
-from votebound.views.cascade import money
-from votebound_core.cascade.frontier import Costs, Point
-from votebound_core.data.votes import Floats
-from votebound_core.study.summary import (
-    Arm,
-    BoundCheck,
-    Group,
-    Line,
-    Mean,
-    Table,
-    accuracy_table,
-    ranked_groups,
-)
-from votebound_core.wording import counted, listed
+# A marker is a path that starts at its point.
+CIRCLE = "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0"
+RING = "m-8 0a8 8 0 1 0 16 0a8 8 0 1 0-16 0"
+DOT = "m-1.7 0a1.7 1.7 0 1 0 3.4 0a1.7 1.7 0 1 0-3.4 0"
+SQUARE = "m-3.5-3.5h7v7h-7z"
+DIAMOND = "m0-5 5 5-5 5-5-5z"
+TRIANGLE = "m0-4.5 4.5 8h-9z"
+WEDGE = "m0 4.5 4.5-8h-9z"
+CROSS = "m-1.2-4.5h2.4v3.3h3.3v2.4h-3.3v3.3h-2.4v-3.3h-3.3v-2.4h3.3z"
 
-WIDTH, HEIGHT = 560, 330
-LEFT, RIGHT, TOP, BOTTOM = 52, 548, 30, 290  # the edges of the plotting area
-INSET = 12  # between those edges and the outermost points
-MOST_SINGLES, MOST_NAMES, LONGEST_NAME = 200, 12, 24
-ROUND = (1, 5, 2, 3, 4, 6, 8, 1.5, 2.5, 3.5, 4.5, 7, 9, 1.2)  # times a power of ten, for ticks
-LETTER, LINE = 6.6, 12  # about the width and the height of a letter
+LETTER_WIDTH, LINE_HEIGHT = 7, 13  # of the text, roughly, in the picture's units
+TICK_GAP = 22  # the least space between the texts of two ticks
+MOST_TICKS = 6  # on a linear axis
+ROUND = (1, 5, 2, 3, 4, 6, 8, 1.5, 2.5, 3.5, 4.5, 7, 9, 1.2)  # on a log axis, the roundest first
+DECADES = 5  # that have ticks on a log axis
+LONGEST_LABEL = 24
 
-Box = tuple[float, float, float, float]  # left, right, top, bottom
+XY = tuple[float, float]
+
+
+def count_text(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def share_text(share: float) -> str:
+    return f"{100 * share:z.4g}%"
 
 
 @dataclass(frozen=True)
-class Mark:
-    x: int
-    y: int
-    text: str
-    ends_here: bool = False  # the text runs up to this position, rather than from it
-
-
-@dataclass(frozen=True)
-class Plot:
-    """Positions are in the picture's own units. The text of a point is its tooltip."""
-
-    x_title: str
-    x_ticks: list[Mark]
-    y_ticks: list[Mark]
-    frontier: list[Mark]
-    chosen: Mark
-    singles: list[Mark]
-    committee: Mark
-    ask_all: Mark
-    names: list[Mark]
-    singles_left_out: int
-    size: tuple[int, int] = (WIDTH, HEIGHT)
-    edges: Box = (LEFT, RIGHT, TOP, BOTTOM)
-
-
-@dataclass(frozen=True)
-class _Axis:
-    """A scale that is linear below `unit` and logarithmic above it, so that it has room for 0."""
-
+class Axis:
+    title: str
     low: float
     high: float
-    unit: float
-    start: int
-    end: int
+    text: Callable[[float], str] = count_text
+    # With this the scale is logarithmic above it and linear below, so that it has room for 0.
+    log_above: float | None = None
+    ticks: Sequence[float] = ()  # in place of round values
 
-    def place(self, value: float) -> int:
-        first, last, at = (log1p(each / self.unit) for each in (self.low, self.high, value))
-        return round(self.start + (self.end - self.start) * (at - first) / (last - first))
+    def fraction(self, value: float) -> float:
+        """Return how far along the axis a value lies, from 0 to 1."""
+        values = [self.low, self.high, value]
+        if self.log_above:
+            values = [log1p(each / self.log_above) for each in values]
+        low, high, at = values
+        return (at - low) / (high - low)
 
-    def ticks(self, room: Callable[[float], float]) -> list[float]:
-        """Return round values, the roundest first, each with room for its text."""
-        powers = [10.0 ** (floor(log10(self.high)) - down) for down in range(5)]
-        found: list[float] = []
-        for value in [0, *(m * power for m in ROUND for power in powers)]:
-            gaps = (abs(self.place(value) - self.place(v)) - room(v) / 2 for v in found)
-            if self.low <= value <= self.high and all(gap >= room(value) / 2 for gap in gaps):
-                found.append(value)
-        return found
-
-
-def frontier_plot(costs: Costs) -> Plot:
-    singles = sorted(costs.singles, key=lambda single: single.estimated_error)[:MOST_SINGLES]
-    points = [*costs.frontier, *singles, costs.committee, costs.ask_all]
-    errors, dearest = [point.estimated_error for point in points], costs.ask_all.cost or 1
-    unit = max(costs.chosen.cost / 2, dearest / 1000)
-    x = _Axis(0, dearest, unit, LEFT + INSET, RIGHT - INSET)
-    least = floor(min(errors) * 100) / 100
-    y = _Axis(least, max(*errors, least + 0.02), 0.02, BOTTOM - INSET, TOP + INSET)
-
-    def mark(point: Point, name: str) -> Mark:
-        text = f"{name}: {money(point.cost)}, {point.estimated_error:.1%}"
-        return Mark(x.place(point.cost), y.place(point.estimated_error), text)
-
-    marks = [mark(point, "") for point in points]
-    named = zip(marks[len(costs.frontier) :], singles, strict=False)
-    return Plot(
-        x_title="mean cost for an item" if costs.priced else "mean calls for an item",
-        x_ticks=[
-            Mark(x.place(value), BOTTOM + 15, money(value))
-            for value in x.ticks(lambda value: 30 + LETTER * len(money(value)))
-        ],
-        y_ticks=[
-            Mark(LEFT - 6, y.place(value), f"{100 * value:.3g}%") for value in y.ticks(lambda _: 26)
-        ],
-        frontier=marks[: len(costs.frontier)],
-        chosen=mark(costs.chosen, f"Chosen ({listed(costs.chosen.labelers, 4)})"),
-        singles=[mark(single, single.labelers[0]) for single in singles],
-        committee=mark(costs.committee, f"Committee ({listed(costs.committee.labelers, 13)})"),
-        ask_all=mark(costs.ask_all, "Weighted vote of all"),
-        names=_names([Mark(at.x, at.y, single.labelers[0]) for at, single in named], marks),
-        singles_left_out=len(costs.singles) - len(singles),
-    )
+    def round_values(self) -> Sequence[float]:
+        """Return the values that could have a tick, the most wanted first."""
+        if self.ticks:
+            return self.ticks
+        if self.log_above:
+            powers = [10.0 ** (floor(log10(self.high)) - down) for down in range(DECADES)]
+            values = [0, *(factor * power for factor in ROUND for power in powers)]
+            return [value for value in values if self.low <= value <= self.high]
+        least = (self.high - self.low) / MOST_TICKS
+        power = 10.0 ** floor(log10(least))
+        step = next(factor * power for factor in (1, 2, 5, 10, 20) if factor * power > least)
+        if self.text is count_text:
+            step = max(step, 1)
+        return [at * step for at in range(ceil(self.low / step), floor(self.high / step) + 1)]
 
 
-def _names(wanted: Sequence[Mark], points: Sequence[Mark]) -> list[Mark]:
-    """Put each name to the right or left of its point, where it covers no other name or point."""
-    taken: list[Box] = [(at.x - 4, at.x + 4, at.y - 2, at.y + 2) for at in points]
-    found = []
-    for at in wanted[:MOST_NAMES]:
-        text = at.text if len(at.text) <= LONGEST_NAME else at.text[: LONGEST_NAME - 1] + "…"
-        width = LETTER * len(text)
-        for left in (at.x + 9, at.x - 9 - width):
-            box = (left, left + width, at.y - LINE / 2, at.y + LINE / 2)
-            if LEFT <= left <= WIDTH - width and not any(_overlap(box, b) for b in taken):
-                taken.append(box)
-                found.append(Mark(round(left + width * (left < at.x)), at.y, text, left < at.x))
-                break
-    return found
+@dataclass(frozen=True)
+class Style:
+    colour: str
+    line: float = 0  # the width of the line that joins the points
+    dashed: bool = False
+    marker: str = ""
+    hollow: bool = False
+    opacity: float = 1
 
 
-def _overlap(one: Box, other: Box) -> bool:
-    return one[0] < other[1] and other[0] < one[1] and one[2] < other[3] and other[2] < one[3]
+class Shape(NamedTuple):
+    style: Style
+    line: str = ""  # a path to stroke
+    fill: str = ""  # a path to fill
+    tooltip: str = ""
 
 
-# Okabe and Ito's colours, which stay distinct under colour blindness. Markers differ too.
-BLUE, ORANGE, GREEN, RED, PINK, SKY, INK = (
-    "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#222222",
-)  # fmt: skip
-FAINT = "#d5d9de"
-STYLES = {
-    "triple": (ORANGE, "^"),
-    "pairwise": (GREEN, "s"),
-    "joint": (BLUE, "o"),
-    "weighted": (PINK, "D"),
-    "cascade": (RED, "*"),
-    "default": (INK, "X"),
-    "adversarial": (RED, "v"),
-    "best-single": (SKY, "p"),
-    "dawid-skene": (GREEN, "P"),
-    "logistic": (BLUE, "d"),
-    "majority": (INK, "<"),
-    "majority-flip": (ORANGE, ">"),
-}
+class Box(NamedTuple):
+    left: float
+    right: float
+    top: float
+    bottom: float
+
+    def overlaps(self, other: "Box") -> bool:
+        across = self.left < other.right and other.left < self.right
+        return across and self.top < other.bottom and other.top < self.bottom
 
 
-def accuracy_figure(lines: Sequence[Line], groups: Sequence[Group] | None = None) -> Figure:
-    """Accuracy against the amount of gold: a row for each group, with ours beside the baselines."""
-    groups = ranked_groups(lines) if groups is None else groups
-    figure = Figure(figsize=(10.5, 1 + 2.9 * len(groups)), layout="constrained")
-    grid = figure.subplots(len(groups), 2, sharey="row", squeeze=False)
-    for group, row in zip(groups, grid, strict=True):
-        table = accuracy_table(lines, group)
-        for axes, ours in zip(row, (True, False), strict=True):
-            _panel(axes, table, ours)
-            kind = "votebound's methods" if ours else "baselines"
-            title = f"{group.name} ({counted(len(group.tasks), 'task')}): {kind}"
-            axes.set_title(title, loc="left", fontsize=10)
-        row[0].set_ylabel("mean accuracy")
-    for axes, ours in zip(grid[-1], (True, False), strict=True):
-        axes.set_xlabel("amount of gold")
-        _legend(axes, [arm for arm in table if arm.ours == ours])
-    return figure
+@dataclass
+class Chart:
+    """What is drawn later lies on top. A style that is given a name enters the legend."""
+
+    title: str  # for those who cannot see the picture
+    x: Axis
+    y: Axis
+    width: int = 560
+    height: int = 300
+    shapes: list[Shape] = field(default_factory=list)
+    labels: list[tuple[float, float, str, str]] = field(default_factory=list)  # x, y, anchor, text
+    legend: dict[str, Style] = field(default_factory=dict)
+    _taken: list[Box] = field(default_factory=list)  # by markers and labels
+
+    @property
+    def frame(self) -> Box:
+        """The plotting area. The ticks' texts and the axes' titles lie outside it."""
+        return Box(62, self.width - 22, 14, self.height - 42)
+
+    def place(self, point: XY) -> XY:
+        left, right, top, bottom = self.frame
+        x = left + (right - left) * self.x.fraction(float(point[0]))
+        y = bottom - (bottom - top) * self.y.fraction(float(point[1]))
+        return round(x, 1), round(y, 1)
+
+    def draw(self, points: Iterable[XY], style: Style, name: str = "", tooltip: str = "") -> None:
+        """Draw a line through the points, a marker at each, or both, as the style says."""
+        places = [self.place(point) for point in points]
+        line = _path(places) if style.line and places else ""
+        marked = dict.fromkeys(places if style.marker else ())
+        markers = "".join(f"M{x:g} {y:g}{style.marker}" for x, y in marked)
+        self._taken += [Box(x - 4, x + 4, y - 2, y + 2) for x, y in marked]
+        self.shapes.append(Shape(style, line, markers, tooltip))
+        if name:
+            self.legend[name] = style
+
+    def shade(self, corners: Iterable[XY], colour: str) -> None:
+        area = _path([self.place(corner) for corner in corners]) + "z"
+        self.shapes.append(Shape(Style(colour, opacity=0.09), fill=area))
+
+    def label(self, point: XY, text: str) -> None:
+        """Write beside a point, unless the text would cover a marker or a label on both sides."""
+        if len(text) > LONGEST_LABEL:
+            text = text[: LONGEST_LABEL - 1] + "…"
+        x, y = self.place(point)
+        width = LETTER_WIDTH * len(text)
+        for anchor, at, left in (("start", x + 9, x + 9), ("end", x - 9, x - 9 - width)):
+            box = Box(left, left + width, y - LINE_HEIGHT / 2, y + LINE_HEIGHT / 2)
+            inside = self.frame.left <= box.left and box.right <= self.width
+            if inside and not any(map(box.overlaps, self._taken)):
+                self._taken.append(box)
+                self.labels.append((round(at, 1), y, anchor, text))
+                return
+
+    def x_ticks(self) -> list[tuple[float, str]]:
+        ticks = [(self.place((at, self.y.low))[0], self.x.text(at)) for at in self.x.round_values()]
+        gap = TICK_GAP if self.x.log_above else 0  # evenly spaced ticks may stand closer
+        return _with_room(ticks, lambda text: gap + LETTER_WIDTH * len(text))
+
+    def y_ticks(self) -> list[tuple[float, str]]:
+        ticks = [(self.place((self.x.low, at))[1], self.y.text(at)) for at in self.y.round_values()]
+        return _with_room(ticks, lambda _: 2 * LINE_HEIGHT)
 
 
-def bound_figure(check: BoundCheck) -> Figure:
-    """Each trial's bound against its true error. Points under the diagonal are too low."""
-    figure = Figure(figsize=(2.9, 2.8), layout="constrained")
-    axes = figure.subplots()
-    bounds, errors, low = np.array(check.bounds), np.array(check.errors), np.array(check.too_low)
-    top = 1.05 * max(bounds.max(), errors.max(), 0.05)
-    axes.fill_between([0, top], [0, top], color=RED, alpha=0.06, linewidth=0)
-    axes.plot([0, top], [0, top], color=INK, linewidth=0.7)
-    size, alpha = (16, 0.75) if len(low) < 200 else (6, 0.4)
-    for chosen, colour in ((~low, BLUE), (low, RED)):
-        # As pixels, thousands of points take no more room than a few.
-        points = errors[chosen], bounds[chosen]
-        axes.scatter(*points, s=size, c=colour, alpha=alpha, linewidths=0, rasterized=True)
-    span = (-0.02 * top, top)
-    axes.set(xlim=span, ylim=span, xlabel="true error", ylabel="bound")
-    _tidy(axes)
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    return figure
+def _path(places: Sequence[XY]) -> str:
+    return "M" + " ".join(f"{x:g},{y:g}" for x, y in places)
 
 
-def data_url(figure: Figure) -> str:
-    """A figure as an SVG image for a page, the same bytes each time."""
-    image = io.BytesIO()
-    with matplotlib.rc_context({"svg.hashsalt": "votebound", "svg.image_inline": True}):
-        figure.savefig(image, format="svg", dpi=160, metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
-
-
-def _panel(axes: Axes, table: Table, ours: bool) -> None:
-    """Draw one family of methods in colour, over the other in grey."""
-    amounts = list(next(iter(table.values())))
-    coloured = [arm for arm in table if arm.ours == ours]
-    for arm, row in table.items():
-        # A count of labels and a share of them are not points on one line.
-        for _, part in groupby(enumerate(amounts), key=lambda each: each[1].endswith("%")):
-            places, means = zip(*((at, row[gold]) for at, gold in part), strict=True)
-            if arm in coloured:  # a little apart, so that error bars do not hide each other
-                shift = 0.03 * (coloured.index(arm) - (len(coloured) - 1) / 2)
-                _curve(axes, arm, np.array(places) + shift, means)
-            else:
-                axes.plot(places, _values(means), ".-", color=FAINT, linewidth=1, ms=3, zorder=1)
-    axes.set_xticks(range(len(amounts)), amounts)
-    axes.set_xlim(-0.4, len(amounts) - 0.6)
-    _tidy(axes)
-
-
-def _curve(axes: Axes, arm: Arm, places: Floats, means: Sequence[Mean]) -> None:
-    (colour, marker), values = _style(arm), _values(means)
-    errors = [mean.standard_error or 0 for mean in means]
-    axes.vlines(places, values - errors, values + errors, colour, linewidth=0.8, alpha=0.5)
-    axes.plot(places, values, color=colour, linestyle=_dashes(arm), linewidth=1.4)
-    faces = [colour if mean.complete else "white" for mean in means]
-    axes.scatter(places, values, 22, faces, marker=marker, edgecolors=colour, zorder=3)
-
-
-def _legend(axes: Axes, shown: Sequence[Arm]) -> None:
-    keys = [
-        Line2D([], [], color=colour, marker=marker, ms=5, linestyle=_dashes(arm), label=arm.name)
-        for arm, (colour, marker) in zip(shown, map(_style, shown), strict=True)
-    ]
-    axes.legend(
-        handles=keys,
-        loc="upper center",
-        bbox_to_anchor=(0.5, -0.2),
-        ncols=3,
-        frameon=False,
-        fontsize=8.5,
-        handlelength=3,
-        columnspacing=1,
-    )
-
-
-def _values(means: Sequence[Mean]) -> Floats:
-    return np.array([mean.value for mean in means], dtype=float)  # NaN leaves a gap
-
-
-def _style(arm: Arm) -> tuple[str, str]:
-    return STYLES.get(arm.method, (INK, "o"))
-
-
-def _dashes(arm: Arm) -> Literal["-", "--"]:
-    return "--" if arm.estimator == "plugin" else "-"
-
-
-def _tidy(axes: Axes) -> None:
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.spines[["left", "bottom"]].set_color("#8a929c")
-    axes.tick_params(labelsize=8.5, color="#8a929c", labelleft=True)
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
-    axes.grid(axis="y", color="#eef0f3")
-    axes.set_axisbelow(True)
+def _with_room(
+    ticks: list[tuple[float, str]], size: Callable[[str], float]
+) -> list[tuple[float, str]]:
+    """Keep each tick whose text is clear of those that were kept before it."""
+    kept: list[tuple[float, str]] = []
+    for at, text in ticks:
+        if all(abs(at - other) >= (size(text) + size(its)) / 2 for other, its in kept):
+            kept.append((at, text))
+    return kept

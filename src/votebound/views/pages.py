@@ -46,7 +46,7 @@ def write_page(run: Run, path: Path, earlier: Run | None = None) -> None:
     records = run.tasks()
     changes = compare_runs(run, earlier) if earlier else []
     if run.record.kind == "study":
-        from votebound.views.study import study_content  # Matplotlib is slow to import
+        from votebound.views.study import study_content
 
         template, content = "study.html", study_content(run.database, run.record)
     else:

@@ -11,7 +11,7 @@ from typing import Any
 from votebound.comparison import Change
 from votebound.runs import Run
 from votebound.views import result as sentences
-from votebound.views.charts import frontier_plot
+from votebound.views.cascade import frontier_chart
 from votebound_core.certificates.binomial import error_interval
 from votebound_core.data.profiles import Profile, disagreement
 from votebound_core.data.task import Task
@@ -105,7 +105,7 @@ def _detail(run: Run, task: Finished, lengths: Lengths) -> Detail:
         sentences.tables(result),
         describe_labelers(run.input(task.record), result, lengths.labelers, lengths.heat_map),
         _search(run, task, lengths.runners_up),
-        frontier_plot(result.costs) if result.costs else None,
+        frontier_chart(result.costs) if result.costs else None,
     )
 
 

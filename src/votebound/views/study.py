@@ -1,16 +1,20 @@
 """What the page of a study shows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
+from votebound.views import charts
 from votebound.views.cascade import money
-from votebound.views.charts import accuracy_figure, bound_figure, data_url
+from votebound.views.charts import Axis, Chart, Style
 from votebound_core.settings import Settings
 from votebound_core.study.summary import (
     Arm,
+    BoundCheck,
     Group,
     Mean,
+    Table,
     accuracy_table,
     all_tasks,
     bound_checks,
@@ -22,6 +26,24 @@ from votebound_core.study.summary import (
 from votebound_models.database import Database
 from votebound_models.results import study_scores
 from votebound_models.values import RunRecord
+
+# Our methods and the baselines are drawn in separate charts, so they can share colours.
+STYLES = {
+    "triple": (charts.ORANGE, charts.TRIANGLE),
+    "pairwise": (charts.GREEN, charts.SQUARE),
+    "joint": (charts.BLUE, charts.CIRCLE),
+    "weighted": (charts.PINK, charts.DIAMOND),
+    "cascade": (charts.RED, charts.WEDGE),
+    "default": (charts.INK, charts.CROSS),
+    "adversarial": (charts.RED, charts.WEDGE),
+    "best-single": (charts.SKY, charts.CIRCLE),
+    "dawid-skene": (charts.GREEN, charts.CROSS),
+    "logistic": (charts.BLUE, charts.DIAMOND),
+    "majority": (charts.INK, charts.SQUARE),
+    "majority-flip": (charts.ORANGE, charts.TRIANGLE),
+}
+SHIFT = 0.03  # of the space between two amounts, so that error bars do not hide each other
+MANY_TRIALS = 200  # from here on, each gets a smaller marker
 
 
 @dataclass(frozen=True)
@@ -65,13 +87,86 @@ def study_content(db: Database, run: RunRecord) -> dict[str, Any]:
             gold: [column(group.name, _members(group.tasks), group, gold) for group in shown]
             for gold in amounts
         },
-        "curves": [(group, data_url(accuracy_figure(lines, [group]))) for group in shown],
+        "curves": [each for group in shown for each in accuracy_charts(group, tables[group])],
         "checks": checks,
         "checks_by_gold": [bound_checks(lines, gold) for gold in amounts],
-        "scatters": [(check, data_url(bound_figure(check))) for check in checks if check.bounds],
+        "scatters": [(check, bound_chart(check)) for check in checks if check.bounds],
         "reasons": reasons(lines),
     }
 
 
 def _members(tasks: Sequence[str]) -> str:
     return tasks[0] if len(tasks) == 1 else f"{len(tasks):,} tasks"
+
+
+def accuracy_charts(group: Group, table: Table) -> list[tuple[str, Chart]]:
+    """Chart accuracy against the amount of gold: our methods, then the baselines, with captions."""
+    means = [mean for row in table.values() for mean in row.values()]
+    ends = [end for mean in means for end in _error_bar(mean)] or [0, 1]
+    margin = max(0.05 * (max(ends) - min(ends)), 0.002)
+    y = Axis("mean accuracy", min(ends) - margin, max(ends) + margin, charts.share_text)
+    amounts = list(next(iter(table.values())))
+    places = range(len(amounts))
+    x = Axis("amount of gold", -0.4, places[-1] + 0.4, lambda at: amounts[int(at)], ticks=places)
+    found = []
+    for ours, family in ((True, "votebound's methods"), (False, "baselines")):
+        chart = Chart(f"{group.name}: mean accuracy of {family} against gold", x, y, 520, 280)
+        coloured = [arm for arm in table if arm.ours == ours]
+        for arm, row in table.items():
+            if arm not in coloured:
+                _draw_curve(chart, row, Style(charts.FAINT, line=1, marker=charts.DOT))
+        for at, arm in enumerate(coloured):
+            colour, marker = STYLES[arm.method]
+            style = Style(colour, line=1.6, dashed=arm.estimator == "plugin", marker=marker)
+            _draw_curve(chart, table[arm], style, arm.name, SHIFT * (at - len(coloured) // 2))
+        found.append((f"{group.name} ({_members(group.tasks)}): {family}", chart))
+    return found
+
+
+def _draw_curve(
+    chart: Chart, row: dict[str, Mean], style: Style, name: str = "", shift: float = 0
+) -> None:
+    """Draw one method's means. Only a named curve has error bars and enters the legend."""
+    points = {
+        gold: (at + shift, mean.value)
+        for at, (gold, mean) in enumerate(row.items())
+        if mean.value is not None
+    }
+    for one, other in pairwise(row):
+        # A count of labels and a share of them are not points on one line.
+        if one in points and other in points and one.endswith("%") == other.endswith("%"):
+            chart.draw([points[one], points[other]], replace(style, marker=""))
+    for gold, (x, y) in points.items():
+        if name:
+            chart.legend[name] = style
+            bar = [(x, end) for end in _error_bar(row[gold])]
+            chart.draw(bar, Style(style.colour, line=1, opacity=0.5))
+        marker = replace(style, line=0, hollow=not row[gold].complete)
+        chart.draw([(x, y)], marker, tooltip=name and f"{name}: {y:.1%}")
+
+
+def _error_bar(mean: Mean) -> list[float]:
+    if mean.value is None:
+        return []
+    error = mean.standard_error or 0
+    return [mean.value - error, mean.value + error]
+
+
+def bound_chart(check: BoundCheck) -> Chart:
+    """Plot each trial's bound against its true error. Points under the diagonal are too low."""
+    top = 1.05 * max(*check.bounds, *check.errors, 0.05)
+    chart = Chart(
+        f"{check.field} of {check.arm.name} against the true error",
+        Axis("true error", 0, top, charts.share_text),
+        Axis("bound", 0, top, charts.share_text),
+        width=280,
+        height=252,
+    )
+    chart.shade([(0, 0), (top, top), (top, 0)], charts.RED)
+    chart.draw([(0, 0), (top, top)], Style(charts.INK, line=0.7))
+    marker = charts.CIRCLE if len(check.bounds) < MANY_TRIALS else charts.DOT
+    trials = list(zip(check.errors, check.bounds, check.too_low, strict=True))
+    for too_low, colour in ((False, charts.BLUE), (True, charts.RED)):
+        points = [(error, bound) for error, bound, low in trials if low == too_low]
+        chart.draw(points, Style(colour, marker=marker, opacity=0.6))
+    return chart

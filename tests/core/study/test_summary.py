@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 import pytest
 
-from votebound.views.charts import accuracy_figure, bound_figure, data_url
+from votebound.views.study import accuracy_charts, bound_chart
 from votebound_core.study.design import Score
 from votebound_core.study.summary import (
     Arm,
@@ -129,13 +129,19 @@ def test_bounds_against_true_errors():
     assert (certified.share_below, certified.excess) == pytest.approx((1 / 3, 0.05 / 3))
     assert (worst_case.absent, worst_case.excess, worst_case.share_below) == (4, None, None)
     assert bound_checks(lines, "50")[0].bounds == ()
-    assert data_url(bound_figure(certified)) == data_url(bound_figure(certified))
+    *_, held, too_low = bound_chart(certified).shapes
+    assert (held.fill.count("M"), too_low.fill.count("M")) == (2, 1)
 
 
 def test_the_figure_plots_each_groups_means():
     lines = lines_of(JOINT, "25", a=[0.5, 0.7], b=[0.8, 0.8])
     lines += lines_of(JOINT, "50", a=[0.7, 0.7], b=[0.9, 1.0])
     lines += lines_of(MAJORITY, "25", a=[0.5, 0.5], b=[NOT_APPLICABLE] * 2)
-    first, _, second, _ = accuracy_figure(lines).axes
-    assert list(first.lines[0].get_ydata()) == pytest.approx([0.6, 0.7])
-    assert list(second.lines[0].get_ydata()) == pytest.approx([0.8, 0.95])
+    expected = [["60.0%", "70.0%"], ["80.0%", "95.0%"]]
+    for group, means in zip(ranked_groups(lines), expected, strict=True):
+        (_, ours), _ = accuracy_charts(group, accuracy_table(lines, group))
+        markers = [shape for shape in ours.shapes if shape.tooltip]
+        for at, (marker, mean) in enumerate(zip(markers, means, strict=True)):
+            x, y = ours.place((at, float(mean[:-1]) / 100))
+            assert marker.tooltip == f"joint (pooled): {mean}"
+            assert marker.fill.startswith(f"M{x:g} {y:g}m")
