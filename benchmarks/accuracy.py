@@ -22,6 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.public import standard_split, table, vote_files
 from tests.tables import task_of
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.split import training_rows, with_audit
 from votebound_core.data.votes import NONE, tally
 from votebound_core.label_model import fit_label_model
@@ -45,11 +46,11 @@ def scored(name, chances, truth):
 
 
 def answers(rule, task, rows):
-    return rule.predict(rule.votes_in(task)[rows])[0]
+    return rule.predict(rule.evidence_in(task)[rows])[0]
 
 
 def chances(rule, task, rows):
-    return rule.probabilities(rule.votes_in(task)[rows])
+    return rule.probabilities(rule.evidence_in(task)[rows])
 
 
 def weighted(file, seed):
@@ -114,10 +115,10 @@ def corrections(file, seed):
     rows, truth = rows[scored_on:], truth[scored_on:]
 
     def accuracy(gold, fixed=None):
-        model = fit_label_model(task.votes, gold, n_classes, fixed)
-        return (model.probabilities(new).argmax(axis=1) == new_truth).mean()
+        model = fit_label_model(task.evidence, gold, n_classes, fixed)
+        return (model.probabilities(Evidence(new)).argmax(axis=1) == new_truth).mean()
 
-    before = fit_label_model(task.votes, task.gold, n_classes).probabilities(task.votes[rows])
+    before = fit_label_model(task.evidence, task.gold, n_classes).probabilities(task.evidence[rows])
     kinds = {
         "the rule's errors": np.flatnonzero(before.argmax(axis=1) != truth),
         "the majority's errors": np.flatnonzero(

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.public import data_folder, standard_split, table, vote_files
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.task import Task
 from votebound_core.data.votes import Codes, Ints
 from votebound_core.result import Result
@@ -35,16 +36,16 @@ def with_prices(task: Task, file: Path) -> Task:
 
 
 def accuracy(result: Result, task: Task, rows: Ints, truth: Codes) -> float:
-    return float((result.rule.predict(result.rule.votes_in(task)[rows])[0] == truth).mean())
+    return float((result.rule.predict(result.rule.evidence_in(task)[rows])[0] == truth).mean())
 
 
 def spent(result: Result, task: Task, rows: Ints) -> float:
     """The mean cost of these rows, from asking each member only where the rule needs it."""
     rule, total = result.rule, 0.0
-    votes = np.asarray(rule.votes_in(task)[rows])
+    votes = np.asarray(rule.evidence_in(task)[rows].votes)
     for at, member in enumerate(rule.members):
         price = task.prices[task.labelers.index(member)] if task.prices else 1
-        total += price * rule.needs_next(votes[:, :at]).mean()
+        total += price * rule.needs_next(Evidence(votes[:, :at])).mean()
     return total
 
 

@@ -118,7 +118,7 @@ def queries(rng: Generator, runs: int) -> Figures:
         if each:
             known = with_gold(known, draw_unlabeled(with_gold(known, []), count * each, seed))
         result = select(known, Settings(method="weighted", seed=seed))
-        wrong = result.rule.predict(result.rule.votes_in(task))[0] != task.gold
+        wrong = result.rule.predict(result.rule.evidence_in(task))[0] != task.gold
         row, unseen = f"{count} queries, {each or 'all'} rows", np.unique(task.groups[~seen])
         yield row, "withheld", (limit := result.certificate.certified_error) is None
         if limit is not None:

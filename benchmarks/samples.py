@@ -59,7 +59,7 @@ def certified(
     settings = Settings(method="weighted", seed=seed)
     task = read_task(table, ReadOptions(gold=(gold,)), settings)
     result = select(task, settings)
-    answers = np.array(result.rule.classes)[result.rule.predict(result.rule.votes_in(task))[0]]
+    answers = np.array(result.rule.classes)[result.rule.predict(result.rule.evidence_in(task))[0]]
     return result.certificate.certified_error, answers != truth.astype(str)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from votebound.calling import batches, has_keys, in_order_of
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import NONE, Codes, Ints, Mask
 from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
@@ -83,7 +84,7 @@ def ask(
         raise InputError(f"batch_size must be a whole number, 1 or more, not {batch_size!r}")
     for at, member in enumerate(rule.members):
         _read_again(record, at, code)
-        needed = rule.needs_next(record.votes[:, :at])
+        needed = rule.needs_next(Evidence(record.votes[:, :at]))
         turn = _Turn(record, at, needed, code, run_limit)
         turn.ask(items, functions[member], batch_size or max(1, len(items)))
     return record.votes

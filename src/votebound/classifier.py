@@ -15,6 +15,7 @@ from votebound.applying import warn_of_drift, watch
 from votebound.asking import Asked, Labeler, ask, outage, start_asking
 from votebound.options import as_path, split_keywords
 from votebound.values import python_values
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Codes, Votes
 from votebound_core.drift import Watch
@@ -151,7 +152,7 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         """Label items. A data frame needs only the members' columns; an array needs them all."""
         votes = self._member_votes(X)
-        return self.classes_[self.saved_rule_.rule.predict(votes)[0]]
+        return self.classes_[self.saved_rule_.rule.predict(Evidence(votes))[0]]
 
     @worded_for_python()
     def predict_proba(self, X: Any) -> NDArray[Any]:
@@ -159,7 +160,7 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         votes, rule = self._member_votes(X), self.saved_rule_.rule
         if not rule.has_probabilities:
             raise InputError(note("no_probabilities").text())
-        return rule.probabilities(votes)
+        return rule.probabilities(Evidence(votes))
 
     @worded_for_python()
     def ask(
@@ -195,13 +196,13 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise outage(record, at, np.flatnonzero(missed).tolist())
         record.finished = True
         warn_of_drift(drift)
-        return self.classes_[rule.predict(votes)[0]]
+        return self.classes_[rule.predict(Evidence(votes))[0]]
 
     @worded_for_python()
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the items that have a gold label."""
         votes, saved = self._member_votes(X), self.saved_rule_
-        answers = saved.rule.predict(votes)[0]
+        answers = saved.rule.predict(Evidence(votes))[0]
         reading = ReadOptions(abstain=saved.reading.abstain)
         truth = gold_from_array(y, reading, saved.rule.classes, len(answers))
         weights = (truth != NONE) * (1.0 if sample_weight is None else np.asarray(sample_weight))

@@ -68,5 +68,5 @@ def _change(
 def _labels(rule: Rule, task: Task) -> dict[str, str]:
     """Each item's label by id. Two runs may spell a class differently, so spellings are folded."""
     classes = list(map(fold, rule.classes))
-    codes = final_labels(rule, task, rule.votes_in(task))[0].tolist()
+    codes = final_labels(rule, task, rule.evidence_in(task))[0].tolist()
     return dict(zip(task.item_ids(), map(classes.__getitem__, codes), strict=True))

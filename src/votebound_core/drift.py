@@ -26,6 +26,7 @@ from msgspec import Struct, structs
 
 from votebound_core.certificates.binomial import lower_limit, upper_limit
 from votebound_core.certificates.groups import shared_groups
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.task import Task
 from votebound_core.data.votes import (
     NONE,
@@ -212,7 +213,7 @@ def count_habits(
     _, members, codes = cast_votes(votes)
     by_class = np.bincount(members * n_classes + codes, minlength=len(asked) * n_classes)
     complete = set(rule.members) <= set(task.labelers)
-    answers = rule.predict(votes)[0] if complete else np.zeros(0, dtype=int)
+    answers = rule.predict(Evidence(votes))[0] if complete else np.zeros(0, dtype=int)
     against_rest = np.zeros((len(asked) if len(asked) > ALL_PAIRS else 0, 2), dtype=int)
     if len(against_rest) and complete:
         against_rest = _against_rest(votes, n_classes)
@@ -246,10 +247,11 @@ def member_votes(rule: Rule, task: Task, in_turn: bool = False) -> tuple[Votes, 
         shape = len(votes), len(present)
         votes = from_cast(items, np.flatnonzero(present)[members], codes, shape)
     if isinstance(rule, CascadeRule):
-        asked = rule.members_asked(recode(votes, rule.order))
+        asked = rule.members_asked(Evidence(votes).recoded(rule.order))
     elif in_turn:
         votes = dense(votes)
-        asked = np.sum([rule.needs_next(votes[:, :at]) for at in range(len(present))], axis=0)
+        needs = [rule.needs_next(Evidence(votes[:, :at])) for at in range(len(present))]
+        asked = np.sum(needs, axis=0)
     else:
         return votes, len(votes) * present
     reached = (np.arange(len(present)) < asked[:, None]) & np.logical_and.accumulate(present)

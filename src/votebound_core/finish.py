@@ -120,6 +120,6 @@ def _rule_notes(task: Task, rule: Rule, counts: Ints) -> Iterator[Note]:
     if isinstance(rule, WeightedRule):
         # A label that goes against every vote is a surprise, so say when the weights do that.
         unanimous = (np.count_nonzero(counts, axis=1) == 1) & (task.true_labels() == NONE)
-        answers = rule.predict(rule.votes_in(task, unanimous))[0]
+        answers = rule.predict(rule.evidence_in(task, unanimous))[0]
         if against := int((answers != counts[unanimous].argmax(axis=1)).sum()):
             yield note("against_every_vote", count=against)

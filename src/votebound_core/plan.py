@@ -40,7 +40,7 @@ def prepare(
     counted = settings.method in COMMITTEE_METHODS and (training.gold != NONE).all()
     if not task.stated_errors and (settings.audit or not counted):
         model = fit_label_model(
-            training.votes, training.gold, training.n_classes, training.corrections
+            training.evidence, training.gold, training.n_classes, training.corrections
         )
     if method not in COMMITTEE_METHODS:
         return Plan(method, reason, model, notes)

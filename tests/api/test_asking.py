@@ -9,6 +9,7 @@ import pytest
 
 from tests.tables import make_task
 from votebound.asking import ask, start_asking
+from votebound_core.data.evidence import Evidence
 from votebound_core.errors import InputError
 from votebound_core.rules.committee import committee_rule
 from votebound_core.selection import select
@@ -45,7 +46,7 @@ class Services(dict):
 def asked(rule, items, services, record=None, **options):
     record = start_asking(rule, items, record)
     votes = ask(rule, items, services, code, record, **options)
-    assert np.array_equal(rule.predict(votes)[0], rule.predict(rule.votes_in(TASK))[0])
+    assert np.array_equal(rule.predict(Evidence(votes))[0], rule.predict(rule.evidence_in(TASK))[0])
     return record
 
 

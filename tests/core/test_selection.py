@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.tables import codes, make_task, task_of
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.split import with_audit
 from votebound_core.errors import InputError
 from votebound_core.rules.labels import label_task
@@ -16,7 +17,7 @@ METHODS = ("auto", "triple", "pairwise", "joint", "weighted")
 
 
 def answers(result, task):
-    return result.rule.predict(result.rule.votes_in(task))[0]
+    return result.rule.predict(result.rule.evidence_in(task))[0]
 
 
 def with_columns(task, *columns):
@@ -85,7 +86,7 @@ def test_a_tie_goes_to_the_commoner_class_and_counts_in_both_bounds():
     # Class 1 is commoner. The two members tie on every row of class 0.
     task = task_of([[1, 1], [1, 1], [1, 1], [0, 1], [1, 0]] * 40, [1, 1, 1, 0, 0] * 40)
     result, _ = bound(task, Settings(), (0, 1))
-    predicted, fallback = result.rule.predict(task.votes[:5])
+    predicted, fallback = result.rule.predict(task.evidence[:5])
     assert (predicted.tolist(), fallback.tolist()) == ([1] * 5, [False] * 3 + [True] * 2)
     assert result.worst_case_error > 0.3
     assert result.certificate.certified_error > 0.4
@@ -99,7 +100,7 @@ def test_agreeing_votes_decide_unless_a_flip_is_reported(method):
     backwards, _ = make_task([0.9, 0.85, 0.8], shared=0)
     result = select(backwards, Settings(method))
     assert result.rule.read_backwards == result.rule.members
-    assert result.rule.predict(np.ones((1, len(result.rule.members)), np.int8))[0] == 0
+    assert result.rule.predict(Evidence(np.ones((1, len(result.rule.members)), np.int8)))[0] == 0
 
 
 @pytest.mark.parametrize("method", ["joint", "weighted"])

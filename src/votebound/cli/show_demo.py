@@ -53,7 +53,7 @@ def show_demo(scratch: Path, db: str | None, seed: int, out: Path | None, as_jso
 
 def _true_errors(task: Task, truth: Codes, result: Result) -> dict[str, float]:
     answers = {
-        "true_error": result.rule.predict(result.rule.votes_in(task))[0],
+        "true_error": result.rule.predict(result.rule.evidence_in(task))[0],
         "majority_error": plurality(task.votes, len(task.classes))[0],
     }
     return {

@@ -8,6 +8,7 @@ import numpy as np
 from votebound.views import charts
 from votebound.views.charts import Axis, Chart, Style
 from votebound_core.cascade.frontier import Costs, Point
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import NONE
 from votebound_core.result import Result
 from votebound_core.rules.cascade import CascadeRule, Prefix
@@ -147,7 +148,8 @@ def _rare(rule: CascadeRule) -> str:
 
 def _after_first_vote(rule: CascadeRule) -> str:
     """Say which of the first member's votes go on. These are few, so the rule is tried on each."""
-    *by_class, silent = rule.undecided(np.array([[*range(len(rule.answers)), NONE]], np.int8).T)
+    every_vote = np.array([[*range(len(rule.answers)), NONE]], np.int8).T
+    *by_class, silent = rule.undecided(Evidence(every_vote))
     going = [name for name, goes in zip(rule.answers, by_class, strict=True) if goes]
     stopping = [name for name in rule.answers if name not in going]
     first = rule.members[0]

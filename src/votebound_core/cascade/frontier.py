@@ -12,7 +12,7 @@ from votebound_core.cascade.stages import DIGITS, FittingRows, fitting_rows
 from votebound_core.cascade.stopping import Policies, best_policies, cascade_rule, exchange_rates
 from votebound_core.data.split import Training
 from votebound_core.data.task import Task
-from votebound_core.data.votes import NONE, flip, take_columns
+from votebound_core.data.votes import NONE, flip
 from votebound_core.errors import InputError
 from votebound_core.label_model import LabelModel
 from votebound_core.notes import Note, note
@@ -85,8 +85,8 @@ def fit_cascade(task: Task, training: Training, model: LabelModel, settings: Set
     for chosen in _preferred(options, sample.weighted_error, settings.max_cost):
         rule = cascade_rule(task, training.order, sample, chosen.policies, chosen.rate)
         # The options were costed on a sample. The reported cost uses all the training rows.
-        votes = take_columns(training.votes, [task.labelers.index(name) for name in rule.members])
-        cost = _tidy(rule.mean_cost(reached := rule.reached(votes)))
+        own = training.evidence.of_labelers([task.labelers.index(name) for name in rule.members])
+        cost = _tidy(rule.mean_cost(reached := rule.reached(own)))
         if settings.max_cost is None or cost <= _tidy(settings.max_cost):
             break
     point = Point(cost=cost, estimated_error=chosen.error, labelers=rule.members, chosen=True)

@@ -8,6 +8,7 @@ from math import pi, sqrt
 
 import numpy as np
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.split import Training
 from votebound_core.data.votes import (
     BLOCK_CELLS,
@@ -64,8 +65,9 @@ def fitting_rows(training: Training, model: LabelModel, prices: Floats) -> Fitti
 
     Gold rows get no other treatment: the choice of members would fit the luck in so few labels.
     """
-    votes, counts = _rows(training.votes, training.n_classes)
-    chances = model.probabilities(votes)[:, : len(training.order)].round(DIGITS)
+    evidence, counts = _rows(training.evidence, training.n_classes)
+    votes = evidence.votes
+    chances = model.probabilities(evidence)[:, : len(training.order)].round(DIGITS)
     mass = chances / chances.sum(axis=1, keepdims=True) * counts[:, None]
     errors, flipped = _single_errors(votes, mass)
     columns = _candidates(errors, prices)
@@ -75,19 +77,22 @@ def fitting_rows(training: Training, model: LabelModel, prices: Floats) -> Fitti
     )
 
 
-def _rows(votes: Votes, n_classes: int) -> tuple[Votes, Floats]:
-    """Return the votes and counts of as many random rows as the fit can gain from."""
+def _rows(evidence: Evidence, n_classes: int) -> tuple[Evidence, Floats]:
+    """Return the evidence and counts of as many random rows as the fit can gain from."""
+    votes = evidence.votes
     most = min(MOST_ROWS, max(2000, BLOCK_CELLS * len(votes) // max(1, held_cells(votes))))
     if len(votes) > most:
-        votes = votes[np.sort(np.random.default_rng(0).choice(len(votes), most, replace=False))]
+        rows = np.random.default_rng(0).choice(len(votes), most, replace=False)
+        evidence = evidence[np.sort(rows)]
+        votes = evidence.votes
     if not isinstance(votes, np.ndarray) or (n_classes + 1) ** votes.shape[1] >= 2**62:
-        return votes, np.ones(len(votes))
+        return evidence, np.ones(len(votes))
     keys = np.zeros(len(votes), dtype=np.int64)  # few labelers' rows repeat, and fit in a number
     for column in votes.T:
         keys = keys * (n_classes + 1) + column
     order = np.argsort(keys)
     starts = np.flatnonzero(np.diff(keys[order], prepend=keys.min() - 1))
-    return votes[order[starts]], np.diff(starts, append=len(keys)).astype(float)
+    return evidence[order[starts]], np.diff(starts, append=len(keys)).astype(float)
 
 
 def _single_errors(votes: Votes, mass: Floats) -> tuple[Floats, Mask]:

@@ -94,7 +94,7 @@ def certify_unchanged(task: Task, settings: Settings, rule: Rule) -> Certificate
 
 
 def _answers(rule: Rule, task: Task) -> Codes:
-    return rule.predict(rule.votes_in(task))[0] if len(task.gold) else task.gold
+    return rule.predict(rule.evidence_in(task))[0] if len(task.gold) else task.gold
 
 
 def _scored(

@@ -52,7 +52,7 @@ def _id_digests(task: Task, rows: Ints) -> list[str]:
 
 
 def _row_digests(rule: Rule, task: Task, rows: Ints) -> list[str]:
-    cells = np.column_stack([dense(rule.votes_in(task, rows)), task.true_labels()[rows]])
+    cells = np.column_stack([dense(rule.evidence_in(task, rows).votes), task.true_labels()[rows]])
     return [_digest(row.tobytes()) for row in cells]
 
 

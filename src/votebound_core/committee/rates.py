@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.split import Training
 from votebound_core.data.task import Task
 from votebound_core.data.votes import (
@@ -103,7 +104,9 @@ def full_labeling(training: Training, model: LabelModel | None) -> Labeling[Vote
     cells = position[known] * n_classes + training.gold[known]
     mass = np.bincount(cells, minlength=len(rows) * n_classes).reshape(-1, n_classes).astype(float)
     unknown = np.bincount(position[~known], minlength=len(rows))[:, None]
-    mass += unknown * (model.probabilities(rows) if model and unknown.any() else 1 / n_classes)
+    mass += unknown * (
+        model.probabilities(Evidence(rows)) if model and unknown.any() else 1 / n_classes
+    )
     return Labeling(rows, mass / len(known))
 
 

@@ -13,6 +13,7 @@ from votebound_core.committee.greedy import Committee, Found
 from votebound_core.committee.programs.program import worst_case_error
 from votebound_core.committee.rates import Labeling, measured_labelers
 from votebound_core.committee.space import SearchPlan, plan_search
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.split import Training
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Codes, dense, flip, plurality, take_columns
@@ -84,12 +85,12 @@ def _compared(
     """
     count = min(MOST_ROWS, MOST_CELLS // training.n_classes)
     rows = np.sort(np.random.default_rng(0).permutation(len(training.gold))[:count])
-    votes, gold = training.votes[rows], training.gold[rows]
-    own, chances = dense(take_columns(votes, columns)), np.eye(training.n_classes)[gold]
+    evidence, gold = training.evidence[rows], training.gold[rows]
+    own, chances = dense(take_columns(evidence.votes, columns)), np.eye(training.n_classes)[gold]
     if model:
-        estimated = model.probabilities(votes)
+        estimated = model.probabilities(evidence)
         best = estimated.max(axis=1)
-        chosen = estimated[np.arange(len(rows)), winner.rule.decide(own)[0]]
+        chosen = estimated[np.arange(len(rows)), winner.rule.decide(Evidence(own))[0]]
         at_stake = max(0.0, float(best.mean() - estimated.mean(axis=0).max()))
         winner = replace(winner, shortfall=float((best - chosen).mean()), at_stake=at_stake)
         chances[gold == NONE] = estimated[gold == NONE]

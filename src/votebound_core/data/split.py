@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Codes, Ints, Mask, Votes, recode, tally
 from votebound_core.settings import Settings
@@ -20,10 +21,14 @@ class Training:
     class `order[i]`, and class 0 is the commonest.
     """
 
-    votes: Votes
+    evidence: Evidence
     gold: Codes
     corrections: Codes | None
     order: tuple[int, ...]
+
+    @property
+    def votes(self) -> Votes:
+        return self.evidence.votes
 
     @property
     def n_classes(self) -> int:
@@ -61,10 +66,10 @@ def with_audit(task: Task, settings: Settings) -> Task:
 def training_rows(task: Task) -> Training:
     assert task.audit is not None, "the audit rows must be drawn before anything is learned"
     kept = np.flatnonzero(~task.audit) if task.audit.any() else slice(None)
-    votes, gold = task.votes[kept], task.gold[kept]
-    order = _by_commonness(votes, gold, task.true_labels()[kept], len(task.classes))
+    evidence, gold = task.evidence[kept], task.gold[kept]
+    order = _by_commonness(evidence.votes, gold, task.true_labels()[kept], len(task.classes))
     corrections = None if task.corrections is None else recode(task.corrections[kept], order)
-    return Training(recode(votes, order), recode(gold, order), corrections, order)
+    return Training(evidence.recoded(order), recode(gold, order), corrections, order)
 
 
 def _by_commonness(votes: Votes, gold: Codes, labels: Codes, n_classes: int) -> tuple[int, ...]:

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import NONE, Codes, Ints, Mask, Votes
 from votebound_core.notes import Note
 
@@ -71,6 +72,10 @@ class Task:
     label_sources: tuple[LabelSource, ...] = ()
     item_columns: dict[str, list[str]] = field(default_factory=dict)  # such as the items' text
     row_order: str = ""  # a digest of the order of the rows, where they have no ids
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.votes)
 
     def drawn(self) -> Mask:
         """Return the rows that were drawn at random for a person, whether answered or skipped."""

@@ -11,6 +11,7 @@ The corrections then show where it errs, and the random gold still says how ofte
 
 import numpy as np
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import (
     NONE,
     Codes,
@@ -35,17 +36,18 @@ SAMPLE_WORK = 10_000_000  # votes times classes
 
 
 def fit_label_model(
-    votes: Votes, gold: Codes, n_classes: int, corrections: Codes | None = None
+    evidence: Evidence, gold: Codes, n_classes: int, corrections: Codes | None = None
 ) -> LabelModel:
-    """Learn class probabilities from the votes (items by labelers) and at least one gold label.
+    """Learn class probabilities from the evidence and at least one gold label.
 
     `corrections` are further true labels, on rows that were not drawn at random.
     """
+    votes = evidence.votes
     _check(votes, gold, n_classes)
     model = _fit(votes, gold, n_classes)
     if corrections is None or (corrections[gold == NONE] == NONE).all():
         return model
-    return _fit(votes, balanced_labels(model, votes, gold, corrections), n_classes)
+    return _fit(votes, balanced_labels(model, evidence, gold, corrections), n_classes)
 
 
 def _fit(votes: Votes, gold: Codes, n_classes: int) -> LabelModel:
@@ -84,17 +86,19 @@ SURPLUS = 1.5  # of the corrections that agree with the model, keep up to this t
 REPEATS = 10  # of the rows with the same votes, keep this many, or their fair share if that is more
 
 
-def balanced_labels(model: LabelModel, votes: Votes, gold: Codes, corrections: Codes) -> Codes:
+def balanced_labels(
+    model: LabelModel, evidence: Evidence, gold: Codes, corrections: Codes
+) -> Codes:
     """Return the gold and the corrections, with the model's own answers on some further rows.
 
     `model` was fitted on the gold alone.
     """
-    answers, confidence = likeliest(model.probabilities, votes, len(model.bias))
+    answers, confidence = likeliest(model.probabilities, evidence, len(model.bias))
     corrected = np.flatnonzero((corrections != NONE) & (gold == NONE))
     labels = np.where(gold == NONE, corrections, gold)
     cuts = np.quantile(confidence[corrected], np.arange(1, BANDS) / BANDS)
     bands = np.searchsorted(cuts, confidence)
-    majority = plurality(votes, len(model.bias))[0]
+    majority = plurality(evidence.votes, len(model.bias))[0]
     if np.mean((labels == majority)[corrected]) < np.mean((labels == answers)[corrected]):
         bands = 2 * bands + (majority == answers)  # they may be the plain majority's errors
     shuffled = np.random.default_rng(0).permutation(len(gold))

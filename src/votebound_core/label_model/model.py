@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import (
     NONE,
     Codes,
@@ -90,12 +91,13 @@ class LabelModel:
         if not self.scores.size:  # JSON keeps no shape for an empty list
             object.__setattr__(self, "scores", np.zeros((0, self.bias.size, self.bias.size)))
 
-    def probabilities(self, votes: Votes) -> Floats:
+    def probabilities(self, evidence: Evidence) -> Floats:
         """Return items by classes. A row's result depends on that row's votes alone."""
         n_classes = len(self.bias)
-        result = np.empty((len(votes), n_classes))
-        for rows in row_blocks(votes, n_classes):
-            result[rows] = softmax(summed(one_hot(votes[rows], n_classes), self.scores) + self.bias)
+        result = np.empty((len(evidence), n_classes))
+        for rows in evidence.row_blocks(n_classes):
+            cast = one_hot(evidence[rows].votes, n_classes)
+            result[rows] = softmax(summed(cast, self.scores) + self.bias)
         return result
 
     def used(self) -> Ints:
@@ -131,12 +133,12 @@ class LabelModel:
 
 
 def likeliest(
-    probabilities: Callable[[Votes], Floats], votes: Votes, n_classes: int
+    probabilities: Callable[[Evidence], Floats], evidence: Evidence, n_classes: int
 ) -> tuple[Codes, Floats]:
     """Return each row's likeliest class and its probability, a block of rows at a time."""
-    answers, confidence = np.empty(len(votes), dtype=np.int8), np.empty(len(votes))
-    for rows in row_blocks(votes, 4 * n_classes):
-        chances = probabilities(votes[rows])
+    answers, confidence = np.empty(len(evidence), dtype=np.int8), np.empty(len(evidence))
+    for rows in evidence.row_blocks(4 * n_classes):
+        chances = probabilities(evidence[rows])
         answers[rows], confidence[rows] = chances.argmax(axis=1), chances.max(axis=1)
     return answers, confidence
 

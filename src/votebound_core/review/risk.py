@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import NONE, Codes, Floats, Ints, Votes, dense, tally
 from votebound_core.label_model import fit_label_model, likeliest
 from votebound_core.review.audit import UNDECIDABLE
@@ -20,23 +21,26 @@ FOREST_CLASSES = 20  # and would be slow with more classes than this
 FOREST_VOTES = 400  # labelers times classes; past this, the forest sees only the tallies
 CALIBRATION_SPREADS = np.array([1.0, 0.5])  # of the normal priors on the shift and the slope
 
-Predict = Callable[[Votes], Floats]
+Predict = Callable[[Evidence], Floats]
 
 
 def assess(
     votes: Votes, answers: Codes, n_classes: int, random: np.random.Generator
 ) -> tuple[Codes, Floats]:
     """Return every row's likeliest class and its risk, given a person's answers so far."""
+    evidence = Evidence(votes)
     gold = np.maximum(answers, NONE)
     if np.count_nonzero(gold != NONE) < FEWEST_LABELS:
-        labels, sure = likeliest(lambda some: _vote_shares(some, n_classes), votes, n_classes)
+        labels, sure = likeliest(
+            lambda some: _vote_shares(some.votes, n_classes), evidence, n_classes
+        )
         return labels, expit(_odds_of_error(sure))
-    predict: Predict = fit_label_model(votes, gold, n_classes).probabilities
+    predict: Predict = fit_label_model(evidence, gold, n_classes).probabilities
     known = random.permutation(np.flatnonzero(gold != NONE))[:MOST_LABELS]
-    held_out = _cross_validated(votes, gold, known, n_classes)
+    held_out = _cross_validated(evidence, gold, known, n_classes)
     if len(known) >= FOREST_LABELS and n_classes <= FOREST_CLASSES:
         predict, held_out = _with_forest(predict, votes[known], gold[known], held_out)
-    labels, sure = likeliest(predict, votes, n_classes)
+    labels, sure = likeliest(predict, evidence, n_classes)
     odds = _odds_of_error(sure)
     undecidable = odds[answers == UNDECIDABLE][:MOST_LABELS]
     shift, slope = _calibration(
@@ -57,13 +61,14 @@ def _odds_of_error(confidence: Floats) -> Floats:
     return logit(np.maximum(1 - confidence, 1e-6))
 
 
-def _cross_validated(votes: Votes, gold: Codes, known: Ints, n_classes: int) -> Floats:
+def _cross_validated(evidence: Evidence, gold: Codes, known: Ints, n_classes: int) -> Floats:
     """Return the known rows' probabilities, each from a model that did not see its label."""
     chances = np.empty((len(known), n_classes))
     for fold in range(FOLDS):
         rows, others = known[fold::FOLDS], gold.copy()
         others[rows] = NONE
-        chances[fold::FOLDS] = fit_label_model(votes, others, n_classes).probabilities(votes[rows])
+        model = fit_label_model(evidence, others, n_classes)
+        chances[fold::FOLDS] = model.probabilities(evidence[rows])
     return chances
 
 
@@ -80,9 +85,9 @@ def _with_forest(
         40, min_samples_leaf=5, max_features=0.3, bootstrap=True, oob_score=True, random_state=0
     ).fit(_features(votes, held_out), np.eye(held_out.shape[1])[gold])
 
-    def predict(some: Votes) -> Floats:
+    def predict(some: Evidence) -> Floats:
         chances = model(some)
-        return _geometric_mean(chances, forest.predict(_features(some, chances)))
+        return _geometric_mean(chances, forest.predict(_features(some.votes, chances)))
 
     return predict, _geometric_mean(held_out, forest.oob_prediction_)
 

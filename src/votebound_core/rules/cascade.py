@@ -12,6 +12,7 @@ from typing import ClassVar
 import numpy as np
 from msgspec import Struct
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import (
     NONE,
     TIE,
@@ -19,10 +20,8 @@ from votebound_core.data.votes import (
     Floats,
     Ints,
     Mask,
-    Votes,
     dense,
     leading,
-    row_blocks,
 )
 from votebound_core.rules.rule import Rule, require
 
@@ -63,40 +62,40 @@ class CascadeRule(Rule, frozen=True, kw_only=True, tag="cascade"):
         require(len({line.votes for line in self.table}) == len(self.table), "table")
         require(all(self._fits(line) and line.votes[:-1] in go_on for line in self.table), "table")
 
-    def decide(self, votes: Votes) -> tuple[Codes, Mask]:
-        table = dense(votes)
-        chances, asked, _ = self._follow(table)
+    def decide(self, evidence: Evidence) -> tuple[Codes, Mask]:
+        chances, asked, _ = self._follow(evidence)
         answers, tied = leading(chances, TIE)
-        heard = (table != NONE) & (np.arange(table.shape[1]) < asked[:, None])
+        heard = (dense(evidence.votes) != NONE) & (np.arange(evidence.n_labelers) < asked[:, None])
         return answers, tied | ~heard.any(axis=1)
 
-    def answer_probabilities(self, votes: Votes) -> Floats:
-        return self._follow(dense(votes))[0]
+    def answer_probabilities(self, evidence: Evidence) -> Floats:
+        return self._follow(evidence)[0]
 
-    def undecided(self, votes: Codes) -> Mask:
-        needed = np.zeros(len(votes), dtype=bool)
-        for rows in row_blocks(votes, len(self.answers)):
-            needed[rows] = self._follow(votes[rows])[2]
+    def undecided(self, evidence: Evidence) -> Mask:
+        needed = np.zeros(len(evidence), dtype=bool)
+        for rows in evidence.row_blocks(len(self.answers)):
+            needed[rows] = self._follow(evidence[rows])[2]
         return needed
 
-    def members_asked(self, votes: Votes) -> Ints:
+    def members_asked(self, evidence: Evidence) -> Ints:
         """Count the members that each row asks, for votes coded as in `decide`."""
-        asked = np.empty(len(votes), dtype=np.int8)
-        for rows in row_blocks(votes, len(self.answers)):
-            asked[rows] = self._follow(dense(votes[rows]))[1]
+        asked = np.empty(len(evidence), dtype=np.int8)
+        for rows in evidence.row_blocks(len(self.answers)):
+            asked[rows] = self._follow(evidence[rows])[1]
         return asked
 
-    def reached(self, votes: Votes) -> tuple[float, ...]:
+    def reached(self, evidence: Evidence) -> tuple[float, ...]:
         """Return the share of the rows on which each member is asked, for votes as in `decide`."""
-        asked = self.members_asked(votes)
+        asked = self.members_asked(evidence)
         return tuple(float((asked > at).mean()) for at in range(len(self.members)))
 
     def mean_cost(self, reached: Sequence[float]) -> float:
         """Return the mean cost for an item, given the share of the items that reach each member."""
         return fsum(step.price * share for step, share in zip(self.steps, reached, strict=True))
 
-    def _follow(self, votes: Codes) -> tuple[Floats, Ints, Mask]:
+    def _follow(self, evidence: Evidence) -> tuple[Floats, Ints, Mask]:
         """Return each row's probabilities, the members it asked, and whether it needs one more."""
+        votes = dense(evidence.votes)
         n_classes = len(self.answers)
         following, listed, go_on = self._arrays()
         chances = np.full((len(votes), n_classes), 1 / n_classes)

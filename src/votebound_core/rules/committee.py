@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.task import Task
 from votebound_core.data.votes import (
     Codes,
@@ -49,28 +50,28 @@ class CommitteeRule(Rule, frozen=True, kw_only=True, tag="committee"):
     def has_probabilities(self) -> bool:
         return self.weights is not None
 
-    def decide(self, votes: Votes) -> tuple[Codes, Mask]:
-        answers, tied = plurality(self._after_flips(votes), len(self.answers))
+    def decide(self, evidence: Evidence) -> tuple[Codes, Mask]:
+        answers, tied = plurality(self._after_flips(evidence.votes), len(self.answers))
         if self.method != "joint":  # there, a missing vote counts for the commoner class
-            answers = leading(self._counts(votes))[0]
+            answers = leading(self._counts(evidence.votes))[0]
         return answers, tied
 
-    def answer_probabilities(self, votes: Votes) -> Floats:
+    def answer_probabilities(self, evidence: Evidence) -> Floats:
         """Where the weights favour another class than the answer, the two share the lead evenly."""
         assert self.weights is not None
         if len(self.answers) == 1:
-            return np.ones((len(votes), 1))
-        chances = self.weights.probabilities(votes)
-        answer = np.arange(len(chances)), self._counts(votes).argmax(axis=1)
+            return np.ones((len(evidence), 1))
+        chances = self.weights.probabilities(evidence)
+        answer = np.arange(len(chances)), self._counts(evidence.votes).argmax(axis=1)
         ahead = chances >= chances[answer][:, None]
         level = (chances * ahead).sum(axis=1) / ahead.sum(axis=1)
         chances = np.where(ahead, level[:, None], chances)
         chances[answer] += MARGIN * (ahead.sum(axis=1) > 1)
         return chances / chances.sum(axis=1, keepdims=True)
 
-    def undecided(self, votes: Codes) -> Mask:
+    def undecided(self, evidence: Evidence) -> Mask:
         """A row is settled once no votes of the remaining members could change its answer."""
-        counts, remaining = self._counts(votes), len(self.members) - votes.shape[1]
+        counts, remaining = self._counts(evidence.votes), len(self.members) - evidence.n_labelers
         leader = np.arange(len(counts)), counts.argmax(axis=1)
         wins_ties = np.arange(counts.shape[1]) < leader[1][:, None]
         overtakes = counts + remaining + wins_ties > counts[leader][:, None]

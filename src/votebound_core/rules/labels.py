@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.task import Task
 from votebound_core.data.votes import (
     NONE,
     Codes,
     Floats,
     Mask,
-    Votes,
     dense,
-    row_blocks,
-    take_columns,
 )
 from votebound_core.rules.rule import Rule
 
@@ -29,9 +27,9 @@ def label_task(rule: Rule, task: Task, every_class: bool = False) -> Labels:
     not been asked yet, and a row that needs it is left pending.
     """
     unasked = set(rule.members) - set(task.labelers)
-    votes, known = _member_votes(rule, task), task.true_labels()
-    answers, fallback = final_labels(rule, task, votes)
-    waits_for = _waiting(rule, votes, unasked)
+    evidence, known = _member_evidence(rule, task), task.true_labels()
+    answers, fallback = final_labels(rule, task, evidence)
+    waits_for = _waiting(rule, evidence, unasked)
     pending = waits_for != NONE
     source = np.select([known != NONE, pending, fallback], [0, 1, 2], 3)
     labels: Labels = {
@@ -41,42 +39,44 @@ def label_task(rule: Rule, task: Task, every_class: bool = False) -> Labels:
     }
     if unasked:
         labels["ask"] = _named(rule.members, waits_for)
-    chances = _chances(rule, votes, answers, known != NONE, every_class)
+    chances = _chances(rule, evidence, answers, known != NONE, every_class)
     chances[pending] = np.nan
     names = ["probability", *(f"probability_{name}" for name in rule.classes if every_class)]
     return labels | dict(zip(names, map(_cells, chances.T), strict=True))
 
 
-def final_labels(rule: Rule, task: Task, votes: Votes) -> tuple[Codes, Mask]:
+def final_labels(rule: Rule, task: Task, evidence: Evidence) -> tuple[Codes, Mask]:
     """As `Rule.predict` on the members' votes, but a person's label stands where there is one."""
-    (answers, fallback), known = rule.predict(votes), task.true_labels()
+    (answers, fallback), known = rule.predict(evidence), task.true_labels()
     return np.where(known == NONE, answers, known), fallback
 
 
-def _member_votes(rule: Rule, task: Task) -> Votes:
+def _member_evidence(rule: Rule, task: Task) -> Evidence:
     if set(rule.members) <= set(task.labelers):
-        return rule.votes_in(task)
+        return rule.evidence_in(task)
     votes = np.full((len(task.gold), len(rule.members)), NONE, dtype=np.int8)
     votes[:, list(map(rule.members.index, task.labelers))] = dense(task.votes)
-    return votes
+    return Evidence(votes)
 
 
-def _waiting(rule: Rule, votes: Votes, unasked: set[str]) -> Codes:
+def _waiting(rule: Rule, evidence: Evidence, unasked: set[str]) -> Codes:
     """For each row, the position of the first unasked member that it needs, or -1."""
-    waits_for = np.full(len(votes), NONE, dtype=np.int8)
+    waits_for = np.full(len(evidence), NONE, dtype=np.int8)
     for at, member in enumerate(rule.members):
         if member in unasked:
-            needed = rule.needs_next(dense(take_columns(votes, range(at))))
+            needed = rule.needs_next(evidence.of_labelers(range(at)))
             waits_for[needed & (waits_for == NONE)] = at
     return waits_for
 
 
-def _chances(rule: Rule, votes: Votes, answers: Codes, known: Mask, every_class: bool) -> Floats:
+def _chances(
+    rule: Rule, evidence: Evidence, answers: Codes, known: Mask, every_class: bool
+) -> Floats:
     """The probability of each row's label, followed by each class's if those are wanted."""
     n_classes = len(rule.classes)
-    found = np.full((len(votes), 1 + n_classes * every_class), np.nan)
-    for rows in row_blocks(votes, n_classes) if rule.has_probabilities else ():
-        chances = rule.probabilities(votes[rows])
+    found = np.full((len(evidence), 1 + n_classes * every_class), np.nan)
+    for rows in evidence.row_blocks(n_classes) if rule.has_probabilities else ():
+        chances = rule.probabilities(evidence[rows])
         found[rows, 0] = chances[np.arange(len(chances)), answers[rows]]
         found[rows, 1:] = chances[:, : n_classes * every_class]
     found[known, 0] = 1.0

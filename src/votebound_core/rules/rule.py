@@ -6,16 +6,14 @@ from typing import ClassVar
 import numpy as np
 from msgspec import Struct
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.task import Task
 from votebound_core.data.votes import (
     Codes,
     Floats,
     Ints,
     Mask,
-    Votes,
     recode,
-    row_blocks,
-    take_columns,
 )
 from votebound_core.limits import check_shape
 
@@ -23,9 +21,9 @@ from votebound_core.limits import check_shape
 class Rule(Struct, frozen=True, kw_only=True, tag_field="kind", rename={"members": "committee"}):
     """Labels an item from its members' votes. A rule's fields are also its saved form.
 
-    The public methods take a column for each member, coded as positions in `classes`. A kind of
-    rule fills in `decide` and `answer_probabilities`, which see classes numbered by their place in
-    `answers`.
+    The public methods take the members' evidence, with votes coded as positions in `classes`. A
+    kind of rule fills in `decide` and `answer_probabilities`, which see classes numbered by their
+    place in `answers`.
     """
 
     noun: ClassVar[str]  # what the kind is called in a sentence
@@ -55,42 +53,42 @@ class Rule(Struct, frozen=True, kw_only=True, tag_field="kind", rename={"members
     def has_probabilities(self) -> bool:
         return True
 
-    def decide(self, votes: Votes) -> tuple[Codes, Mask]:
+    def decide(self, evidence: Evidence) -> tuple[Codes, Mask]:
         """Return each row's answer, and whether that came from a tie or from no votes."""
         raise NotImplementedError
 
-    def answer_probabilities(self, votes: Votes) -> Floats:
+    def answer_probabilities(self, evidence: Evidence) -> Floats:
         """Return rows by answers: the probabilities, of which the answer's is the highest."""
         raise NotImplementedError
 
-    def undecided(self, votes: Codes) -> Mask:
-        """Given the votes of just the first members, say which rows need the next member's."""
-        return np.full(len(votes), votes.shape[1] < len(self.members))
+    def undecided(self, evidence: Evidence) -> Mask:
+        """Given the evidence of just the first members, say which rows need the next member."""
+        return np.full(len(evidence), evidence.n_labelers < len(self.members))
 
-    def needs_next(self, votes: Codes) -> Mask:
+    def needs_next(self, evidence: Evidence) -> Mask:
         """As `undecided`, for votes coded as positions in `classes`."""
-        return self.undecided(recode(votes, self.order))
+        return self.undecided(evidence.recoded(self.order))
 
-    def predict(self, votes: Votes) -> tuple[Codes, Mask]:
+    def predict(self, evidence: Evidence) -> tuple[Codes, Mask]:
         """Label each row, and say which rows had a tie or no votes."""
-        answers = np.empty(len(votes), dtype=np.int8)
-        fallback = np.empty(len(votes), dtype=bool)
-        for rows in row_blocks(votes, len(self.answers)):
-            answers[rows], fallback[rows] = self.decide(recode(votes[rows], self.order))
+        answers = np.empty(len(evidence), dtype=np.int8)
+        fallback = np.empty(len(evidence), dtype=bool)
+        for rows in evidence.row_blocks(len(self.answers)):
+            answers[rows], fallback[rows] = self.decide(evidence[rows].recoded(self.order))
         return np.array(self.order, dtype=np.int8)[answers], fallback
 
-    def probabilities(self, votes: Votes) -> Floats:
+    def probabilities(self, evidence: Evidence) -> Floats:
         """Return rows by `classes`. A class that the rule cannot answer has probability 0."""
-        found = np.zeros((len(votes), len(self.classes)))
-        for rows in row_blocks(votes, len(self.answers)):
-            found[rows, self.order] = self.answer_probabilities(recode(votes[rows], self.order))
+        found = np.zeros((len(evidence), len(self.classes)))
+        for rows in evidence.row_blocks(len(self.answers)):
+            found[rows, self.order] = self.answer_probabilities(evidence[rows].recoded(self.order))
         return found
 
-    def votes_in(self, task: Task, rows: Ints | Mask | None = None) -> Votes:
-        """Return the members' columns of a task, on all its rows or on just these."""
+    def evidence_in(self, task: Task, rows: Ints | Mask | None = None) -> Evidence:
+        """Return the members' evidence in a task, on all its rows or on just these."""
         column = {name: at for at, name in enumerate(task.labelers)}
-        votes = task.votes if rows is None else task.votes[rows]
-        return take_columns(votes, [column[name] for name in self.members])
+        evidence = task.evidence if rows is None else task.evidence[rows]
+        return evidence.of_labelers([column[name] for name in self.members])
 
 
 def with_classes_of(rule: Rule, task: Task) -> Task:

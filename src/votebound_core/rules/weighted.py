@@ -4,8 +4,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.task import Task
-from votebound_core.data.votes import TIE, Codes, Floats, Mask, Votes, leading, votes_per_row
+from votebound_core.data.votes import TIE, Codes, Floats, Mask, leading, votes_per_row
 from votebound_core.label_model import LabelModel
 from votebound_core.rules.rule import Rule, require
 
@@ -23,14 +24,14 @@ class WeightedRule(Rule, frozen=True, kw_only=True, tag="weighted"):
     def read_backwards(self) -> tuple[str, ...]:
         return tuple(self.members[at] for at in np.flatnonzero(self.weights.influence() < 0))
 
-    def decide(self, votes: Votes) -> tuple[Codes, Mask]:
-        answers, tied = leading(self.answer_probabilities(votes), TIE)
-        return answers, tied | (votes_per_row(votes) == 0)
+    def decide(self, evidence: Evidence) -> tuple[Codes, Mask]:
+        answers, tied = leading(self.answer_probabilities(evidence), TIE)
+        return answers, tied | (votes_per_row(evidence.votes) == 0)
 
-    def answer_probabilities(self, votes: Votes) -> Floats:
+    def answer_probabilities(self, evidence: Evidence) -> Floats:
         if len(self.answers) == 1:
-            return np.ones((len(votes), 1))
-        return self.weights.probabilities(votes)
+            return np.ones((len(evidence), 1))
+        return self.weights.probabilities(evidence)
 
 
 def weighted_rule(task: Task, order: tuple[int, ...], model: LabelModel) -> WeightedRule:

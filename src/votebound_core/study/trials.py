@@ -7,7 +7,7 @@ import numpy as np
 
 from votebound_core.data.profiles import gold_record
 from votebound_core.data.task import Task
-from votebound_core.data.votes import NONE, Codes, Ints, Votes, recode
+from votebound_core.data.votes import NONE, Codes, Ints, Votes
 from votebound_core.errors import InputError, NotApplicableError
 from votebound_core.result import Result
 from votebound_core.rules.cascade import CascadeRule
@@ -51,12 +51,12 @@ def split(task: Task, trial: Trial) -> Split:
 
 
 def score_result(rows: Split, trial: Trial, settings: Settings, result: Result) -> Score:
-    rule, votes = result.rule, result.rule.votes_in(rows.task, rows.test)
+    rule, evidence = result.rule, result.rule.evidence_in(rows.task, rows.test)
     cost = None
     if isinstance(rule, CascadeRule):
-        cost = rule.mean_cost(rule.reached(recode(votes, rule.order)))
+        cost = rule.mean_cost(rule.reached(evidence.recoded(rule.order)))
     return replace(
-        _scored(_blank(trial.method, trial, settings), rows, rule.predict(votes)[0]),
+        _scored(_blank(trial.method, trial, settings), rows, rule.predict(evidence)[0]),
         cost=cost,
         worst_case_error=result.worst_case_error,
         certified_error=result.certificate.certified_error,

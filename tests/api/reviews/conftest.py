@@ -89,7 +89,7 @@ def quick_model(request, monkeypatch):
     if "real_model" not in request.fixturenames:
         monkeypatch.setattr(risk, "FOREST_LABELS", 10**9)
         monkeypatch.setattr(
-            risk, "fit_label_model", lambda v, _, n, *__: from_error_rates([0.3] * v.shape[1], n)
+            risk, "fit_label_model", lambda v, _, n, *__: from_error_rates([0.3] * v.n_labelers, n)
         )
 
 

@@ -10,6 +10,7 @@ from tests.tables import codes, make_task, task_of
 from votebound_core.cascade import stages as sampling
 from votebound_core.cascade.stages import FittingRows, first_stage, fitting_rows, next_stage
 from votebound_core.cascade.stopping import best_policies
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.split import training_rows, with_audit
 from votebound_core.data.votes import cast_votes, recode, sparse_votes
 from votebound_core.errors import InputError
@@ -30,19 +31,19 @@ def fit(task, **options):
 
 
 def accuracy(rule, task, truth):
-    return (rule.predict(rule.votes_in(task))[0] == truth).mean()
+    return (rule.predict(rule.evidence_in(task))[0] == truth).mean()
 
 
 def spent(rule, task):
     """The mean cost, counted by asking row by row as a user would."""
-    votes, price = rule.votes_in(task), dict(zip(task.labelers, task.prices, strict=True))
-    asked = (rule.needs_next(votes[:, :at]).mean() for at in range(len(rule.members)))
+    votes, price = rule.evidence_in(task).votes, dict(zip(task.labelers, task.prices, strict=True))
+    asked = (rule.needs_next(Evidence(votes[:, :at])).mean() for at in range(len(rule.members)))
     return sum(price[name] * share for name, share in zip(rule.members, asked, strict=True))
 
 
 def model_of(task):
     training = training_rows(with_audit(task, Settings(audit=0)))
-    return training, fit_label_model(training.votes, training.gold, training.n_classes)
+    return training, fit_label_model(training.evidence, training.gold, training.n_classes)
 
 
 @pytest.fixture(scope="module")
@@ -71,13 +72,13 @@ def test_the_default_is_the_cheapest_point_near_the_weighted_vote(result):
 
 def test_the_rivals_errors_are_those_of_the_real_committees(result):
     training, model = model_of(TASK)
-    chances = model.probabilities(training.votes)
+    chances = model.probabilities(training.evidence)
     assert len(result.costs.committee.labelers) in (3, 5)
     for point in (*result.costs.singles, result.costs.committee):
         columns = [TASK.labelers.index(name) for name in point.labelers]
-        answers = committee_rule(TASK, training.order, columns).decide(training.votes[:, columns])[
-            0
-        ]
+        answers = committee_rule(TASK, training.order, columns).decide(
+            Evidence(training.votes[:, columns])
+        )[0]
         assert point.estimated_error == pytest.approx(1 - np.choose(answers, chances.T).mean())
         assert point.cost == pytest.approx(sum(PRICES[at] for at in columns))
 
@@ -152,7 +153,7 @@ def test_a_class_that_the_members_never_named_is_still_heard():
     task = replace(TASK, votes=votes, gold=gold, classes=(*TASK.classes, "rare"))
     for limit in (0.1, None):
         rule = fit(task, audit=0, max_cost=limit).rule
-        assert rule.predict(np.full((1, len(rule.members)), 3, np.int8))[0][0] == 3
+        assert rule.predict(Evidence(np.full((1, len(rule.members)), 3, np.int8)))[0][0] == 3
 
 
 @pytest.mark.parametrize(("classes", "items", "most"), [(10, 400, 0.02), (60, 3000, 0.007)])
@@ -163,8 +164,8 @@ def test_rare_prefixes_neither_spoil_new_items_nor_flatter_the_estimate(classes,
     for seed in range(3):
         task = make_task(errors, items, items // 2, classes, missing=0.1, seed=seed)[0]
         (training, model), found = model_of(task), fit(task, audit=0)
-        chances = model.probabilities(recode(new.votes, training.order))
-        answers = found.rule.decide(recode(found.rule.votes_in(new), training.order))[0]
+        chances = model.probabilities(Evidence(recode(new.votes, training.order)))
+        answers = found.rule.decide(found.rule.evidence_in(new).recoded(training.order))[0]
         gap = (chances.max(axis=1) - chances[np.arange(8000), answers]).mean()
         estimated = found.costs.chosen.estimated_error - found.costs.ask_all.estimated_error
         flattery.append(gap - estimated)
@@ -203,7 +204,7 @@ def test_the_smallest_tasks_get_a_cascade_of_one(votes, gold, classes):
     task = task_of(votes, gold, classes)
     rule = fit(task, audit=0).rule
     assert len(rule.members) == 1
-    assert rule.probabilities(rule.votes_in(task)).sum(axis=1) == pytest.approx(1)
+    assert rule.probabilities(rule.evidence_in(task)).sum(axis=1) == pytest.approx(1)
 
 
 def test_the_cheapest_labeler_is_a_candidate_however_many_are_better(monkeypatch):

@@ -34,7 +34,7 @@ def test_coverage_against_known_truth(options, runs):
     for seed in range(runs):
         task, truth = make_task([0.3] * 10, 600, 40, seed=seed)
         result = select(task, Settings(confidence=0.6, max_size=3, **options))
-        error = (result.rule.predict(result.rule.votes_in(task))[0] != truth)[40:].mean()
+        error = (result.rule.predict(result.rule.evidence_in(task))[0] != truth)[40:].mean()
         excess.append(result.certificate.certified_error - error)
     assert 0.1 <= np.mean(np.array(excess) < 0) <= 0.4 + 0.5 / np.sqrt(runs)
     assert 0.02 < np.mean(excess) < 0.09

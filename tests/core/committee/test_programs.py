@@ -111,7 +111,7 @@ def test_quotes_enter_as_upper_limits(seed, method, size):
         assert same(
             result.worst_case_error, reference.pairwise(task.votes, stated_errors, limits=True)
         )
-    assert (result.rule.predict(task.votes)[0] != truth).mean() <= result.worst_case_error + 1e-9
+    assert (result.rule.predict(task.evidence)[0] != truth).mean() <= result.worst_case_error + 1e-9
 
 
 @pytest.mark.parametrize("form", [triple_error, joint_triple_error])
@@ -135,7 +135,7 @@ def test_the_closed_forms_are_the_programs_at_size_three(form):
 def test_with_true_rates_the_worst_case_covers_ties_and_empty_rows(seed, classes, missing, size):
     task, truth = make_task([0.25] * size, 100, 100, classes, missing, seed=seed)
     result, _ = bound(task, Settings(audit=0), tuple(range(size)))
-    assert (result.rule.predict(task.votes)[0] != truth).mean() <= result.worst_case_error + 1e-9
+    assert (result.rule.predict(task.evidence)[0] != truth).mean() <= result.worst_case_error + 1e-9
 
 
 def test_a_known_feasible_program_never_comes_back_as_a_number():

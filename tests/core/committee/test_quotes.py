@@ -18,7 +18,7 @@ def test_true_quotes_give_a_true_bound(method, classes, missing):
     task, truth = make_task([0.1, 0.1, 0.12, 0.3, 0.3], 1000, 0, classes, missing, shared=0)
     stated_errors = ((task.votes >= 0) & (task.votes != truth[:, None])).mean(axis=0) + 0.002
     result = select(replace(task, stated_errors=tuple(stated_errors)), Settings(method))
-    error = (result.rule.predict(result.rule.votes_in(task))[0] != truth).mean()
+    error = (result.rule.predict(result.rule.evidence_in(task))[0] != truth).mean()
     assert error <= result.worst_case_error < 0.25
     assert len(result.rule.members) > 1
     assert result.certificate.certified_error is None

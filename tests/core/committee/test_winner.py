@@ -31,6 +31,6 @@ def test_with_every_row_gold_a_committee_has_probabilities_without_the_label_mod
     task, truth = make_task([0.2, 0.2, 0.25, 0.3], items=2000)
     task = replace(task, gold=truth.astype(np.int8))
     rule = select(task, Settings(method="joint", audit=0, min_size=3)).rule
-    chances = rule.probabilities(rule.votes_in(task))
+    chances = rule.probabilities(rule.evidence_in(task))
     accuracy = (chances.argmax(axis=1) == truth).mean()
     assert chances.max(axis=1).mean() == pytest.approx(accuracy, abs=0.02)

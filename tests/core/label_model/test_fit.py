@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import cast_votes, sparse_votes
 from votebound_core.errors import InputError
 from votebound_core.label_model import copies, fit, fit_label_model, scorers
@@ -30,7 +31,7 @@ def first(truth, count):
 
 
 def fitted(votes, gold, n_classes=2):
-    return fit_label_model(votes, gold, n_classes).probabilities(votes)
+    return fit_label_model(Evidence(votes), gold, n_classes).probabilities(Evidence(votes))
 
 
 def accuracy(votes, truth, count=100, n_classes=2):
@@ -120,8 +121,10 @@ def test_sparse_votes_give_the_same_model(n_classes):
     votes, truth = made_up(np.linspace(0.4, 0.9, 60), n_classes, cover=0.05)
     sparse, gold = sparse_votes(*cast_votes(votes), votes.shape), first(truth, 100)
     fixed = np.where(np.arange(2000) > 1900, truth, -1).astype(np.int8)
-    one, other = (fit_label_model(each, gold, n_classes, fixed) for each in (votes, sparse))
-    assert np.array_equal(one.probabilities(votes), other.probabilities(sparse))
+    one, other = (
+        fit_label_model(Evidence(each), gold, n_classes, fixed) for each in (votes, sparse)
+    )
+    assert np.array_equal(one.probabilities(Evidence(votes)), other.probabilities(Evidence(sparse)))
 
 
 def test_a_crowd_too_wide_to_hold_whole_is_fitted():
@@ -139,9 +142,11 @@ def test_column_order_does_not_matter_even_on_new_rows(n_classes):
     votes = beside(votes, votes[:, 6], opposite(votes[:, 7]) if n_classes == 2 else votes[:, 7])
     new, _ = made_up([0.5] * 10, n_classes, cover=0.7, seed=1)
     gold, order = first(truth, 60), np.arange(10)[::-1]
-    shuffled = fit_label_model(votes[:, order], gold, n_classes).probabilities(new[:, order])
+    shuffled = fit_label_model(Evidence(votes[:, order]), gold, n_classes).probabilities(
+        Evidence(new[:, order])
+    )
     assert shuffled == pytest.approx(
-        fit_label_model(votes, gold, n_classes).probabilities(new), abs=1e-5
+        fit_label_model(Evidence(votes), gold, n_classes).probabilities(Evidence(new)), abs=1e-5
     )
 
 
@@ -149,8 +154,8 @@ def test_column_order_does_not_matter_even_on_new_rows(n_classes):
 def test_a_silent_or_constant_labeler_has_no_effect(vote):
     votes, truth = made_up(GOOD_AND_WEAK)
     gold, wider = first(truth, 100), beside(votes, np.full(len(votes), vote))
-    model = fit_label_model(wider, gold, 2)
-    assert model.probabilities(wider) == pytest.approx(fitted(votes, gold), abs=1e-9)
+    model = fit_label_model(Evidence(wider), gold, 2)
+    assert model.probabilities(Evidence(wider)) == pytest.approx(fitted(votes, gold), abs=1e-9)
     assert model.used().tolist() == [0, 1, 2, 3]
     assert model.influence()[4] == 0
 
@@ -158,14 +163,18 @@ def test_a_silent_or_constant_labeler_has_no_effect(vote):
 def test_a_labeler_unseen_on_the_gold_is_judged_by_the_others():
     votes, truth = made_up([0.85, 0.85, 0.85, 0.5, 0.85])
     votes[:100, 3:] = -1
-    influence = fit_label_model(votes, first(truth, 100), 2).influence()
+    influence = fit_label_model(Evidence(votes), first(truth, 100), 2).influence()
     assert influence[3] < influence[4] / 2
     assert influence[4] < 1.5 * influence[:3].mean()
 
 
 def test_a_labeler_that_is_mostly_wrong_counts_against_its_vote():
     votes, truth = made_up([0.7, 0.7, 0.05])
-    assert np.sign(fit_label_model(votes, first(truth, 50), 2).influence()).tolist() == [1, 1, -1]
+    assert np.sign(fit_label_model(Evidence(votes), first(truth, 50), 2).influence()).tolist() == [
+        1,
+        1,
+        -1,
+    ]
     assert accuracy(votes, truth, 50) > 0.93
 
 
@@ -204,9 +213,9 @@ def test_precise_rules_for_a_rare_class_are_not_overruled(common_rules, count):
 def test_a_rule_that_the_gold_shows_to_be_poor_is_overruled():
     truth = made_up([], shares=[0.9, 0.1])[1]
     votes = rules(truth, [1, 1], 0.4, [0.2, 0.9], seed=1)
-    model = fit_label_model(votes, first(truth, 200), 2)
+    model = fit_label_model(Evidence(votes), first(truth, 200), 2)
     alone = np.array([[1, -1], [-1, 1]], dtype=np.int8)
-    assert model.probabilities(alone).argmax(axis=1).tolist() == [0, 1]
+    assert model.probabilities(Evidence(alone)).argmax(axis=1).tolist() == [0, 1]
 
 
 def test_workers_with_few_votes_are_not_taken_for_rules():
@@ -234,9 +243,11 @@ def test_with_no_useful_labeler_the_gold_shares_decide(vote):
 def test_good_labelers_that_agree_are_followed_with_any_amount_of_gold(n_classes, count):
     for seed in range(3):
         votes, truth = made_up([0.8] * 3, n_classes, seed=seed)
-        model = fit_label_model(votes, first(truth, count), n_classes)
+        model = fit_label_model(Evidence(votes), first(truth, count), n_classes)
         agreed = np.repeat(np.arange(n_classes, dtype=np.int8)[:, None], 3, axis=1)
-        assert model.probabilities(agreed).argmax(axis=1).tolist() == list(range(n_classes))
+        assert model.probabilities(Evidence(agreed)).argmax(axis=1).tolist() == list(
+            range(n_classes)
+        )
 
 
 @pytest.mark.parametrize("count", [5, 100])
@@ -258,7 +269,9 @@ def test_tiny_odd_tables_give_proper_probabilities():
         gold = random.integers(-1, n_classes, items).astype(np.int8)
         gold[0] = 0
         fixed = random.integers(-1, n_classes, items).astype(np.int8)
-        chances = fit_label_model(votes, gold, n_classes, fixed).probabilities(votes)
+        chances = fit_label_model(Evidence(votes), gold, n_classes, fixed).probabilities(
+            Evidence(votes)
+        )
         assert (chances > 0).all()
         assert chances.sum(axis=1) == pytest.approx(1)
 
@@ -311,8 +324,10 @@ def corrected(kind, seed):
     fixed = np.full_like(gold, -1)
     fixed[rows] = truth[rows]
     ways = (gold, 2), (gold, 2, fixed), (np.maximum(gold, fixed), 2)
-    models = [fit_label_model(votes, *way) for way in ways]
-    return [(model.probabilities(new).argmax(axis=1) == new_truth).mean() for model in models]
+    models = [fit_label_model(Evidence(votes), *way) for way in ways]
+    return [
+        (model.probabilities(Evidence(new)).argmax(axis=1) == new_truth).mean() for model in models
+    ]
 
 
 @pytest.mark.parametrize("kind", ["errors", "the majority's errors", "contested"])
@@ -327,8 +342,8 @@ def test_corrections_improve_the_model_even_when_all_are_errors(kind):
 def test_corrections_that_add_no_row_change_nothing():
     votes, truth = made_up(GOOD_AND_WEAK)
     gold = first(truth, 50)
-    assert to_json(fit_label_model(votes, gold, 2, gold)) == to_json(
-        fit_label_model(votes, gold, 2)
+    assert to_json(fit_label_model(Evidence(votes), gold, 2, gold)) == to_json(
+        fit_label_model(Evidence(votes), gold, 2)
     )
 
 
@@ -337,7 +352,7 @@ def test_a_labeler_that_the_sample_misses_keeps_its_vote(monkeypatch):
     votes, truth = made_up(GOOD_AND_WEAK, items=10_000)
     seldom = np.full((10_000, 2), -1)
     seldom[[5000, 6000], [0, 1]] = 1
-    influence = fit_label_model(beside(votes, seldom), first(truth, 50), 2).influence()
+    influence = fit_label_model(Evidence(beside(votes, seldom)), first(truth, 50), 2).influence()
     assert (influence[4:] > influence[3]).all()
 
 
@@ -363,12 +378,16 @@ def test_the_fit_is_repeatable_and_leaves_its_input_and_the_global_generator_alo
     gold = first(truth, 400)
     votes.flags.writeable = gold.flags.writeable = False
     before = repr(np.random.get_state())  # noqa: NPY002
-    assert to_json(fit_label_model(votes, gold, 2)) == to_json(fit_label_model(votes, gold, 2))
+    assert to_json(fit_label_model(Evidence(votes), gold, 2)) == to_json(
+        fit_label_model(Evidence(votes), gold, 2)
+    )
     assert repr(np.random.get_state()) == before  # noqa: NPY002
 
 
 def test_no_gold_and_a_model_too_large_to_hold_are_refused():
     with pytest.raises(InputError, match="at least one gold label"):
-        fit_label_model(np.zeros((2, 2), dtype=np.int8), np.full(2, -1, dtype=np.int8), 2)
+        fit_label_model(Evidence(np.zeros((2, 2), dtype=np.int8)), np.full(2, -1, dtype=np.int8), 2)
     with pytest.raises(InputError, match="with 100 classes the limit is 2,000"):
-        fit_label_model(np.zeros((2, 2001), dtype=np.int8), np.zeros(2, dtype=np.int8), 100)
+        fit_label_model(
+            Evidence(np.zeros((2, 2001), dtype=np.int8)), np.zeros(2, dtype=np.int8), 100
+        )

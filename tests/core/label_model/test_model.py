@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from votebound_core.data import votes as votes_module
+from votebound_core.data.evidence import Evidence
 from votebound_core.label_model import LabelModel, fit_to_shares
 from votebound_core.label_model.blend import regress
 from votebound_core.label_model.model import one_hot, softmax
@@ -26,24 +27,26 @@ def votes():
 
 
 def test_probabilities_are_the_softmax_of_the_summed_scores(model, votes):
-    for row, chances in zip(votes, model.probabilities(votes), strict=True):
+    for row, chances in zip(votes, model.probabilities(Evidence(votes)), strict=True):
         cast = [model.scores[labeler, vote] for labeler, vote in enumerate(row) if vote >= 0]
         odds = np.exp(model.bias + sum(cast))
         assert chances == pytest.approx(odds / odds.sum())
 
 
 def test_a_row_does_not_depend_on_the_others(model, votes, monkeypatch):
-    together = model.probabilities(votes)
+    together = model.probabilities(Evidence(votes))
     monkeypatch.setattr(votes_module, "BLOCK_CELLS", 1)
-    assert model.probabilities(votes) == pytest.approx(together, abs=1e-15)
-    assert model.probabilities(votes[:0]).shape == (0, 3)
+    assert model.probabilities(Evidence(votes)) == pytest.approx(together, abs=1e-15)
+    assert model.probabilities(Evidence(votes[:0])).shape == (0, 3)
 
 
 def test_the_used_labelers_are_enough(model, votes):
     used = model.used()
     assert used.tolist() == [0, 2, 3]
     smaller = model.restricted(used)
-    assert np.array_equal(smaller.probabilities(votes[:, used]), model.probabilities(votes))
+    assert np.array_equal(
+        smaller.probabilities(Evidence(votes[:, used])), model.probabilities(Evidence(votes))
+    )
 
 
 def test_influence_is_the_log_odds_toward_the_named_class():
@@ -56,7 +59,9 @@ def test_json_gives_back_the_same_model(model, votes, columns):
     model, votes = model.restricted(columns), votes[:, columns]
     loaded = from_json(json.loads(json.dumps(to_json(model))), LabelModel)
     assert loaded.fits(len(columns), 3)
-    assert np.array_equal(loaded.probabilities(votes), model.probabilities(votes))
+    assert np.array_equal(
+        loaded.probabilities(Evidence(votes)), model.probabilities(Evidence(votes))
+    )
 
 
 @pytest.mark.parametrize("bias", [[0, 0], [[0, 0, 0]], [0, 0, np.nan], [0, 0, 1e308]])
@@ -86,4 +91,4 @@ def test_shares_from_a_model_give_that_model_back(n_classes):
     named = votes[:, :, None] == np.arange(n_classes)
     chances = softmax(np.linspace(0, 1, n_classes) + np.einsum("ijc,j->ic", named, [3, 1, -1]))
     found = fit_to_shares(votes, 100 * chances)
-    assert found.probabilities(votes) == pytest.approx(chances, abs=0.005)
+    assert found.probabilities(Evidence(votes)) == pytest.approx(chances, abs=0.005)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.tables import make_task, task_of
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import cast_votes, recode, sparse_votes
 from votebound_core.drift import member_votes
 from votebound_core.errors import InputError
@@ -52,10 +53,10 @@ def codes(*rows):
     ],
 )
 def test_probabilities_and_calls(votes, chances, asked):
-    assert RULE.probabilities(codes(votes))[0] == pytest.approx(chances)
-    assert RULE.predict(codes(votes))[0][0] == np.argmax(chances)
-    assert RULE.mean_cost(RULE.reached(codes(votes))) == [1, 11, 111][asked - 1]
-    needs = [RULE.needs_next(codes(votes)[:, :at])[0] for at in range(4)]
+    assert RULE.probabilities(Evidence(codes(votes)))[0] == pytest.approx(chances)
+    assert RULE.predict(Evidence(codes(votes)))[0][0] == np.argmax(chances)
+    assert RULE.mean_cost(RULE.reached(Evidence(codes(votes)))) == [1, 11, 111][asked - 1]
+    needs = [RULE.needs_next(Evidence(codes(votes)[:, :at]))[0] for at in range(4)]
     assert needs == [at < asked for at in range(4)]
 
 
@@ -68,7 +69,7 @@ def test_votes_count_for_drift_only_on_the_rows_that_reach_a_member(present, ask
 
 
 def test_only_a_row_with_no_vote_at_all_is_a_fallback():
-    answers, fallback = RULE.predict(codes([-1, -1, -1], [-1, -1, 2]))
+    answers, fallback = RULE.predict(Evidence(codes([-1, -1, -1], [-1, -1, 2])))
     assert (answers.tolist(), fallback.tolist()) == ([0, 2], [True, False])
 
 
@@ -109,25 +110,27 @@ def test_votes_after_the_stop_change_nothing(fitted):
     rule, votes = fitted[0].rule, fitted[1]
     bought = np.full_like(votes, -1)
     for at in range(len(rule.members)):
-        needed = rule.needs_next(bought[:, :at])
+        needed = rule.needs_next(Evidence(bought[:, :at]))
         bought[needed, at] = votes[needed, at]
-        assert needed.mean() == rule.reached(recode(votes, rule.order))[at]
+        assert needed.mean() == rule.reached(Evidence(recode(votes, rule.order)))[at]
     assert (bought != votes).any()
-    assert np.array_equal(rule.predict(bought), rule.predict(votes))
-    assert np.array_equal(rule.probabilities(bought), rule.probabilities(votes))
+    assert np.array_equal(rule.predict(Evidence(bought)), rule.predict(Evidence(votes)))
+    assert np.array_equal(rule.probabilities(Evidence(bought)), rule.probabilities(Evidence(votes)))
 
 
 def test_the_answer_is_the_likeliest_class(fitted):
     rule, votes = fitted[0].rule, fitted[1]
-    chances = rule.probabilities(votes)
+    chances = rule.probabilities(Evidence(votes))
     assert chances.sum(axis=1) == pytest.approx(1)
-    assert chances[np.arange(len(votes)), rule.predict(votes)[0]] == pytest.approx(chances.max(1))
+    assert chances[np.arange(len(votes)), rule.predict(Evidence(votes))[0]] == pytest.approx(
+        chances.max(1)
+    )
 
 
 def test_sparse_votes_get_the_same_answers(fitted):
     rule, votes = fitted[0].rule, fitted[1]
     sparse = sparse_votes(*cast_votes(votes), votes.shape)
-    assert np.array_equal(rule.predict(sparse), rule.predict(votes))
+    assert np.array_equal(rule.predict(Evidence(sparse)), rule.predict(Evidence(votes)))
 
 
 def test_the_saved_rule_is_small_and_reads_back(fitted):

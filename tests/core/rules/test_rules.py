@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.tables import make_task, task_of
+from votebound_core.data.evidence import Evidence
 from votebound_core.result import saved_rule
 from votebound_core.rules.committee import committee_rule
 from votebound_core.rules.labels import label_task
@@ -28,13 +29,16 @@ def test_probabilities_agree_with_the_answer_and_survive_saving(method, classes)
     task, truth = make_task([0.05, 0.3, 0.3, 0.35], 1500, 300, classes, missing=0.1)
     result = select(task, Settings(method, min_size=3))
     rule, rows = result.rule, every_row(result.rule)
-    chances, answers = rule.probabilities(rows), rule.predict(rows)[0]
+    chances, answers = rule.probabilities(Evidence(rows)), rule.predict(Evidence(rows))[0]
     assert chances.sum(axis=1) == pytest.approx(1)
     assert chances[np.arange(len(rows)), answers] == pytest.approx(chances.max(axis=1), abs=1e-9)
     loaded = rule_from_fields(json.loads(saved_rule(result).text())).rule
-    assert (loaded.probabilities(rows) == chances).all()
-    votes = rule.votes_in(task)
-    right, sure = rule.predict(votes)[0] == truth, rule.probabilities(votes).max(axis=1)
+    assert (loaded.probabilities(Evidence(rows)) == chances).all()
+    votes = rule.evidence_in(task).votes
+    right, sure = (
+        rule.predict(Evidence(votes))[0] == truth,
+        rule.probabilities(Evidence(votes)).max(axis=1),
+    )
     assert sure.mean() == pytest.approx(right.mean(), abs=0.06)
     assert sure[right].mean() > sure[~right].mean()
 
@@ -42,7 +46,9 @@ def test_probabilities_agree_with_the_answer_and_survive_saving(method, classes)
 def test_a_committee_chosen_by_quotes_has_probabilities():
     task, _ = make_task([0.1, 0.1, 0.1], gold=0, shared=0)
     rule = select(replace(task, stated_errors=(0.15, 0.15, 0.15)), Settings(min_size=3)).rule
-    agreed, split = rule.probabilities(np.array([[1, 1, 1], [1, 1, 0]], dtype=np.int8))[:, 1]
+    agreed, split = rule.probabilities(Evidence(np.array([[1, 1, 1], [1, 1, 0]], dtype=np.int8)))[
+        :, 1
+    ]
     assert agreed > split == pytest.approx(0.85)
 
 
@@ -52,9 +58,9 @@ def test_a_committee_stops_exactly_when_no_later_vote_can_change_its_answer(meth
     rule = committee_rule(task, (1, 0, 2)[:classes], range(5), [1] * (classes == 2), method)
     rows = every_row(rule)
     for asked in range(6):
-        answers = rule.predict(rows)[0].reshape((classes + 1) ** asked, -1)
+        answers = rule.predict(Evidence(rows))[0].reshape((classes + 1) ** asked, -1)
         prefixes = rows[:: answers.shape[1], :asked]
-        assert (rule.needs_next(prefixes) == (np.ptp(answers, axis=1) > 0)).all()
+        assert (rule.needs_next(Evidence(prefixes)) == (np.ptp(answers, axis=1) > 0)).all()
 
 
 def test_a_person_s_label_stands_and_is_certain():
