@@ -44,15 +44,14 @@ def withholding(rng: Generator, runs: int) -> Figures:
             "5 random groups of 50": rows[np.isin(groups, some[:5])],
         }
         if seed < runs:
+            of_some_groups = shuffled[np.isin(groups[shuffled], some[:30])]
             ways |= {
                 "the first 100 rows": rows[:100],
                 "the last 20 rows": rows[-20:],
                 "all but the last 100 rows": rows[:-100],
                 "the first 10 rows and 90 random ones": np.append(rows[:10], shuffled[:90]),
                 "100 random rows of the first half": shuffled[shuffled < 2500][:100],
-                "100 random rows of 30 groups": shuffled[np.isin(groups[shuffled], some[:30])][
-                    :100
-                ],
+                "100 random rows of 30 groups": of_some_groups[:100],
                 "the first row of each group": rows[::50],
             }
         for (way, chosen), grouped in product(ways.items(), (None, groups)):
@@ -140,11 +139,11 @@ def false_alarms(rng: Generator, runs: int) -> Figures:
         for _ in range(max(1, runs // 50)):
             old, new = (rows_of(task, half) for half in _halves(rng, len(task.gold)))
             rule = rule_for(old, method, rng)
-            habits, row = record_reference(rule, old), f"{file.stem.split('_')[0]}, {method}"
-            yield row, "the other half", bool(find_drift(habits, rule, new).notes)
+            reference, row = record_reference(rule, old), f"{file.stem.split('_')[0]}, {method}"
+            yield row, "the other half", bool(find_drift(reference, rule, new).notes)
             for _ in range(5):
                 few = rows_of(new, rng.permutation(len(new.gold))[:50])
-                yield row, "50 of its rows", bool(find_drift(habits, rule, few).notes)
+                yield row, "50 of its rows", bool(find_drift(reference, rule, few).notes)
     task = public(data_folder() / "grouped" / "judge_trecdl.csv", "query")
     for method in METHODS:
         rule = rule_for(replace(task, groups=None), method, rng)
@@ -153,11 +152,8 @@ def false_alarms(rng: Generator, runs: int) -> Figures:
             whole = task if grouped else replace(task, groups=None)
             old, new = (rows_of(whole, np.flatnonzero(half)) for half in (first, ~first))
             row = f"halves of the TREC queries, {method}, {'with' if grouped else 'no'} --group"
-            yield (
-                row,
-                "the other half",
-                bool(find_drift(record_reference(rule, old), rule, new).notes),
-            )
+            drift = find_drift(record_reference(rule, old), rule, new)
+            yield row, "the other half", bool(drift.notes)
 
 
 def detection(rng: Generator, runs: int) -> Figures:
@@ -172,17 +168,17 @@ def detection(rng: Generator, runs: int) -> Figures:
             old, new = (rows_of(task, half[:SIZE]) for half in _halves(rng, len(task.gold)))
             # Few rows reach a cascade's later members.
             members = rule.members[:1] if method == "cascade" else rule.members
-            habits, member = record_reference(rule, old), str(rng.choice(members))
+            reference, member = record_reference(rule, old), str(rng.choice(members))
             row, votes = f"{name}, {method} of {len(rule.members)}", dense(new.votes).copy()
             column = votes[:, task.labelers.index(member)]
             for change, changed in _changes(column.copy(), len(task.classes), rng).items():
                 column[:] = changed
-                drift = find_drift(habits, rule, replace(new, votes=votes))
+                drift = find_drift(reference, rule, replace(new, votes=votes))
                 yield row, change, member in drift.changed
                 yield row, "a peer named", bool(set(drift.changed) - {member})
                 yield row, "the mix blamed", drift.class_mix is not None
             fewer = rows_of(new, np.flatnonzero((new.gold != 0) | (rng.random(SIZE) < 0.4)))
-            drift = find_drift(habits, rule, fewer)
+            drift = find_drift(reference, rule, fewer)
             yield row, "class mix: described", drift.class_mix is not None
             yield row, "class mix: a member named", bool(drift.changed)
 

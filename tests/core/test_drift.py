@@ -23,8 +23,10 @@ def table(members, rows=2000, seed=0, error=0.08, **options):
 def watch(task, rule=None):
     """Return a function that compares another task with this one, by way of JSON."""
     rule = rule or committee_rule(task, tuple(range(len(task.classes))), range(len(task.labelers)))
-    habits = from_json(json.loads(json.dumps(to_json(record_reference(rule, task)))), VoteReference)
-    return lambda new: find_drift(habits, rule, new)
+    reference = from_json(
+        json.loads(json.dumps(to_json(record_reference(rule, task)))), VoteReference
+    )
+    return lambda new: find_drift(reference, rule, new)
 
 
 def changed(task, member, share=1.0, to=None):
@@ -67,6 +69,23 @@ def test_a_changed_member_is_named_without_its_peers(members, classes, rows, sha
 def test_two_changed_members_are_both_named():
     new = changed(changed(table(7, seed=1), 1), 4, 0.3, to=0)
     assert how(watch(table(7))(new)) == {"l1": "member_disagrees", "l4": "member_share"}
+
+
+def test_two_changed_members_of_a_large_rule_are_both_named():
+    new = changed(changed(table(20, seed=1), 1), 4)
+    assert list(watch(table(20))(new).changed) == ["l1", "l4"]
+
+
+def test_a_reference_of_format_2_is_still_watched():
+    """That format also counts each member against its peers, and some pairs of a large rule."""
+    task = table(20)
+    rule = committee_rule(task, (0, 1), range(20))
+    differ = int(np.sum(task.votes[:, 1] != task.votes[:, 2]))
+    extra = {"pairs": [[1, 2, 2000, differ]], "against_peers": [[[2], [[1, 900, 70]]]] * 20}
+    reference = from_json(to_json(record_reference(rule, task)) | extra, VoteReference)
+    new = table(20, seed=1)
+    assert not find_drift(reference, rule, new).notes
+    assert how(find_drift(reference, rule, changed(new, 1))) == {"l1": "member_disagrees"}
 
 
 def test_what_the_votes_cannot_tell_is_said():
@@ -124,7 +143,7 @@ def test_a_large_crowd_is_remembered_briefly_and_its_changed_worker_is_named():
     assert how(watch(old)(crowd(77))) == {"l77": "member_disagrees_with_rest"}
 
 
-def test_sparse_votes_give_the_same_habits():
+def test_sparse_votes_give_the_same_reference():
     task = table(12, missing=0.5)
     sparse = replace(task, votes=sparse_votes(*cast_votes(task.votes), task.votes.shape))
     rule = committee_rule(task, (0, 1), range(12))
@@ -190,7 +209,7 @@ class TestCascade:
 @pytest.mark.parametrize(
     "edit", [{"asked": (5,)}, {"pairs": ((0, 7, 1, 1),)}, {"answers": (10**30, 1)}, {"pairs": ()}]
 )
-def test_edited_habits_are_refused(edit):
+def test_an_edited_reference_is_refused(edit):
     task = table(3, 100)
     rule = committee_rule(task, (0, 1), range(3))
     with pytest.raises(InputError, match="damaged"):
