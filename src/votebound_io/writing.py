@@ -1,28 +1,22 @@
-"""Writing a table in the format that its name asks for, with text that stays text.
-
-Writing an Excel workbook in which text is never a formula.
-
-openpyxl makes the workbook around an empty sheet. The rows are put in here, many times as fast.
-"""
+"""Writing a table in the format that its name asks for, with text that stays text."""
 
 import csv
 import gzip
 import io
-import json
 import math
 import re
+import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from datetime import datetime
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import IO, Any
-from xml.sax.saxutils import escape
-from zipfile import ZIP_DEFLATED, ZipFile
 
-from openpyxl import Workbook
-from openpyxl.utils import get_column_letter
-from openpyxl.worksheet.datavalidation import DataValidation
+import msgspec
 
 from votebound_core.errors import InputError
 from votebound_core.limits import MAX_SHEET_ROWS
@@ -33,8 +27,13 @@ from votebound_io.guard import Owner, write_file
 Cell = str | int | float | None
 Columns = Mapping[str, Sequence[Cell]]
 
-_BLOCK_ROWS = 1 << 15
 _WRITTEN = ".csv, .tsv, .jsonl (each also as .gz), .parquet or .xlsx"
+_BLOCK_ROWS = 1 << 15
+
+_SHEET_DIGITS = 15  # of a number that a spreadsheet keeps exactly
+_LIST_LENGTH = 255  # of a drop-down list that is spelled out in its rule
+_NARROWEST, _WIDEST = 10, 80  # a column, in characters
+_MEASURED_ROWS = 1000  # the rows that decide a column's width
 
 
 def write_table(
@@ -46,13 +45,16 @@ def write_table(
 ) -> None:
     """Write the whole table or, if anything goes wrong, leave the path as it was.
 
+    The same table always gives the same bytes, by which the guard knows an unchanged output.
     In a workbook, a column named in `choices` offers those values in a drop-down list.
     """
-    end = check_format(path)
+    end = extension(path)
+    if end.removesuffix(".gz") in ("", ".json", ".npy"):
+        raise InputError(f"{path}: the name must end in {_WRITTEN}")
     if len({len(cells) for cells in columns.values()}) > 1:
         raise ValueError("the columns differ in length")
     if end == ".xlsx":
-        write = partial(write_workbook, columns=columns, choices=choices or {})
+        write = partial(_write_workbook, columns=columns, choices=choices or {})
     elif end == ".parquet":
         write = partial(_write_parquet, columns=columns)
     else:
@@ -63,53 +65,36 @@ def write_table(
         raise InputError(f"{path}: a value is not valid text: {error}") from error
 
 
-def check_format(path: Path) -> str:
-    """Return the extension of a table to write, or refuse a name that has none."""
-    end = extension(path)
-    if end.removesuffix(".gz") in ("", ".json", ".npy"):
-        raise InputError(f"{path}: the name must end in {_WRITTEN}")
-    return end
-
-
-def write_csv(file: IO[str], header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+def write_csv(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Write CSV to an open file, such as standard output."""
     for row in chain([header], rows):
-        file.write(_csv_text([[escaped(c) if isinstance(c, str) else c for c in row]], ","))
+        file.write(_csv_text([_escaped_cells(row)], ","))
 
 
-def _csv_text(rows: Iterable[Iterable[object]], separator: str) -> str:
-    rows, text = list(rows), io.StringIO()
-    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
-    if "\r" not in text.getvalue():
-        return text.getvalue()
-    # Before Python 3.13, a lone CR is quoted only if it is part of the line end.
-    lines = [io.StringIO() for _ in rows]
-    for line, row in zip(lines, rows, strict=True):
-        csv.writer(line, delimiter=separator, lineterminator="\r\n").writerow(row)
-    return "".join(line.getvalue()[:-2] + "\n" for line in lines)
+def _row_count(columns: Columns) -> int:
+    return max(map(len, columns.values()), default=0)
 
 
-def _blocks(columns: Columns) -> Iterator[list[Sequence[Any]]]:
+def _blocks(columns: Columns) -> Iterator[list[Sequence[Cell]]]:
     """Yield some rows of every column at a time, so that the text is never all in memory."""
-    for start in range(0, max(map(len, columns.values()), default=0), _BLOCK_ROWS):
+    for start in range(0, _row_count(columns), _BLOCK_ROWS):
         yield [cells[start : start + _BLOCK_ROWS] for cells in columns.values()]
 
 
 def _write_lines(file: IO[bytes], columns: Columns, end: str) -> None:
     if "json" in end:
-        texts = _json_lines(columns)
+        lines = _json_lines(columns)
     else:
-        texts = _delimited_lines(columns, "\t" if ".tsv" in end else ",")
-    # Without a name and a time in it, the same table always packs to the same bytes.
-    with gzip.GzipFile("", "wb", 3, file, 0) if ".gz" in end else nullcontext(file) as out:
-        for text in texts:
-            out.write(text.encode())
+        lines = _delimited_lines(columns, "\t" if ".tsv" in end else ",")
+    pack = partial(gzip.GzipFile, filename="", mode="wb", compresslevel=3, mtime=0)
+    with pack(fileobj=file) if ".gz" in end else nullcontext(file) as out:
+        out.writelines(lines)
 
 
-def _delimited_lines(columns: Columns, separator: str) -> Iterator[str]:
-    yield _csv_text([[escaped(name) for name in columns]], separator)
+def _delimited_lines(columns: Columns, separator: str) -> Iterator[bytes]:
+    yield _csv_text([_escaped_cells(list(columns))], separator).encode()
     for block in _blocks(columns):
-        yield _csv_text(zip(*map(_escaped_cells, block), strict=True), separator)
+        yield _csv_text(zip(*map(_escaped_cells, block), strict=True), separator).encode()
 
 
 def _escaped_cells(cells: Sequence[Cell]) -> Sequence[Cell]:
@@ -118,19 +103,19 @@ def _escaped_cells(cells: Sequence[Cell]) -> Sequence[Cell]:
     return [escaped(cell) if isinstance(cell, str) else cell for cell in cells]
 
 
-def _json_lines(columns: Columns) -> Iterator[str]:
-    line = "{" + ", ".join(_json(name).replace("%", "%%") + ": %s" for name in columns) + "}\n"
+def _csv_text(rows: Iterable[Sequence[Cell]], separator: str) -> str:
+    # Before Python 3.13, a cell with a lone CR is quoted only if the lines end in CRLF.
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append), delimiter=separator).writerows(rows)
+    return "\n".join([line.removesuffix("\r\n") for line in lines]) + "\n"
+
+
+def _json_lines(columns: Columns) -> Iterator[bytes]:
+    encoder = msgspec.json.Encoder(enc_hook=lambda numpy_value: numpy_value.item())
     for block in _blocks(columns):
-        rows = zip(*(map(_json, cells) for cells in block), strict=True)
-        yield "".join(line % row for row in rows)
-
-
-def _json(cell: Cell) -> str:
-    if isinstance(cell, str):
-        return json.encoder.encode_basestring(cell)
-    if isinstance(cell, float):
-        return str(cell) if math.isfinite(cell) else "null"
-    return json.dumps(cell)
+        records = (dict(zip(columns, row, strict=True)) for row in zip(*block, strict=True))
+        lines = [msgspec.json.format(encoder.encode(record), indent=0) for record in records]
+        yield b"\n".join(lines) + b"\n"
 
 
 def _write_parquet(file: IO[bytes], columns: Columns) -> None:
@@ -146,83 +131,64 @@ def _write_parquet(file: IO[bytes], columns: Columns) -> None:
     pq.write_table(pa.table({name: as_array(cells) for name, cells in columns.items()}), file)
 
 
-_CELL_LENGTH = 32_767
-_LIST_LENGTH = 255  # of a drop-down list that is spelled out in its rule
-_NARROWEST, _WIDEST = 10, 80
-_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_SPECIAL = re.compile("[\0-\x1f\ufffe\uffff&<>]")
-
-Rows = Iterable[Sequence[Any]]
-
-
-def write_workbook(
-    file: IO[bytes], columns: Mapping[str, Sequence[Any]], choices: Mapping[str, Sequence[str]]
+def _write_workbook(
+    file: IO[bytes], columns: Columns, choices: Mapping[str, Sequence[str]]
 ) -> None:
-    count = max(map(len, columns.values()), default=0)
-    if count >= MAX_SHEET_ROWS:
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    rows = _row_count(columns)
+    if rows >= MAX_SHEET_ROWS:
         raise InputError(f"a sheet holds at most {MAX_SHEET_ROWS:,} rows; write .csv or .parquet")
-    book = Workbook()
-    book.active.freeze_panes = "A2"
-    sheets: list[Rows] = [chain([tuple(columns)], zip(*columns.values(), strict=True))]
-    for at, (name, cells) in enumerate(columns.items(), 1):
-        letter, offered = get_column_letter(at), choices.get(name, ())
-        longest = max(len(str(cell)) for cell in chain([name], islice(cells, 1000), offered))
-        book.active.column_dimensions[letter].width = min(max(longest + 2, _NARROWEST), _WIDEST)
-        if offered and count:
-            source = _list_source(book, sheets, offered)
-            # Without an error message, any other value can still be typed.
-            rule = DataValidation("list", source, allow_blank=True, showErrorMessage=False)
-            rule.add(f"{letter}2:{letter}{count + 1}")
-            book.active.add_data_validation(rule)
-    _save(book, sheets, file)
+    packed = io.BytesIO()
+    try:
+        # XlsxWriter keeps the rows in scratch files, which it leaves behind after an error.
+        with (
+            TemporaryDirectory() as scratch,
+            Workbook(packed, {"constant_memory": True, "tmpdir": scratch}) as book,
+        ):
+            book.set_properties({"created": datetime(2000, 1, 1)})  # for the same bytes each time
+            sheet = book.add_worksheet("Sheet")
+            sheet.freeze_panes(1, 0)
+            for at, (name, cells) in enumerate(columns.items()):
+                offered = choices.get(name, ())
+                shown = chain([name], islice(cells, _MEASURED_ROWS), offered)
+                width = max(len(str(cell)) for cell in shown) + 2
+                sheet.set_column(at, at, min(max(width, _NARROWEST), _WIDEST))
+                if offered and rows:
+                    sheet.data_validation(1, at, rows, at, _drop_down(book, offered))
+            _fill(sheet, chain([tuple(columns)], zip(*columns.values(), strict=True)))
+    except FileCreateError as error:
+        [cause] = error.args  # the OSError, which says what went wrong
+        traceback.clear_frames(cause.__traceback__)  # closes the archive that was left open
+        raise cause from None
+    file.write(packed.getbuffer())
 
 
-def _list_source(book: Any, sheets: list[Rows], values: Sequence[str]) -> str:
-    """Spell out a drop-down's values, or put them on a hidden sheet if they cannot be."""
-    spelled = '"' + ",".join(values) + '"'
-    if len(spelled) <= _LIST_LENGTH and all(re.fullmatch(r"\w[\w .-]*", v) for v in values):
-        return spelled
-    hidden = book.create_sheet("choices")
-    hidden.sheet_state = "hidden"
-    sheets.append([(value,) for value in values])
-    return f"{hidden.title}!$A$1:$A${len(values)}"
+def _drop_down(book: Any, values: Sequence[str]) -> dict[str, object]:
+    """Return the rule for a list of values. Without an error message, others can still be typed."""
+    source = '"' + ",".join(values) + '"'
+    is_plain = all(re.fullmatch(r"\w[\w .-]*", value) for value in values)
+    if len(source) > _LIST_LENGTH or not is_plain:
+        hidden = book.add_worksheet(f"choices{len(book.worksheets())}")
+        hidden.hide()
+        _fill(hidden, zip(values))
+        source = f"={hidden.name}!$A$1:$A${len(values)}"
+    return {"validate": "list", "source": source, "show_error": False}
 
 
-def _save(book: Any, sheets: list[Rows], file: IO[bytes]) -> None:
-    book.save(empty := io.BytesIO())
-    rows = {sheet.path[1:]: each for sheet, each in zip(book.worksheets, sheets, strict=True)}
-    with ZipFile(empty) as parts, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as archive:
-        for name in parts.namelist():
-            if name not in rows:
-                archive.writestr(name, parts.read(name))
-                continue
-            xml = re.sub(r"<dimension [^>]*>", "", parts.read(name).decode())
-            before, after = re.split(r"<sheetData ?/>|<sheetData></sheetData>", xml)
-            with io.TextIOWrapper(archive.open(name, "w"), "utf-8", newline="") as part:
-                part.write(f"{before}<sheetData>")
-                part.writelines(_rows_xml(rows[name]))
-                part.write(f"</sheetData>{after}")
-
-
-def _rows_xml(rows: Rows) -> Iterator[str]:
-    letters: list[str] = []
-    for number, row in enumerate(rows, 1):
-        letters = letters or [get_column_letter(at + 1) for at in range(len(row))]
-        cells = [
-            f'<c r="{letter}{number}"{_cell_xml(cell)}</c>'
-            for letter, cell in zip(letters, row, strict=True)
-            if cell is not None and cell != ""
-        ]
-        yield f'<row r="{number}">{"".join(cells)}</row>'
-
-
-def _cell_xml(cell: Any) -> str:
-    """Return the end of a cell's opening tag, and its content."""
-    if isinstance(cell, int | float) and not isinstance(cell, bool):
-        return f"><v>{cell}</v>" if math.isfinite(cell) else ">"
-    text = str(cell)
-    if len(text) > _CELL_LENGTH or _SPECIAL.search(text):
-        if len(text) > _CELL_LENGTH or _NOT_IN_XML.search(text):
-            raise InputError(f"a sheet cannot hold the value {text[:40]!r}; write .csv instead")
-        text = escape(text, {"\r": "&#13;"})
-    return f' t="inlineStr"><is><t xml:space="preserve">{text}</t></is>'
+def _fill(sheet: Any, rows: Iterable[Sequence[Cell]]) -> None:
+    """Write each cell by its type, as XlsxWriter's own `write` would make formulas and links."""
+    for row, cells in enumerate(rows):
+        for column, cell in enumerate(cells):
+            if isinstance(cell, float):
+                if math.isfinite(cell):
+                    sheet.write_number(row, column, cell)
+            elif type(cell) is int and abs(cell) < 10**_SHEET_DIGITS:
+                sheet.write_number(row, column, cell)
+            elif cell not in (None, ""):
+                was_cut = sheet.write_string(row, column, text := str(cell))
+                if was_cut:
+                    raise InputError(
+                        f"a sheet cannot hold the value {text[:40]!r}; write .csv instead"
+                    )

@@ -173,6 +173,7 @@ def test_a_csv_file_loads_no_heavy_library(save):
         "import sys, pathlib, votebound_io.options as o;"
         "assert 'numpy' not in sys.modules;"
         "import votebound_io.tasks as t; t.read_task(pathlib.Path(sys.argv[1]), "
-        "o.ReadOptions()); assert not {'pandas', 'pyarrow', 'openpyxl', 'scipy'} & {*sys.modules}"
+        "o.ReadOptions()); "
+        "assert not {'pandas', 'pyarrow', 'python_calamine', 'scipy'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", script, save(CLEAN)], check=True)

@@ -205,7 +205,8 @@ def test_a_remark_beside_the_table_is_left_out(table, tmp_path, place):
     book.active.merge_cells("A1:D1")
     book.active[place] = "ask about this"
     book.save(path := tmp_path / "votes.xlsx")
-    saved_as_csv = pd.read_excel(path, header=None).to_csv(index=False, header=False)
+    sheet = pd.read_excel(path, header=None, engine="openpyxl")
+    saved_as_csv = sheet.to_csv(index=False, header=False)
     for found in (table(path), table(saved_as_csv)):
         assert (found.names, found.rows) == (["id", "a", "b", "c"], 3)
         assert set(codes(found)) == {"title_left_out", "remarks_left_out"}

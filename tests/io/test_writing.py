@@ -25,7 +25,7 @@ READERS = {
     "tsv.gz": lambda path: pd.read_csv(path, sep="\t", **TEXT),
     "jsonl": lambda path: pd.read_json(path, lines=True, dtype=False),
     "parquet": pd.read_parquet,
-    "xlsx": lambda path: pd.read_excel(path, **TEXT),
+    "xlsx": lambda path: pd.read_excel(path, engine="calamine", **TEXT),
 }
 
 
@@ -38,6 +38,7 @@ def cells(path):
     return {column.name: [column[row] for row in range(table.rows)] for column in table.columns}
 
 
+@pytest.mark.filterwarnings("ignore:The default load_merged_cells")  # as pandas calls calamine
 @pytest.mark.parametrize("extension", READERS)
 def test_values_are_written_as_given(tmp_path, extension):
     path = tmp_path / "new" / f"out.{extension}"
@@ -50,7 +51,9 @@ def test_values_are_written_as_given(tmp_path, extension):
 def test_numbers_stay_numbers(tmp_path, extension):
     path = tmp_path / f"out.{extension}"
     write_table(path, {"id": ["a", "b"], "n": [1, -2], "p": [0.25, None]})
-    frame = pd.read_excel(path) if extension == "xlsx" else READERS[extension](path)
+    frame = (
+        pd.read_excel(path, engine="openpyxl") if extension == "xlsx" else READERS[extension](path)
+    )
     assert (frame["n"].tolist(), frame["p"][0], frame["p"].isna()[1]) == ([1, -2], 0.25, True)
 
 
@@ -109,7 +112,7 @@ def test_a_drop_down_offers_values_and_allows_others(tmp_path, classes):
 def test_a_failure_leaves_the_old_file(tmp_path):
     write_table(path := tmp_path / "out.xlsx", {"id": ["old"]})
     with pytest.raises(InputError, match="cannot hold"):
-        write_table(path, {"id": ["\0"]})
+        write_table(path, {"id": ["x" * 40_000]})
     assert (cells(path), files_in(tmp_path)) == ({"id": ["old"]}, [path])
 
 

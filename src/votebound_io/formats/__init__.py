@@ -14,7 +14,7 @@ from votebound_io.formats.wrench import is_wrench
 from votebound_io.options import ReadOptions
 from votebound_io.table import Table
 
-# Modules of `formats`, imported on use: pyarrow and openpyxl load slower than most files are read.
+# Modules of `formats`, imported on use: pyarrow loads slower than most files are read.
 _TEXT = dict.fromkeys((".csv", ".tsv"), "delimited")
 _TEXT |= dict.fromkeys((".json", ".jsonl", ".ndjson"), "json_rows")
 READERS = {

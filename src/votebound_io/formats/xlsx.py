@@ -1,16 +1,14 @@
-"""Excel workbooks."""
+"""Excel workbooks, which calamine reads once they are known to be within the limits."""
 
 import re
-import warnings
-from collections.abc import Iterator
-from contextlib import closing
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, time
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
-import openpyxl
-from openpyxl.utils import range_boundaries
+import python_calamine as calamine
 
 from votebound_core import limits
 from votebound_core.errors import InputError
@@ -21,94 +19,169 @@ from votebound_io.names import bare, positions, role_names
 from votebound_io.options import ReadOptions
 from votebound_io.table import Table
 
-Range = tuple[int, int, int, int]  # the first column and row, then the last, counted from 1
+# Calamine takes 32 bytes for each cell up to a sheet's last row and column, filled or not. So a
+# sheet may span more cells than this only if one in `_MAX_SPARSITY` of them is filled.
+MAX_SPARSE_CELLS = 20_000_000
+_MAX_SPARSITY = 10
 
-_MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})["']""")
+_FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,9})(\d{1,20})["'][^>]*+(?<!/)>(?!</)""")
+_SHARED_TEXT = re.compile(rb""" t=["']s["'][^>]*+>\s*<[\w:]+>(\d+)<""")
+_LONG_INTEGER = re.compile(rb"v>(-?\d{16,})<")
+_TAG_BYTES = 200  # chunks overlap by this much, so that each cell's tags are whole in one
 
 
 def read(path: Path, options: ReadOptions) -> Table:
-    with path.open("rb") as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about styles and extensions, which are not read
-        try:
-            merged = _scan(file)
-            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-                sheet, notes = _choose(book.worksheets, options)
-                rows = _unmerged(_rows(sheet), merged.get(sheet._worksheet_path, set()))
-                return read_grid(rows, "row", options, ragged=True).noting(*notes)
-        except InputError:
-            raise
-        except Exception as error:  # openpyxl has no one error for a damaged workbook
-            raise InputError(f"is not a readable xlsx workbook: {error}") from error
+    try:
+        with ZipFile(path) as archive:
+            integers = _scan(archive)
+        with calamine.load_workbook(path) as book:
+            name, notes = _choose_sheet(book, options)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    # RuntimeError is how zipfile refuses a password or an unknown compression.
+    except (BadZipFile, RuntimeError, UnicodeError, calamine.CalamineError) as error:
+        raise InputError(f"is not a readable xlsx workbook: {error}") from error
+    rows = _unmerged(_rows(sheet, integers), sheet)
+    return read_grid(rows, "row", options, ragged=True).noting(*notes)
 
 
-def _scan(file: IO[bytes]) -> dict[str, set[Range]]:
-    """Check the limits, and find each sheet's merged cells, which openpyxl's quick reader skips."""
-    merged: dict[str, set[Range]] = {}
-    with ZipFile(file) as archive:
-        size, packed = 0, sum(part.compress_size for part in archive.infolist())
-        for name in (name for name in archive.namelist() if name.endswith((".xml", ".rels"))):
-            length, tail, found = 0, b"", merged.setdefault(name, set())
-            with archive.open(name) as part:
-                while chunk := part.read(limits.MB):
-                    limits.check_unpacked(size := size + len(chunk), packed)
-                    length = 0 if b"<" in chunk else length + len(chunk)  # of text between tags
-                    if length >= limits.MAX_LINE_BYTES:
-                        raise limits.too_long("a cell")
-                    found.update(
-                        range_boundaries(r.decode()) for r in _MERGED.findall(tail + chunk)
-                    )
-                    tail = chunk[-100:]
-    return merged
+def _scan(archive: ZipFile) -> dict[float, str]:
+    """Refuse a workbook that is past the limits, before calamine takes memory for it.
+
+    Return the digits of each integer that calamine may round, by the float that it gives for it.
+    """
+    unpacked = sum(part.file_size for part in archive.infolist())
+    packed = sum(part.compress_size for part in archive.infolist())
+    limits.check_unpacked(unpacked, packed)
+    uses: Counter[bytes] = Counter()  # of each shared text, by its position
+    integers: dict[float, str] = {}
+    for name in archive.namelist():
+        span = _Span()
+        for xml in _xml_chunks(archive, name):
+            span.extend(_FILLED_CELL.findall(xml))
+            uses.update(_SHARED_TEXT.findall(xml))
+            for digits in map(bytes.decode, _LONG_INTEGER.findall(xml)):
+                if integers.setdefault(float(digits), digits) != digits:
+                    raise InputError(f"the number {digits} has too many digits; store it as text")
+        span.check()
+    # A workbook stores a repeated text once, but calamine copies it into every cell.
+    for name in archive.namelist():
+        if name.lower().endswith("sharedstrings.xml"):
+            texts = re.split(rb"</(?:\w+:)?si>", archive.read(name))
+            unpacked += sum(len(text) * uses[b"%d" % at] for at, text in enumerate(texts))
+    limits.check_unpacked(unpacked, packed)
+    return integers
 
 
-def _choose(sheets: list[Any], options: ReadOptions) -> tuple[Any, list[Note]]:
-    """Choose the sheet named, or the only one with cells, or the only one with known headers."""
-    titles = [sheet.title for sheet in sheets]
-    if options.sheet is not None:
-        at = positions([options.sheet], titles)[0]
-        if at is None:
-            raise InputError(f"`--sheet {options.sheet}` is not among {listing(titles)}")
-        return sheets[at], []
-    heads = {
-        sheet: {bare(cell) for _, cells in islice(_rows(sheet), HEAD) for cell in cells}
-        for sheet in sheets
-        if sheet.sheet_state == "visible"
-    }
-    filled = [sheet for sheet, head in heads.items() if any(head)]
-    if len(filled) <= 1:
-        return (filled or sheets)[0], []
-    known = [sheet for sheet in filled if heads[sheet] & role_names(options)]
-    if len(known) != 1:
-        raise InputError(f"has the sheets {listing(titles)}; name one with `--sheet`")
-    return known[0], [note("sheet_chosen", sheet=known[0].title)]
+def _xml_chunks(archive: ZipFile, name: str) -> Iterator[bytes]:
+    if not name.endswith((".xml", ".rels")):
+        return
+    chunk = b""
+    text_length = 0  # since the last tag
+    with archive.open(name) as part:
+        while more := part.read(limits.MB):
+            text_length = 0 if b"<" in more else text_length + len(more)
+            if text_length >= limits.MAX_LINE_BYTES:
+                raise limits.too_long("a cell")
+            chunk = chunk[-_TAG_BYTES:] + more
+            yield chunk
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
-    """Yield the rows up to the last with a value; formatting often reaches far below it."""
-    sheet.reset_dimensions()  # some programs record a wrong size
-    last = 0
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        if number > limits.MAX_SHEET_ROWS:
+class _Span:
+    """How far the filled cells of one sheet reach."""
+
+    def __init__(self) -> None:
+        self.filled = self.last_row = 0
+        self.last_column = ""
+
+    def extend(self, cells: list[tuple[bytes, bytes]]) -> None:
+        self.filled += len(cells)
+        self.last_row = max([self.last_row, *map(int, {row for _, row in cells})])
+        columns = map(bytes.decode, {column for column, _ in cells})
+        self.last_column = max([self.last_column, *columns], key=_column_number)
+
+    def check(self) -> None:
+        if self.last_row > limits.MAX_SHEET_ROWS:
             raise InputError(f"has a cell below a sheet's limit of {limits.MAX_SHEET_ROWS:,} rows")
-        cells = [spell(value) for value in values]
+        cells = self.last_row * _column_number(self.last_column)
+        if cells > max(MAX_SPARSE_CELLS, _MAX_SPARSITY * self.filled):
+            raise InputError(
+                f"a sheet reaches row {self.last_row} and column {self.last_column}, which is "
+                f"past the limit of {MAX_SPARSE_CELLS:,} cells for one that is mostly empty; "
+                "delete any stray cell, or save the table as CSV"
+            )
+
+
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - ord("A") + 1) * 26**at for at, letter in enumerate(letters[::-1]))
+
+
+def _choose_sheet(book: calamine.CalamineWorkbook, options: ReadOptions) -> tuple[str, list[Note]]:
+    """Choose the sheet named, or the only one with cells, or the only one with known headers."""
+    sheets = [each for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if not names:
+        raise InputError("has no sheet of cells")
+    if options.sheet is not None:
+        [at] = positions([options.sheet], names)
+        if at is None:
+            raise InputError(f"`--sheet {options.sheet}` is not among {listing(names)}")
+        return names[at], []
+    if len(names) == 1:  # looking at its first rows would load it twice
+        return names[0], []
+    visible = [each.name for each in sheets if each.visible == calamine.SheetVisibleEnum.Visible]
+    heads = {name: _head(book.get_sheet_by_name(name, load_merged_cells=False)) for name in visible}
+    filled = [name for name in visible if any(heads[name])]
+    if len(filled) <= 1:
+        return (filled or names)[0], []
+    known = [name for name in filled if heads[name] & role_names(options)]
+    if len(known) != 1:
+        raise InputError(f"has the sheets {listing(names)}; name one with `--sheet`")
+    return known[0], [note("sheet_chosen", sheet=known[0])]
+
+
+def _head(sheet: calamine.CalamineSheet) -> set[str]:
+    return {bare(cell) for _, cells in islice(_rows(sheet, {}), HEAD) for cell in cells}
+
+
+def _rows(sheet: calamine.CalamineSheet, integers: dict[float, str]) -> Iterator[Row]:
+    """Yield the rows from the first to the last with a value, each from column A."""
+    margin = [""] * (sheet.start[1] if sheet.start else 0)
+    last = 0
+    rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    for number, values in enumerate(rows, 1):
+        cells = [value if type(value) is str else _text(value, integers) for value in values]
         if any(cells):
-            yield from ((skipped, []) for skipped in range(last + 1, number) if last)
-            yield number, cells
+            if last:
+                yield from ((empty, []) for empty in range(last + 1, number))
+            yield number, margin + cells
             last = number
 
 
-def _unmerged(rows: Iterator[Row], ranges: set[Range]) -> Iterator[Row]:
+def _text(value: object, integers: dict[float, str]) -> str:
+    if type(value) is float:
+        return integers.get(value) or spell(value)
+    if type(value) is date:  # midnight is spelled like any other time in its column
+        return str(datetime.combine(value, time()))
+    return value.value if isinstance(value, calamine.CellError) else str(value)
+
+
+def _unmerged(rows: Iterator[Row], sheet: calamine.CalamineSheet) -> Iterator[Row]:
     """Give every cell of a merged range its value, unless it is a title, alone in its row."""
-    waiting = sorted(ranges, key=lambda span: -span[1])
-    active: list[tuple[Range, str]] = []
+    starting: dict[int, list[tuple[range, int]]] = {}  # columns and last row, by the first row
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+        limits.check_columns(right)
+        starting.setdefault(top + 1, []).append((range(left, right + 1), bottom + 1))
+    active: list[tuple[range, int, str]] = []
     for number, cells in rows:
-        while waiting and waiting[-1][1] <= number:
-            left, top, right, _ = span = waiting.pop()
-            value = "".join(cells[left - 1 : left])
-            if value and top == number and (left == right or sum(map(bool, cells)) > 1):
-                active.append((span, value))
-        active = [(span, value) for span, value in active if span[3] >= number]
-        for (left, _, right, _), value in active:
-            cells += [""] * (right - len(cells))
-            cells[left - 1 : right] = [value] * (right - left + 1)
+        for columns, last_row in starting.get(number, ()):
+            value = cells[columns.start] if columns.start < len(cells) else ""
+            is_title = len(columns) > 1 and sum(map(bool, cells)) == 1
+            if value and not is_title:
+                active.append((columns, last_row, value))
+        for columns, _, value in active:
+            cells += [""] * (columns.stop - len(cells))
+            cells[columns.start : columns.stop] = [value] * len(columns)
+        active = [
+            (columns, last_row, value) for columns, last_row, value in active if last_row > number
+        ]
         yield number, cells
