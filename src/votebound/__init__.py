@@ -9,7 +9,8 @@ from votebound_core.version import __version__
 if TYPE_CHECKING:
     from votebound.applying import check, predict
     from votebound.classifier import CommitteeClassifier, gold_accuracy
-    from votebound.reviewing import ReviewResult, review
+    from votebound.review_result import ReviewResult
+    from votebound.reviewing import review
     from votebound.runs import Run, list_runs, open_run, query
     from votebound.submitting import select, study
     from votebound.tables import bound, inspect, sample
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 _MODULES = {
     "applying": ("check", "predict"),
     "classifier": ("CommitteeClassifier", "gold_accuracy"),
-    "reviewing": ("ReviewResult", "review"),
+    "review_result": ("ReviewResult",),
+    "reviewing": ("review",),
     "runs": ("Run", "list_runs", "open_run", "query"),
     "submitting": ("select", "study"),
     "tables": ("bound", "inspect", "sample"),

@@ -1,43 +1,58 @@
-"""One call's work on a review: take up the answers, draw what comes next, and keep it all."""
+"""One call's work on a review: carrying answers to the core, and its decisions to the folder."""
 
 import time
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-from msgspec.structs import replace
+from msgspec import structs
 
-from votebound.review_status import ReviewStatus, label_columns, status_of
+from votebound.review_result import ReviewResult, label_columns, result_of
+from votebound.views.review import guarantee, write_review_page
 from votebound_core.data.task import Task
-from votebound_core.data.votes import NONE, Codes, Ints
+from votebound_core.data.votes import Codes, Ints
 from votebound_core.errors import InputError
-from votebound_core.notes import Note, note
+from votebound_core.notes import Note
 from votebound_core.review.log import AnswerLog, AnswerSource
-from votebound_core.review.rounds import ReviewProgress, advance, after_withdrawal
+from votebound_core.review.rounds import START_AGAIN, Goal, ReviewProgress
+from votebound_core.settings import Settings, as_share
 from votebound_io.cells import listing
-from votebound_io.guard import KeptError
 from votebound_io.options import ReadOptions
 from votebound_io.review import sources
-from votebound_io.review.batches import Filled, write_batch
-from votebound_io.review.folder import LABELS, PAGE, Folder
+from votebound_io.review.folder import BATCH_FORMATS, LABELS, PAGE, Folder
 from votebound_io.review.items import ReviewItems
-from votebound_io.review.old_reviews import read_with_old_reviews
-from votebound_io.review.state import START_AGAIN, VERSION, ReviewOptions, ReviewState, with_goal
-from votebound_io.tasks import read_task
-from votebound_io.writing import write_table
+from votebound_io.review.state import RememberedInput, ReviewState
+
+_SHARE_DIGITS = 12  # rounding makes 2.9% the same target as 0.029
 
 
-def review_step(
-    source: object, reading: ReadOptions, request: ReviewOptions, out: Path
-) -> ReviewStatus:
-    """Read the batches filled in so far, then write the next batch or the result."""
-    task = read_with_old_reviews(partial(read_task, source, item_columns=True), reading)
-    with (folder := Folder(out)).locked():
-        ongoing = OngoingReview(task, request, folder)
-        ongoing.read_answers(reading, source)
-        ongoing.advance()
-        return ongoing.publish()
+@dataclass(frozen=True)
+class ReviewOptions:
+    """The options of one call. One that is None stays as it was in the call before."""
+
+    target_error: float | str | None = None
+    confidence: float | None = None
+    seed: int | None = None
+    batch_format: str | None = None
+    new_classes: tuple[str, ...] = ()
+    forget: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.goal()  # refuses bad values before any votes are read
+        if self.batch_format not in (None, *BATCH_FORMATS):
+            raise InputError(f"`--format` must be csv or xlsx, not {self.batch_format!r}")
+
+    def goal(self, before: Goal | None = None) -> Goal:
+        before = before or Goal(0)
+        checked = Settings(
+            confidence=before.confidence if self.confidence is None else self.confidence,
+            seed=before.seed if self.seed is None else self.seed,
+        )
+        if checked.seed >= 2**63:
+            raise InputError(f"`--seed` must be below 2**63, not {checked.seed}")
+        share = as_share("target-error", self.target_error)
+        target = before.target_error if share is None else round(share, _SHARE_DIGITS)
+        return Goal(target, float(checked.confidence), checked.seed)
 
 
 class OngoingReview:
@@ -46,157 +61,103 @@ class OngoingReview:
     def __init__(
         self,
         task: Task,
-        request: ReviewOptions,
+        options: ReviewOptions,
         folder: Folder | None,
         saved: ReviewState | None = None,
     ) -> None:
         saved = folder.load() if folder else saved
-        self.folder, self.notes = folder, list[Note](task.notes)
-        self.items = ReviewItems(task, saved.classes if saved else (), request.new_classes)
-        self._files: list[tuple[int, Filled]] = []  # each with its batch's number
-        checksum, classes = self.items.checksum(), self.items.classes
+        self.folder = folder
+        self.items = ReviewItems(task, saved.classes if saved else (), options.new_classes)
+        checksum = self.items.checksum()
         if saved is None:
-            progress, log = ReviewProgress(request.goal()), AnswerLog(len(task.gold))
-            saved = ReviewState(VERSION, checksum, task.labelers, classes, progress, log)
+            saved = ReviewState(
+                classes=(),
+                log=AnswerLog(len(task.gold)),
+                progress=ReviewProgress(options.goal()),
+                votes_checksum=checksum,
+                labelers=task.labelers,
+            )
         if saved.votes_checksum != checksum:
             raise InputError(
                 f"the votes are not those that this review began with: {_change(task, saved)}. "
                 f"Read the same votes with the same options, or {START_AGAIN}"
             )
-        self._earlier_batches, self._forget = len(saved.progress.batches), request.forget
-        self.state = replace(
+        self.state = structs.replace(
             saved,
-            classes=classes,
-            progress=with_goal(saved.progress, request),
-            batch_format=request.batch_format or saved.batch_format,
+            classes=self.items.classes,
+            progress=saved.progress.with_goal(options.goal(saved.progress.goal)),
+            batch_format=options.batch_format or saved.batch_format,
+            shown_notes=tuple(each.text() for each in task.notes),
         )
+        self._notes: list[Note] = [n for n in task.notes if n.text() not in saved.shown_notes]
+        self._earlier_batches = len(saved.progress.batches)
+        self._forget = options.forget
 
-    def read_answers(self, reading: ReadOptions, votes: object = None) -> None:
-        """Bring the log up to date with the batches, the gold, and the votes' own labels."""
-        before, now = self.state.log, int(time.time())
+    def read_answers(self, reading: ReadOptions, votes: Sequence[Path] = ()) -> None:
+        """Bring the log up to date with the batches, the gold, and the labels in these files."""
+        before = self.state
+        now = int(time.time())
         place = self.folder.path if self.folder else None
         given = sources.given_labels(self.items, reading.side_files(), place)
-        log = sources.with_forgotten(before, self._forget, given, place, now)
+        log = sources.with_forgotten(before.log, self._forget, given, place, now)
         log = sources.with_given(log, given, now)
         if self.folder:
-            self._files, notes = self.folder.read_batches(
-                replace(self.state, log=log), self.items, reading.encoding, _paths(votes)
-            )
-            self.notes += notes
-            log = sources.with_batches(log, [file for _, file in self._files], self.items, now)
+            state = structs.replace(before, log=log)
+            files = self.folder.read_batches(state, self.items, reading.encoding, votes)
+            log = sources.with_batches(log, files, self.items, now)
         log = sources.with_sources_found(log, now)
-        if not self.state.progress.batches:
-            sources.require_rows_to_ask(log, self.state.progress.goal.budget(log.n_rows))
-        self.state = replace(self.state, log=log)
-        self.notes += sources.notes_on_change(before, log, self.items)
-        if ((before.answers != NONE) & (log.answers == NONE)).any():
-            self._follow_withdrawal()
+        if not before.progress.batches:
+            sources.require_rows_to_ask(log, before.progress.goal.target.budget(log.answers))
+        self.state = before.with_log(log)
+        self._notes += sources.notes_on_change(before, self.state, self.items)
         if self.folder:
-            self.notes += self.folder.upgrade_results()
+            self.folder.upgrade_results()
+        # A pipe cannot be read a second time.
+        if place and votes and all(path.is_file() or path.is_dir() for path in votes):
+            remembered = RememberedInput.of(votes, reading, place)
+            self.state = structs.replace(self.state, remembered=remembered)
 
     def advance(self) -> Ints:
         """Draw the next batch if one is due, and return the rows that await an answer."""
-        state, answers = self.state, self.state.log.answers
-        if state.progress.audit is None:
-            state = replace(state, frozen_at=len(state.log.rows))
-        progress = advance(state.progress, self.items.votes, answers, len(state.classes))
         # Saving before any batch is written means that a crash cannot lead to a second draw.
-        self._keep(replace(state, progress=progress))
-        return progress.awaited(answers)
+        self._keep(self.state.advanced(self.items.votes))
+        return self.state.awaited()
 
     def record(self, rows: Ints, codes: Codes) -> None:
         """Keep answers to the last batch that came from a function, not from a file."""
         log = self.state.log.add(AnswerSource("batch", "ask"), rows, codes, int(time.time()))
-        self._keep(replace(self.state, log=log))
+        self._keep(self.state.with_log(log))
         if self.folder and len(rows):
-            self._write_batch(self.folder, rows, "answers")
+            self.folder.write_batch(self.state, self.items, rows, "answers")
 
-    def publish(self) -> ReviewStatus:
+    def publish(self) -> ReviewResult:
         """Bring the folder's files up to date, and say where things stand."""
-        folder, awaited = self.folder, self.state.progress.awaited(self.state.log.answers)
+        folder = self.folder
         if folder is None:
-            return status_of(self.state, self.items, self.notes)
-        if len(awaited):
-            self._withdraw_labels(folder)
-            self._withdraw_page(folder)
-            file = self._file_to_fill(folder, awaited)
-            status = status_of(self.state, self.items, self.notes)
-            return replace(status, batch=str(file.path), batch_rows=len(file.rows))
-        self._write_labels(folder)
-        page = folder.path / PAGE if self._withdraw_page(folder) else None
-        status = status_of(self.state, self.items, self.notes)
-        status = replace(status, labels_file=str(folder.path / LABELS), report=page and str(page))
-        if page:
-            from votebound.views.review import write_review_page  # Jinja is slow to import
+            return self._result()
+        if len(self.state.awaited()):
+            folder.withdraw_labels()
+            folder.withdraw_page()
+            is_new = len(self.state.progress.batches) > self._earlier_batches
+            file = folder.file_to_fill(self.state, self.items, is_new)
+            return replace(self._result(), batch=str(file.path), batch_rows=len(file.rows))
+        folder.write_labels(label_columns(self.state, self.items))
+        page_is_free = folder.withdraw_page()
+        result = replace(self._result(), labels_file=str(folder.path / LABELS))
+        if page_is_free:
+            write_review_page(folder.path / PAGE, result, self.state)
+            result = replace(result, report=str(folder.path / PAGE))
+        return result
 
-            write_review_page(page, status, self.state)
-        return status
-
-    def _follow_withdrawal(self) -> None:
-        log, progress = self.state.log, self.state.progress
-        after = after_withdrawal(progress, log.answers, log.rows[self.state.frozen_at :])
-        self.state = replace(self.state, progress=after)
-        if progress.audit and not after.audit:
-            self.notes.append(note("review_afresh"))
-        elif after.audit and len(rows := after.audit.left_out(log.answers)):
-            self.notes.append(note("withdrawn_asked", count=len(rows)))
+    def _result(self) -> ReviewResult:
+        notes = [*self._notes, *self.folder.notes] if self.folder else self._notes
+        result = result_of(self.state, self.items, notes)
+        return replace(result, guarantee=guarantee(result))
 
     def _keep(self, state: ReviewState) -> None:
         self.state = state
         if self.folder:
             self.folder.save(state)
-
-    def _file_to_fill(self, folder: Folder, awaited: Ints) -> Filled:
-        """Return the file that awaits labels, and write one for any awaited rows that none has."""
-        number = len(self.state.progress.batches)
-        files = [file for batch, file in self._files if batch == number]
-        lost = np.setdiff1d(awaited, np.concatenate([awaited[:0], *(file.rows for file in files)]))
-        if not len(lost):
-            unfinished = (file for file in files if np.isin(file.rows, awaited).any())
-            return max(unfinished, key=lambda file: np.count_nonzero(file.answers != NONE))
-        file = self._write_batch(folder, lost, "missing")
-        if number == self._earlier_batches:
-            self.notes.append(
-                note("batch_rewritten", count=len(lost), batch=number, name=file.path.name)
-            )
-        return file
-
-    def _write_batch(self, folder: Folder, rows: Ints, suffix: str) -> Filled:
-        number, answers = len(self.state.progress.batches), self.state.log.answers
-        taken = any(batch == number for batch, _ in self._files)
-        path = folder.unused(f"batch-{number}" + f"-{suffix}" * taken, self.state.batch_format)
-        write_batch(path, self.items, rows, answers)
-        self._files.append((number, file := Filled(path, rows, answers[rows])))
-        return file
-
-    def _write_labels(self, folder: Folder) -> None:
-        columns = label_columns(self.state, self.items)
-        try:
-            write_table(folder.path / LABELS, columns, owner="review")
-        except KeptError as refusal:
-            if refusal.same_output:
-                self.notes.append(note("labels_edited"))
-            else:
-                self._withdraw_labels(folder)
-                write_table(folder.path / LABELS, columns, owner="review")
-
-    def _withdraw_labels(self, folder: Folder) -> None:
-        """Take away a result that no longer stands. One with the user's edits is renamed."""
-        if not folder.remove_result(LABELS):
-            self.notes.append(note("labels_set_aside", name=folder.set_aside(LABELS, "edited")))
-
-    def _withdraw_page(self, folder: Folder) -> bool:
-        """Delete the page unless the user has changed it, and return whether its place is free."""
-        if not (removed := folder.remove_result(PAGE)):
-            self.notes.append(note("review_page_kept"))
-        return removed
-
-
-def _paths(votes: object) -> list[Path]:
-    """Return the files among the votes, which are one table or, with `--join`, several."""
-    tables = list(votes.values()) if isinstance(votes, Mapping) else votes
-    several = tables if isinstance(tables, list | tuple) else [tables]
-    return [Path(each) for each in several if isinstance(each, Path | str)]
 
 
 def _change(task: Task, saved: ReviewState) -> str:

@@ -1,60 +1,70 @@
-"""`votebound.review`: the whole loop, with a function in the person's place.
-
-Between a Python caller's own ids and labels, and the text that a task holds.
-"""
+"""`votebound.review`: one step of a review, or all of it with a function in the person's place."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from votebound.ongoing_review import OngoingReview
+from votebound.ongoing_review import OngoingReview, ReviewOptions
 from votebound.options import NOT_FOR_REVIEW, as_path, as_source, split_keywords
-from votebound.review_status import ReviewStatus, label_columns
+from votebound.review_result import ReviewResult, label_columns
 from votebound.values import data_frame, labels_frame, python_values, with_index_of
 from votebound_core.data.task import LabelSource, Task
 from votebound_core.data.votes import NONE, Ints
 from votebound_core.errors import InputError, worded_for_python
 from votebound_core.limits import check_shape
+from votebound_core.wording import in_python
 from votebound_io.cells import MARKERS, blank_keys, fold, listing, telling_apart
 from votebound_io.formats import is_frame
 from votebound_io.formats.arrays import as_array, cell_text
 from votebound_io.options import ReadOptions
-from votebound_io.review.folder import STATE, Folder
-from votebound_io.review.old_reviews import read_with_old_reviews
-from votebound_io.review.state import ReviewOptions, ReviewState
+from votebound_io.review.folder import STATE, Folder, is_review, read_with_old_reviews
+from votebound_io.review.sources import remembered_labels
+from votebound_io.review.state import LABEL_OPTIONS
 from votebound_io.tasks import read_task
 
 Ask = Callable[[list[Any]], Any]
 
 
-class ReviewResult:
-    """Where a review stands. Each field of `review --json` is an attribute.
+class ReviewStep(NamedTuple):
+    """What a call did: the result that the command prints, and what the labels are made from."""
 
-    `labels` is a data frame once `status` is "done", and None until then.
-    """
+    result: ReviewResult
+    ongoing: OngoingReview
+    source: Any
 
-    def __init__(self, status: ReviewStatus, state: ReviewState, labels: Any = None) -> None:
-        vars(self).update(status.fields(), notes=[each.python_text() for each in status.notes])
-        self.labels, self._status, self._state = labels, status, state
 
-    def __repr__(self) -> str:
-        now = self._status
-        state = now.guarantee or f"Batch {now.batches} awaits {now.missing_rows:,} more."
-        return f"<Review of {now.items:,} items, {now.human_labels:,} with true labels. {state}>"
+def _for_python(step: ReviewStep) -> ReviewResult:
+    """Add the labels, with the caller's own ids and the index of their frame."""
+    result = replace(step.result, notes=list(map(in_python, step.result.notes)))
+    if result.status != "done":
+        return result
+    state, items = step.ongoing.state, step.ongoing.items
+    frame = labels_frame(label_columns(state, items), state.classes)
+    frame["id"] = data_frame({"id": _own_ids(step.source, items.task)})["id"]
+    return replace(result, labels=with_index_of(step.source, frame, len(frame)))
 
 
 @worded_for_python()
 def review(
     votes: Any,
-    target_error: float | str,
+    target_error: float | str | None = None,
+    ask: Ask | None = None,
+    **options: Any,
+) -> ReviewResult:
+    """Label a table of votes to within `target_error`, asking for as few true labels as it can."""
+    return _for_python(review_step(votes, target_error, ask, **options))
+
+
+def review_step(
+    votes: Any,
+    target_error: float | str | None = None,
     ask: Ask | None = None,
     *,
-    gold: Any = None,
     confidence: float | None = None,
     seed: int | None = None,
     out: str | Path | None = None,
@@ -62,44 +72,88 @@ def review(
     new_class: Any = (),
     forget: Any = (),
     resume: ReviewResult | None = None,
-    **options: Any,
-) -> ReviewResult:
-    """Label a table of votes to within `target_error`, asking for as few true labels as it can.
-
-    `votes` is a path, a data frame or an array. `ask` gets a list of ids and returns their labels,
-    as a sequence, a generator, a dict or a Series; "?" marks an undecidable item. With `out`, the
-    review is kept in that folder, as the command keeps it, and without `ask` it takes one step.
-
-    Gold and corrections stay until `forget` names their file, or, for those that were given as
-    values, the keyword: `forget="gold"`.
-
-    If `ask` raises, the error gains an attribute `review`. To go on, call again with the same
-    `out`, or with `resume=error.review`.
-    """
-    if not (callable(ask) or (ask is None and out is not None)):
-        raise InputError("pass a function as `ask`, or a folder for the batches as `out`")
-    if resume is not None and (out is not None or not isinstance(resume, ReviewResult)):
-        raise InputError("`resume` takes an earlier result, and is not needed with `out`")
+    **keywords: Any,
+) -> ReviewStep:
     new_classes = tuple(map(cell_text, _several(new_class)))
     forgotten = tuple(str(as_path(name)) for name in _several(forget))
-    request = ReviewOptions(target_error, confidence, seed, format, new_classes, forgotten)
-    options["gold"] = gold if is_table(gold) else None
-    [reading] = split_keywords(options, ReadOptions, without=NOT_FOR_REVIEW)
+    options = ReviewOptions(target_error, confidence, seed, format, new_classes, forgotten)
     source = as_source(votes)
-    task, ids = read_with_ids(source, reading, None if is_table(gold) else gold, out is not None)
-    folder, saved = None if out is None else Folder(as_path(out)), resume._state if resume else None
+    if out is None and is_review(source):
+        out, source = source, None
+    folder = None if out is None else Folder(as_path(out))
+    if resume is not None and (folder or not isinstance(resume, ReviewResult)):
+        raise InputError("`resume` takes an earlier result, and is not needed with `out`")
+    keywords = {name: value for name, value in keywords.items() if value is not None}
+    if folder and is_review(folder.path):
+        if source is None or target_error is None:
+            source, keywords = _with_remembered(folder, source, keywords, forgotten)
+    elif target_error is None and resume is None:
+        raise InputError(
+            "to begin a review, pass the votes with `--target-error` and `--out`; to go on with "
+            "one, pass its folder, which holds the file review.state"
+        )
+    if not (callable(ask) or (ask is None and folder)):
+        raise InputError("name a folder with `--out`, or in Python pass a function as `ask`")
+
+    task, reading = _read(source, keywords, item_columns=folder is not None)
     with folder.locked() if folder else nullcontext():
-        ongoing = OngoingReview(task, request, folder, saved)
-        ongoing.read_answers(reading, source)
-        try:
-            while len(rows := ongoing.advance()) and ask and _ask(ongoing, ask, rows, ids):
-                pass
-        except BaseException as error:
-            _offer_to_resume(error, ongoing)
-            raise
-        status = ongoing.publish()
-    done = status.status == "done"
-    return ReviewResult(status, ongoing.state, _frame(ongoing, ids, source) if done else None)
+        ongoing = OngoingReview(task, options, folder, resume._state if resume else None)
+        ongoing.read_answers(reading, _files(source))
+        if ask:
+            _ask_until_done(ongoing, ask, source)
+        else:
+            ongoing.advance()
+        return ReviewStep(ongoing.publish(), ongoing, source)
+
+
+def _with_remembered(
+    folder: Folder, source: Any, keywords: dict[str, Any], forget: Sequence[str]
+) -> tuple[Any, dict[str, Any]]:
+    """Return the votes and the options for reading them: those given, or else those remembered."""
+    state = folder.load()
+    assert state is not None
+    remembered = state.remembered
+    again = f"Pass the votes once more, with `--out {folder.path}`"
+    if remembered is None:
+        if source is not None:
+            return source, keywords
+        raise InputError(
+            f"{folder.path} remembers no file of votes, since it was begun by an earlier version, "
+            f"or not from a file. {again} and the options that you began with; a file is then "
+            "remembered"
+        )
+    if source is None:
+        files = remembered.paths("votes", folder.path)
+        if lost := [path for path in files if not path.exists()]:
+            raise InputError(f"the votes of this review are no longer at {lost[0]}. {again}")
+        source = files[0] if len(files) == 1 else files
+    # Files that differ within one call are refused. So a new one is read without the earlier
+    # ones, whose labels stay in the log, and it can correct them.
+    if keywords.keys().isdisjoint(LABEL_OPTIONS):
+        keywords = remembered_labels(remembered, state.log, forget, folder.path) | keywords
+    return source, remembered.options | keywords
+
+
+def _files(source: Any) -> list[Path]:
+    """Return the files of the votes, or none unless all the votes are in files."""
+    tables = list(map(as_source, source)) if isinstance(source, list | tuple) else [source]
+    return tables if all(isinstance(each, Path) for each in tables) else []
+
+
+def _ask_until_done(ongoing: OngoingReview, ask: Ask, source: Any) -> None:
+    """Go on until the review is done, or until `ask` answers nothing."""
+    ids = _own_ids(source, ongoing.items.task)
+    try:
+        while len(rows := ongoing.advance()):
+            if not _ask(ongoing, ask, rows, ids):
+                return
+    except BaseException as error:
+        with suppress(Exception):  # nothing here may hide the error itself
+            ongoing.advance()  # a review whose last batch is full must not pass for a finished one
+            error.review = _for_python(ReviewStep(ongoing.publish(), ongoing, source))  # type: ignore[attr-defined]
+            how = "the same `out`" if ongoing.folder else "`resume=error.review`"
+            error.add_note(f"The labels so far are kept. Call `votebound.review` again with {how}.")
+        raise
 
 
 def _several(given: Any) -> Iterable[Any]:
@@ -150,21 +204,6 @@ def _in_order(reply: Any, asked: list[Any]) -> Iterable[Any]:
     return reply
 
 
-def _offer_to_resume(error: BaseException, ongoing: OngoingReview) -> None:
-    with suppress(Exception):  # nothing here may hide the error itself
-        ongoing.advance()  # a review whose last batch is full must not pass for a finished one
-        error.review = ReviewResult(ongoing.publish(), ongoing.state)  # type: ignore[attr-defined]
-        how = "the same `out`" if ongoing.folder else "`resume=error.review`"
-        error.add_note(f"The labels so far are kept. Call `votebound.review` again with {how}.")
-
-
-def _frame(ongoing: OngoingReview, ids: Sequence[Any], source: Any) -> Any:
-    """Return the labels with the caller's own ids, and with the index of their frame."""
-    frame = labels_frame(label_columns(ongoing.state, ongoing.items), ongoing.state.classes)
-    frame["id"] = data_frame({"id": ids})["id"]
-    return with_index_of(source, frame, len(frame))
-
-
 def is_table(given: Any) -> bool:
     """Tell a path or a data frame, or a list of them, from an array or from labels."""
     if isinstance(given, list | tuple):
@@ -178,13 +217,13 @@ def _is_listed_table(given: Any) -> bool:
     return isinstance(given, os.PathLike) or (hasattr(given, "columns") and is_frame(given))
 
 
-def read_with_ids(
-    source: Any, reading: ReadOptions, gold: Any, item_columns: bool
-) -> tuple[Task, Sequence[Any]]:
-    """Return the task of a table or an array, and the caller's own id for each row.
-
-    `gold` is a dict, a Series or a sequence of labels, or None.
-    """
+def _read(source: Any, keywords: dict[str, Any], item_columns: bool) -> tuple[Task, ReadOptions]:
+    """Read files, a data frame or an array. The gold may also be a dict, a Series or a sequence."""
+    gold = keywords.get("gold")
+    is_values = gold is not None and not is_table(gold)
+    if is_values:
+        keywords = keywords | {"gold": None}
+    [reading] = split_keywords(keywords, ReadOptions, without=NOT_FOR_REVIEW)
     table = source
     if not is_table(source):
         import pandas as pd
@@ -193,11 +232,13 @@ def read_with_ids(
             raise InputError(f"the votes must be items by labelers, not of shape {matrix.shape}")
         table = pd.DataFrame(matrix).rename(columns=str)
         reading = replace(reading, labelers=reading.labelers or tuple(table.columns))
-    ids: Sequence[Any] = ()
+    elif isinstance(source, list | tuple) and not reading.join:
+        raise InputError("a review takes one table; `--join` reads several as a labeler each")
 
     def read(options: ReadOptions) -> Task:
-        nonlocal ids
         task = read_task(table, options, item_columns=item_columns)
+        if _files(source):
+            return task
         ids = _own_ids(source, task)
         if len(set(ids)) < len(ids):
             raise InputError("the frame's index repeats, so it cannot name the items; reset it")
@@ -205,9 +246,9 @@ def read_with_ids(
         return task if task.ids else replace(task, ids=tuple(map(cell_text, ids)))
 
     task = read_with_old_reviews(read, reading)
-    if gold is not None:
-        task = _with_gold(task, _gold_by_row(gold, source, ids), reading)
-    return task, ids
+    if is_values:
+        task = _with_gold(task, _gold_by_row(gold, source, _own_ids(source, task)), reading)
+    return task, reading
 
 
 def _own_ids(source: Any, task: Task) -> Sequence[Any]:

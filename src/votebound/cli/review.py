@@ -1,21 +1,40 @@
-"""The command that takes a review one step on."""
+"""The command that takes a review one step on, and a demo of a whole review on made-up data."""
 
+from contextlib import nullcontext
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from votebound.cli.options import AsJson, Files, Without, one_source
+from votebound.cli.options import AsJson, Without
+from votebound.cli.printing import print_fields, print_json, print_table, say
 from votebound.options import NOT_FOR_REVIEW
+from votebound_core.wording import percent
 from votebound_io.options import ReadOptions
+
+if TYPE_CHECKING:
+    from votebound.review_result import ReviewResult
+
+DEMO_TARGET = 0.02
 
 
 def review(
-    files: Files,
-    target_error: Annotated[
-        str, Option(metavar="SHARE", help="The most labels that may be wrong: 5% or 0.05.")
+    files: Annotated[
+        list[Path],
+        Argument(
+            metavar="FILE|DIR",
+            help="A table of votes to begin a review, or a review's folder to go on with it.",
+            readable=False,
+        ),
     ],
-    out: Annotated[Path, Option(metavar="DIR", help="Keep the batches and the result here.")],
+    *,
+    target_error: Annotated[
+        str | None, Option(metavar="SHARE", help="The most labels that may be wrong: 5% or 0.05.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep the batches and the result here.")
+    ] = None,
     reading: Annotated[ReadOptions, Without(*NOT_FOR_REVIEW)],
     confidence: Annotated[
         float | None, Option(help="How sure the guarantee is.", show_default="0.95")
@@ -33,11 +52,72 @@ def review(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Reach a target error with few labels from a person. Fill in each batch, and run it again."""
-    from votebound.cli.show_review import print_status
-    from votebound.ongoing_review import review_step
-    from votebound_io.review.state import ReviewOptions
+    """Reach a target error with few labels from a person, asked for in batches."""
+    from votebound.reviewing import review_step
 
-    repeated = (tuple(new_class or ()), tuple(forget or ()))
-    request = ReviewOptions(target_error, confidence, seed, batch_format, *repeated)
-    print_status(review_step(one_source(files, reading), reading, request, out), as_json)
+    given = {
+        each.name: getattr(reading, each.name)
+        for each in fields(reading)
+        if getattr(reading, each.name) != each.default
+    }
+    step = review_step(
+        files[0] if len(files) == 1 else files,
+        target_error,
+        out=out,
+        confidence=confidence,
+        seed=seed,
+        format=batch_format,
+        new_class=new_class,
+        forget=forget,
+        **given,
+    )
+    if as_json:
+        print_json(step.result.fields())
+    else:
+        _print_result(step.result)
+
+
+def _print_result(result: "ReviewResult") -> None:
+    from votebound.views import review as wording
+
+    say(wording.headline(result))
+    print_fields(wording.summary(result))
+    if result.stage == "learn" and result.estimates:
+        say()
+        say(wording.ESTIMATES_INTRO)
+        print_table(["target", "estimated labels", ""], wording.estimate_rows(result), indent=2)
+
+
+def show_review_demo(seed: int, out: Path | None, as_json: bool) -> None:
+    """Play the person on made-up data, and check the result against the known truth."""
+    import numpy as np
+
+    from votebound.demo import synthetic_task
+    from votebound.ongoing_review import OngoingReview, ReviewOptions
+    from votebound.review_result import label_columns
+    from votebound.views.review import PURPOSES
+    from votebound_core.data.votes import plurality
+    from votebound_io.review.folder import Folder
+
+    task, truth = synthetic_task(gold=0, seed=seed)
+    folder = Folder(out) if out else None
+    with folder.locked() if folder else nullcontext():
+        ongoing = OngoingReview(task, ReviewOptions(DEMO_TARGET, seed=seed), folder)
+        ongoing.read_answers(ReadOptions())
+        while len(rows := ongoing.advance()):
+            ongoing.record(rows, truth[ongoing.items.file_rows[rows]])
+        result = ongoing.publish()
+    labels = np.array(label_columns(ongoing.state, ongoing.items)["prediction"])
+    error = float(np.mean(labels != np.array(task.classes)[truth]))
+    majority = float(np.mean(plurality(task.votes, len(task.classes))[0] != truth))
+    if as_json:
+        print_json(result.fields() | {"true_error": error, "majority_error": majority})
+        return
+    say(f"{len(truth):,} made-up items, {len(task.labelers)} labelers and no gold labels.")
+    say("The demo plays the person, and fills in each batch from the known truth.")
+    for number, batch in enumerate(ongoing.state.progress.batches, 1):
+        say(f"  Batch {number}: {len(batch.rows):5,} rows, {PURPOSES[batch.stage]}")
+    say()
+    _print_result(result)
+    say()
+    say(f"The true error is {percent(error)}. The plain majority's is {percent(majority)}.")

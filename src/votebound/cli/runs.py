@@ -54,9 +54,9 @@ def demo(
 ) -> None:
     """Run `select` on made-up data, and check it against the known truth."""
     if review:
-        from votebound.cli import show_review as reviewing
+        from votebound.cli.review import show_review_demo
 
-        reviewing.show_demo(seed, out, as_json)
+        show_review_demo(seed, out, as_json)
         return
     from votebound.cli.show_demo import show_demo
 

@@ -1,10 +1,16 @@
-"""The audit, which decides how many rows may keep the labels that the votes give them.
+"""A review's target, and the audit that decides how many rows may keep the labels from their votes.
 
 The rows' labels and their order are frozen first. Then each row is drawn independently with one
-probability, the rate. The cut falls at the first wrong drawn row that is past the allowance.
+probability, the rate. The cut falls at the first drawn miss that is past the allowance.
+
+With a budget B and an allowance m, more than B misses are delivered only if at most m of the first
+B + m + 1 misses were drawn. That has probability BinomialCDF(m; B + m + 1, rate).
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from fractions import Fraction
+from math import floor
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from msgspec import Struct
@@ -14,10 +20,36 @@ from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask
 
 UNDECIDABLE = -2  # the answer of a person who cannot tell; it counts as a wrong label
 NO_AUDIT = -1  # the allowance of a plan that draws nothing, and keeps no more rows than the budget
+_SMALL_ALLOWANCES = 8  # a plan tries each allowance below this
+_LARGE_ALLOWANCES = 40  # and so many more, spread geometrically up to four times the budget
+_QUANTILES = 20  # a plan's cost is its mean over so many places of the cut
+
+
+class Target(Protocol):
+    """What a review promises: which rows count as misses, and how many it may deliver."""
+
+    def misses(self, labels: Codes, answers: Codes) -> Mask:
+        """Return which of these labels a person's answer shows to be a miss."""
+
+    def budget(self, answers: Codes) -> int:
+        """Return how many misses may be delivered, given an answer or NONE for every row."""
+
+
+@dataclass(frozen=True)
+class ErrorTarget:
+    """At most this share of all the labels may be wrong."""
+
+    share: float
+
+    def misses(self, labels: Codes, answers: Codes) -> Mask:
+        return (answers != NONE) & (answers != labels)
+
+    def budget(self, answers: Codes) -> int:
+        return floor(Fraction(str(self.share)) * len(answers))  # as floats, 0.29 * 100 is under 29
 
 
 class AuditPlan(NamedTuple):
-    allowance: int  # how many wrong rows the audit may find before the cut
+    allowance: int  # how many misses the audit may find before the cut
     rate: float
     cut: int  # where it is expected
     labels: float  # how many more rows a person is expected to label
@@ -30,14 +62,13 @@ class Audit(Struct, frozen=True, eq=False):
     labels: Codes
     risks: Floats
     drawn: Mask
-    budget: int  # how many of these rows may be delivered with a wrong label
+    budget: int  # how many of these rows may be delivered as misses
     allowance: int
     rate: float
 
-    def wrong(self, answers: Codes) -> Mask:
-        """Return which rows a person has answered, and not with the frozen label."""
-        given = answers[self.rows]
-        return (given != NONE) & (given != self.labels)
+    def caught(self, target: Target, answers: Codes) -> Ints:
+        """Return the positions of the misses among the drawn rows."""
+        return np.flatnonzero(target.misses(self.labels, answers[self.rows]) & self.drawn)
 
     def left_out(self, answers: Codes) -> Ints:
         """Return the rows that are not in the audit, and whose answer has been withdrawn."""
@@ -45,26 +76,28 @@ class Audit(Struct, frozen=True, eq=False):
         unanswered[self.rows] = False
         return np.flatnonzero(unanswered)
 
-    def cut(self, answers: Codes) -> int:
+    def cut(self, target: Target, answers: Codes) -> int:
         """Return how many rows lie before the cut. Every drawn row must have its answer."""
-        return max(self._audited_cut(answers), self._harmless_cut())
+        return max(self._audited_cut(target, answers), self._harmless_cut())
 
-    def most_wrong(self, answers: Codes) -> int:
-        """Return the limit on wrong labels among the rows before the cut that have no answer."""
-        cut = self.cut(answers)
+    def most_misses(self, target: Target, answers: Codes) -> int:
+        """Return the limit on misses among the rows before the cut that have no answer."""
+        cut = self.cut(target, answers)
         kept = int(np.count_nonzero(answers[self.rows[:cut]] == NONE))
-        # An error that the audit missed and a person then found is no longer delivered.
-        found = int(np.count_nonzero((self.wrong(answers) & ~self.drawn)[:cut]))
-        return min(kept, self.budget - found)
+        return min(kept, self.budget - self._found_undrawn(target, answers, cut))
 
-    def _audited_cut(self, answers: Codes) -> int:
+    def _found_undrawn(self, target: Target, answers: Codes, cut: int) -> int:
+        """Count the misses before the cut that were not drawn, but that a person has corrected."""
+        found = target.misses(self.labels, answers[self.rows]) & ~self.drawn
+        return int(np.count_nonzero(found[:cut]))
+
+    def _audited_cut(self, target: Target, answers: Codes) -> int:
         if self.allowance == NO_AUDIT:
             return 0
-        wrong = self.wrong(answers)
-        caught = np.flatnonzero(wrong & self.drawn)
+        caught = self.caught(target, answers)
         cut = int(caught[self.allowance]) if len(caught) > self.allowance else len(self.rows)
         # Labels from outside the audit can prove that this is one of the times when it failed.
-        refuted = np.count_nonzero((wrong & ~self.drawn)[:cut]) > self.budget
+        refuted = self._found_undrawn(target, answers, cut) > self.budget
         return 0 if refuted else cut
 
     def _harmless_cut(self) -> int:
@@ -83,8 +116,10 @@ def plan_audit(risks: Floats, budget: int, confidence: float) -> AuditPlan:
 
     The risks decide only the cost. Every plan carries the same guarantee.
     """
-    rows, harmless = len(risks), min(budget, len(risks))
-    allowances = np.unique(np.r_[0:8, np.geomspace(8, 4 * budget + 9, 40).astype(int)])
+    rows = len(risks)
+    harmless = min(budget, rows)
+    large = np.geomspace(_SMALL_ALLOWANCES, 4 * budget + _SMALL_ALLOWANCES + 1, _LARGE_ALLOWANCES)
+    allowances = np.union1d(np.arange(_SMALL_ALLOWANCES), large.astype(int))
     rates = audit_rate(budget, allowances, confidence)
     # Catches come about as a Poisson process does, along the sum of the risks.
     reach = _gamma_quantiles(allowances[:, None] + 1) / rates[:, None]
@@ -98,6 +133,6 @@ def plan_audit(risks: Floats, budget: int, confidence: float) -> AuditPlan:
 
 
 def _gamma_quantiles(shape: Ints) -> Floats:
-    """Return 20 evenly spread quantiles, by Wilson and Hilferty's quick approximation."""
-    scores = ndtri((np.arange(20) + 0.5) / 20)
+    """Return evenly spread quantiles, by Wilson and Hilferty's approximation (1931)."""
+    scores = ndtri((np.arange(_QUANTILES) + 0.5) / _QUANTILES)
     return shape * (1 - 1 / (9 * shape) + scores / (3 * np.sqrt(shape))) ** 3

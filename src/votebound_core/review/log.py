@@ -49,7 +49,8 @@ class AnswerLog(Struct, frozen=True, eq=False, dict=True):
 
     def add(self, source: AnswerSource, rows: Ints, labels: Codes, time: int) -> Self:
         """Add an entry for each row, from a reviewer with no name."""
-        code, count = self._code(source), len(rows)
+        code = self._code(source)
+        count = len(rows)
         return replace(
             self,
             sources=(*self.sources[:code], source, *self.sources[code + 1 :]),
@@ -76,6 +77,10 @@ class AnswerLog(Struct, frozen=True, eq=False, dict=True):
     def answers(self) -> Codes:
         """The answer that counts for each row: a class, UNDECIDABLE or NONE."""
         return self._labels_at(self._deciding)
+
+    def has_withdrawn(self, earlier: "AnswerLog") -> bool:
+        """Say whether a row that had an answer in an earlier log has none now."""
+        return bool(((earlier.answers != NONE) & (self.answers == NONE)).any())
 
     def answers_of(self, *kinds: Kind) -> Codes:
         """Return the answers that there would be with only these kinds of source."""
@@ -121,7 +126,8 @@ class AnswerLog(Struct, frozen=True, eq=False, dict=True):
 
     def _latest(self, among: Mask) -> Ints:
         """Return each row's last entry among these, or NONE."""
-        latest, entries = np.full(self.n_rows, NONE), np.flatnonzero(among)
+        latest = np.full(self.n_rows, NONE)
+        entries = np.flatnonzero(among)
         np.maximum.at(latest, self.rows[entries], entries)
         return latest
 

@@ -1,5 +1,7 @@
 """Each row's likeliest class, and its risk: the probability that this class is wrong.
 
+The label model is averaged with extremely randomized trees (Geurts, Ernst and Wehenkel, 2006), and
+the risks are calibrated on held-out labels by logistic regression (Platt, 1999).
 Nothing here bears on the guarantee. Better labels and truer risks only save a person's work.
 """
 
@@ -63,13 +65,14 @@ def _odds_of_error(confidence: Floats) -> Floats:
 
 def _cross_validated(evidence: Evidence, gold: Codes, known: Ints, n_classes: int) -> Floats:
     """Return the known rows' probabilities, each from a model that did not see its label."""
-    chances = np.empty((len(known), n_classes))
+    probabilities = np.empty((len(known), n_classes))
     for fold in range(FOLDS):
-        rows, others = known[fold::FOLDS], gold.copy()
+        rows = known[fold::FOLDS]
+        others = gold.copy()
         others[rows] = NONE
         model = fit_label_model(evidence, others, n_classes)
-        chances[fold::FOLDS] = model.probabilities(evidence[rows])
-    return chances
+        probabilities[fold::FOLDS] = model.probabilities(evidence[rows])
+    return probabilities
 
 
 def _with_forest(
@@ -86,15 +89,15 @@ def _with_forest(
     ).fit(_features(votes, held_out), np.eye(held_out.shape[1])[gold])
 
     def predict(some: Evidence) -> Floats:
-        chances = model(some)
-        return _geometric_mean(chances, forest.predict(_features(some.votes, chances)))
+        probabilities = model(some)
+        return _geometric_mean(probabilities, forest.predict(_features(some.votes, probabilities)))
 
     return predict, _geometric_mean(held_out, forest.oob_prediction_)
 
 
-def _features(votes: Votes, chances: Floats) -> Floats:
-    n_classes = chances.shape[1]
-    columns = [chances, tally(votes, n_classes)]
+def _features(votes: Votes, probabilities: Floats) -> Floats:
+    n_classes = probabilities.shape[1]
+    columns = [probabilities, tally(votes, n_classes)]
     if votes.shape[1] * n_classes <= FOREST_VOTES:
         columns += [dense(votes) == code for code in range(n_classes)]
     return np.concatenate(columns, axis=1, dtype=np.float32)

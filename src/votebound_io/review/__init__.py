@@ -1,1 +1,1 @@
-"""A review as users meet it: its saved state, its folder of batches and its Python function."""
+"""The files of a review: its folder, its batches, its saved state and its sources of labels."""

@@ -10,8 +10,9 @@ import numpy as np
 from votebound_core.data.votes import NONE, Codes, Ints
 from votebound_core.errors import InputError, naming
 from votebound_core.review.audit import UNDECIDABLE
-from votebound_io.cells import fold, fold_name, listing, number
+from votebound_io.cells import fold_name, listing
 from votebound_io.formats import read_table
+from votebound_io.matching import match_ids, spreadsheet_key
 from votebound_io.options import ReadOptions
 from votebound_io.review.items import ReviewItems
 from votebound_io.table import Column, Table
@@ -31,6 +32,7 @@ class Filled(NamedTuple):
     """What one file holds: each of its lines' row, and the answer there."""
 
     path: Path
+    batch: int  # counted from 1
     rows: Ints
     answers: Codes
 
@@ -38,10 +40,11 @@ class Filled(NamedTuple):
 def write_batch(path: Path, items: ReviewItems, rows: Ints, answers: Codes) -> None:
     """Write these rows with the answers that they have. No vote or machine label goes in."""
     rows = items.in_file_order(rows)
-    ids, places = items.ids(rows), items.file_rows[rows].tolist()
+    ids = items.ids(rows)
+    places = items.file_rows[rows].tolist()
     columns: dict[str, Sequence[str]] = {"id": ids}
     if not all(map(_STURDY_ID.fullmatch, ids)):
-        columns["ref"] = [f"r{row}" for row in rows.tolist()]
+        columns["ref"] = _refs(rows)
     for name, cells in items.task.item_columns.items():
         header = f"item {name}" if fold_name(name) in _OWN_COLUMNS else name
         columns[header] = [cells[place] for place in places]
@@ -53,11 +56,12 @@ def write_batch(path: Path, items: ReviewItems, rows: Ints, answers: Codes) -> N
     write_table(path, columns, choices={"label": choices}, owner="user")
 
 
-def read_batch(path: Path, items: ReviewItems, rows: Ints, encoding: str) -> Filled:
+def read_batch(path: Path, items: ReviewItems, batch: int, rows: Ints, encoding: str) -> Filled:
     """Read a file that holds some or all of a batch's rows, in any order."""
     with naming(path):
         ids, refs, labels = _columns(_read(path, encoding))
-        found, answers = _rows(ids, refs, items, rows), _answers(labels, items)
+        found = _rows(ids, refs, items, rows)
+        answers = _answers(labels, items)
         if (lost := (found == NONE) & (answers != NONE)).any():
             line = int(lost.argmax())
             raise InputError(
@@ -65,13 +69,13 @@ def read_batch(path: Path, items: ReviewItems, rows: Ints, encoding: str) -> Fil
                 f"batch (rows like it: {lost.sum():,}). Put the id back, or pass labels of other "
                 "rows with `--gold FILE`"
             )
-    return Filled(path, found[found != NONE], answers[found != NONE])
+    return Filled(path, batch, found[found != NONE], answers[found != NONE])
 
 
 def find_batch(
     path: Path, items: ReviewItems, batches: Sequence[Ints], encoding: str
-) -> tuple[int, Filled] | None:
-    """Read a file whose name does not tell its batch, and return that batch's number too.
+) -> Filled | None:
+    """Read a file whose name does not tell its batch.
 
     Return None if it has no labels, and refuse it unless all its rows are of one batch.
     """
@@ -83,7 +87,7 @@ def find_batch(
         for at in reversed(range(len(batches))):
             found = _rows(ids, refs, items, batches[at])[used]
             if (found != NONE).all():
-                return at + 1, Filled(path, found, _answers(labels, items)[used])
+                return Filled(path, at + 1, found, _answers(labels, items)[used])
         raise InputError("its ids are not those of one batch")
 
 
@@ -97,9 +101,9 @@ def merge_answers(files: list[Filled], items: ReviewItems) -> Codes:
     for file in files:
         differ = np.flatnonzero((file.answers >= 0) & (file.answers != answers[file.rows]))
         if len(differ):
-            row, first = file.rows[differ[:1]], file.answers[differ[0]]
+            row = file.rows[differ[:1]]
             other = next(f for f in files if (f.answers[f.rows == row] == answers[row]).any())
-            here, there = items.names([first, *answers[row]])
+            here, there = items.names([file.answers[differ[0]], *answers[row]])
             raise InputError(
                 f"the id {items.ids(row)[0]!r} has the label {here!r} in {file.path} and "
                 f"{there!r} in {other.path}; correct or clear one of them"
@@ -136,34 +140,20 @@ def _answers(labels: Column, items: ReviewItems) -> Codes:
 
 def _rows(ids: Column, refs: Column | None, items: ReviewItems, rows: Ints) -> Ints:
     """Return each line's row, or NONE. A `ref` tells it even where the id has been mangled."""
-    own = dict(zip(items.ids(rows), rows.tolist(), strict=True))
-    by_id = [own.get(name, NONE) for name in ids.values]
+    own_ids = items.ids(rows)
+    row_at = np.append(rows, NONE)  # an id with no match has the position -1
     if refs is None:
-        return np.array(_loosely(ids.values, by_id, own), dtype=np.int64)[ids.index]
-    known = {f"r{row}": row for row in rows.tolist()}
-    by_ref = np.array([known.get(key, NONE) for key in refs.keys], dtype=np.int64)[refs.index]
-    named = np.array(by_id, dtype=np.int64)[ids.index]
-    for line in np.flatnonzero((named != by_ref) & (named != NONE) & (by_ref != NONE)).tolist():
-        if _loose(ids[line]) != _loose(items.ids(by_ref[line : line + 1])[0]):
+        return row_at[match_ids(ids.values, own_ids, spreadsheet_key)[ids.index]]
+    by_id = match_ids(ids.values, own_ids, key=str)[ids.index]
+    by_ref = match_ids(refs.keys, _refs(rows), key=str)[refs.index]
+    for line in np.flatnonzero((by_id != by_ref) & (by_id != NONE) & (by_ref != NONE)).tolist():
+        if spreadsheet_key(ids[line]) != spreadsheet_key(own_ids[by_ref[line]]):
             raise InputError(
                 f"{ids.place(line)} holds the id of another row than its 'ref' does; "
                 "were some columns sorted without the others?"
             )
-    return np.where(by_ref == NONE, named, by_ref)
+    return row_at[np.where(by_ref == NONE, by_id, by_ref)]
 
 
-def _loosely(names: Sequence[str], found: list[int], own: dict[str, int]) -> list[int]:
-    """Match the ids not yet found, such as 7.0 for 7, where only one of the batch fits."""
-    if NONE not in found:
-        return found
-    loose: dict[str | float, int] = {}
-    for name, row in own.items():
-        key = _loose(name)
-        loose[key] = NONE if key in loose else row
-    pairs = zip(names, found, strict=True)
-    return [loose.get(_loose(name), NONE) if row == NONE else row for name, row in pairs]
-
-
-def _loose(name: str) -> str | float:
-    value = number(key := fold(name))
-    return key if value is None else value
+def _refs(rows: Ints) -> list[str]:
+    return [f"r{row}" for row in rows.tolist()]

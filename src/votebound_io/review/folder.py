@@ -1,36 +1,54 @@
-"""A review's folder: its saved state, its batches and its result."""
+"""A review's folder, which stores its state, its batches and its result, and decides nothing."""
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import replace
+from itertools import count, filterfalse
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
+import numpy as np
+
+from votebound_core.data.task import LabelSource, Task
+from votebound_core.data.votes import NONE, Ints
 from votebound_core.errors import InputError, naming
 from votebound_core.notes import Note, note
 from votebound_core.records import from_bytes, to_bytes
 from votebound_core.review.log import AnswerLog
+from votebound_io.cells import fold
 from votebound_io.formats import extension
 from votebound_io.guard import KeptError, check_replaceable, draft_for, record_earlier_output
-from votebound_io.review.batches import Filled, find_batch, merge_answers, read_batch
+from votebound_io.options import ReadOptions
+from votebound_io.review.batches import Filled, find_batch, merge_answers, read_batch, write_batch
 from votebound_io.review.items import ReviewItems
-from votebound_io.review.sources import file_source
-from votebound_io.review.state import VERSION, FirstForm, ReviewState, Versioned
+from votebound_io.review.state import VERSION, FirstForm, ReviewState, Versioned, file_source
 from votebound_io.true_labels import BATCH_NAME, REVIEW_STATE
+from votebound_io.writing import write_table
 
-STATE, LABELS, PAGE = REVIEW_STATE, "labels.csv", "report.html"
+STATE = REVIEW_STATE
+LABELS = "labels.csv"
+PAGE = "report.html"
+BATCH_FORMATS = ("csv", "xlsx")
 # Hidden files, those that a spreadsheet keeps while it is open, and the review's own labels.
 _NO_BATCH = re.compile(r"\.|~\$|labels(-edited(-[0-9]+)?)?\.csv$")
 _OTHER_FORMATS = (".ods", ".xls", ".xlsm", ".xlsb", ".numbers", ".txt")  # a spreadsheet may save
 _WITHOUT_STATE = "start a new review with another `--out`, and pass each batch to it as `--gold`"
 
 
-@dataclass(frozen=True)
+def is_review(table: object) -> bool:
+    return isinstance(table, Path) and (table / STATE).is_file()
+
+
 class Folder:
-    path: Path
+    """A review's folder during one call."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.files: list[Filled] = []  # the batches' files that have been read or written
+        self.notes: list[Note] = []
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -55,16 +73,14 @@ class Folder:
         stored = self._stored()
         return stored.upgraded() if isinstance(stored, FirstForm) else stored
 
-    def upgrade_results(self) -> list[Note]:
+    def upgrade_results(self) -> None:
         """Bring the results in a folder of the first form under the guard, before it is saved."""
-        if not (self.path / STATE).exists() or not isinstance(old := self._stored(), FirstForm):
-            return []
+        if not is_review(self.path) or not isinstance(old := self._stored(), FirstForm):
+            return
         if old.labels_checksum:
             record_earlier_output(self.path / LABELS, old.labels_checksum, "review")
-        if not (self.path / PAGE).exists():
-            return []
-        # The page had no checksum, so it may hold edits.
-        return [note("review_page_set_aside", name=self.set_aside(PAGE, "earlier"))]
+        if (self.path / PAGE).exists():  # it had no checksum, so it may hold edits
+            self.notes.append(note("review_page_set_aside", name=self._set_aside(PAGE, "earlier")))
 
     def save(self, state: ReviewState) -> None:
         path = self.path / STATE
@@ -72,39 +88,97 @@ class Folder:
             draft.replace(path)
 
     def read_batches(
-        self, state: ReviewState, items: ReviewItems, encoding: str, inputs: Iterable[Path] = ()
-    ) -> tuple[list[tuple[int, Filled]], list[Note]]:
-        """Return the files that hold a batch's rows, each with the batch's number, and notes.
-
-        Every file whose name starts as a batch's does is read, so that a team can split one.
-        """
-        batches, found = [batch.rows for batch in state.progress.batches], []
+        self, state: ReviewState, items: ReviewItems, encoding: str, votes: Iterable[Path] = ()
+    ) -> list[Filled]:
+        """Read every file whose name starts as a batch's does, so that a team can split one."""
+        batches = [batch.rows for batch in state.progress.batches]
+        unread = []
         for number, path in self._batch_files():
             if not extension(path):
-                continue
-            if not 1 <= number <= len(batches):
+                unread.append(path.name)
+            elif 1 <= number <= len(batches):
+                self.files.append(read_batch(path, items, number, batches[number - 1], encoding))
+            else:
                 raise InputError(f"{path}: this review has no batch {number}; rename or move it")
-            found.append((number, read_batch(path, items, batches[number - 1], encoding)))
-        unread = [path.name for _, path in self._batch_files() if not extension(path)]
-        notes = [note("batch_unread", names=unread)] if unread else []
-        merge_answers([file for _, file in found], items)  # so that no other file gets the blame
-        for path in self._other_tables(state.log, inputs) if batches else ():
-            try:
-                if renamed := find_batch(path, items, batches, encoding):
-                    merge_answers([file for _, file in (*found, renamed)], items)
-                    found.append(renamed)
-                    notes.append(note("batch_renamed", name=path.name, batch=renamed[0]))
-            except InputError as error:
-                cause = error.message.removeprefix(f"{path}: ")
-                notes.append(note("table_unread", name=path.name, cause=cause))
-        return found, notes
+        if unread:
+            self.notes.append(note("batch_unread", names=unread))
+        merge_answers(self.files, items)  # a conflict among these must not be blamed on another
+        if batches:
+            for path in self._other_tables(state.log, votes):
+                self._read_renamed(path, items, batches, encoding)
+        return self.files
 
-    def unused(self, stem: str, end: str) -> Path:
+    def write_batch(
+        self, state: ReviewState, items: ReviewItems, rows: Ints, suffix: str
+    ) -> Filled:
+        """Write rows of the last batch. If it has a file already, the name takes the suffix."""
+        number = len(state.progress.batches)
+        stem = f"batch-{number}"
+        if any(file.batch == number for file in self.files):
+            stem += f"-{suffix}"
+        file = Filled(self._unused(stem, state.batch_format), number, rows, state.log.answers[rows])
+        write_batch(file.path, items, rows, state.log.answers)
+        self.files.append(file)
+        return file
+
+    def file_to_fill(self, state: ReviewState, items: ReviewItems, is_new: bool) -> Filled:
+        """Return the file that awaits labels, and write one for any awaited rows that none has."""
+        number = len(state.progress.batches)
+        files = [file for file in self.files if file.batch == number]
+        lost = awaited = state.awaited()
+        for file in files:
+            lost = np.setdiff1d(lost, file.rows)
+        if not len(lost):
+            unfinished = (file for file in files if np.isin(file.rows, awaited).any())
+            return max(unfinished, key=lambda file: np.count_nonzero(file.answers != NONE))
+        file = self.write_batch(state, items, lost, "missing")
+        if not is_new:
+            name = file.path.name
+            self.notes.append(note("batch_rewritten", count=len(lost), batch=number, name=name))
+        return file
+
+    def write_labels(self, columns: Mapping[str, Sequence[Any]]) -> None:
+        try:
+            write_table(self.path / LABELS, columns, owner="review")
+        except KeptError as refusal:
+            if refusal.same_output:
+                self.notes.append(note("labels_edited"))
+            else:
+                self.withdraw_labels()
+                write_table(self.path / LABELS, columns, owner="review")
+
+    def withdraw_labels(self) -> None:
+        """Take away a result that no longer stands. One with the user's edits is renamed."""
+        if not self._remove_unedited(LABELS):
+            self.notes.append(note("labels_set_aside", name=self._set_aside(LABELS, "edited")))
+
+    def withdraw_page(self) -> bool:
+        """Delete the page unless the user has changed it, and return whether its place is free."""
+        if not (removed := self._remove_unedited(PAGE)):
+            self.notes.append(note("review_page_kept"))
+        return removed
+
+    def _read_renamed(
+        self, path: Path, items: ReviewItems, batches: Sequence[Ints], encoding: str
+    ) -> None:
+        try:
+            if file := find_batch(path, items, batches, encoding):
+                merge_answers([*self.files, file], items)
+                self.files.append(file)
+                self.notes.append(note("batch_renamed", name=path.name, batch=file.batch))
+        except InputError as error:
+            cause = error.message.removeprefix(f"{path}: ")
+            self.notes.append(note("table_unread", name=path.name, cause=cause))
+
+    def _unused(self, stem: str, end: str) -> Path:
         """Return a path with this stem, or with a number after it, at which there is no file."""
-        paths = (self.path / f"{stem}{f'-{n}' if n > 1 else ''}.{end}" for n in count(1))
-        return next(path for path in paths if not path.exists())
+        path = self.path / f"{stem}.{end}"
+        numbers = count(2)
+        while path.exists():
+            path = self.path / f"{stem}-{next(numbers)}.{end}"
+        return path
 
-    def remove_result(self, name: str) -> bool:
+    def _remove_unedited(self, name: str) -> bool:
         """Delete the labels or the page unless they were edited. Return whether they are gone."""
         try:
             check_replaceable(path := self.path / name, owner="review")
@@ -114,27 +188,26 @@ class Folder:
             path.unlink(missing_ok=True)
         return True
 
-    def set_aside(self, name: str, why: str) -> str:
+    def _set_aside(self, name: str, why: str) -> str:
         """Rename a file that is in the way, and return its new name."""
         stem, end = name.split(".")
         with naming(self.path / name):
-            return (self.path / name).rename(self.unused(f"{stem}-{why}", end)).name
+            return (self.path / name).rename(self._unused(f"{stem}-{why}", end)).name
 
     def _stored(self) -> ReviewState | FirstForm:
         with naming(path := self.path / STATE):
             data = path.read_bytes()
             try:
-                form = {1: FirstForm, VERSION: ReviewState}.get(from_bytes(data, Versioned).version)
-                stored: ReviewState | FirstForm | None = from_bytes(data, form) if form else None
+                version = from_bytes(data, Versioned).version
+                if version <= VERSION:
+                    return from_bytes(data, FirstForm if version == 1 else ReviewState)
             except (ValueError, KeyError, EOFError, BadZipFile, zlib.error) as error:
                 raise InputError(f"is damaged; put back a copy, or {_WITHOUT_STATE}") from error
-            if stored is None:
-                raise InputError("was written by a later votebound; upgrade to go on with it")
-        return stored
+            raise InputError("was written by a later votebound; upgrade to go on with it")
 
-    def _other_tables(self, log: AnswerLog, inputs: Iterable[Path]) -> list[Path]:
+    def _other_tables(self, log: AnswerLog, votes: Iterable[Path]) -> list[Path]:
         """Return the files that could be a batch under another name. Gold is none, ever again."""
-        known = [*log.sources, *(file_source(path, self.path) for path in inputs)]
+        known = [*log.sources, *(file_source(path, self.path) for path in votes)]
         with naming(self.path):
             files = [path for path in sorted(self.path.iterdir()) if path.is_file()]
         return [
@@ -159,3 +232,35 @@ class Folder:
         for name in (LABELS, PAGE):
             if (self.path / name).exists():
                 raise InputError(f"{self.path} already has a {name}; change `--out`")
+
+
+def read_with_old_reviews(read: Callable[[ReadOptions], Task], reading: ReadOptions) -> Task:
+    """Return the task that `read` gives, with a source of labels for each old review's folder.
+
+    An old review of the same votes knows its batches' rows, even where a spreadsheet has mangled
+    the ids. If the votes have changed, its batches are matched as any table of corrections is.
+    """
+    gold = tuple(filterfalse(is_review, reading.gold))
+    corrections = tuple(filterfalse(is_review, reading.corrections))
+    task = read(replace(reading, gold=gold, corrections=corrections))
+    for path in filter(is_review, (*reading.gold, *reading.corrections)):
+        folder = Folder(path)
+        old = folder.load()
+        assert old is not None
+        items = ReviewItems(task, old.classes, ())
+        if items.checksum() != old.votes_checksum:
+            return read(reading)
+        typed = merge_answers(folder.read_batches(old, items, reading.encoding), items)
+        corrected = old.log.answers_of("file", "values")
+        rows = np.flatnonzero((typed >= 0) & ((corrected == NONE) | (corrected == typed)))
+        classes = (*task.classes, *items.classes_outside_task())
+        keys = list(map(fold, classes))
+        codes = np.array([keys.index(fold(name)) for name in items.classes], dtype=np.int8)
+        source = LabelSource("corrections", str(path), items.file_rows[rows], codes[typed[rows]])
+        task = replace(
+            task,
+            classes=classes,
+            label_sources=(source, *task.label_sources),  # first, so that the others overrule it
+            notes=(*task.notes, *folder.notes),
+        )
+    return task

@@ -30,7 +30,8 @@ class ReviewItems:
     """
 
     def __init__(self, task: Task, earlier: Sequence[str], new_classes: Sequence[str]) -> None:
-        self.task, self.file_ids = task, task.item_ids()
+        self.task = task
+        self.file_ids = task.item_ids()
         self._class_lists = earlier, task.classes
         spellings: dict[str, str] = {}
         for name in filter(None, map(str.strip, (*earlier, *task.classes, *new_classes))):

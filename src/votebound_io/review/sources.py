@@ -1,8 +1,6 @@
 """Bringing the log up to date with what each source of labels says at this call."""
 
-import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +9,12 @@ from votebound_core.data.votes import NONE, Codes
 from votebound_core.errors import InputError
 from votebound_core.notes import Note, note
 from votebound_core.review.log import AnswerLog, AnswerSource, Kind
+from votebound_core.review.rounds import Review
 from votebound_core.wording import counted, listed
 from votebound_io.cells import listing, option
 from votebound_io.review.batches import Filled, merge_answers
 from votebound_io.review.items import ReviewItems
-from votebound_io.review.state import UNKNOWN
+from votebound_io.review.state import LABEL_OPTIONS, UNKNOWN, RememberedInput, file_source
 
 IN_VOTES: tuple[Kind, ...] = ("column", "control")
 _CERTAIN: tuple[Kind, ...] = ("batch", "file", "values")  # the user gave these as true labels
@@ -30,14 +29,6 @@ def describe(kind: Kind, name: str) -> str:
         "values": f"the {name} given in Python",
         "unknown": f"a source that an earlier version did not record ({name})",
     }.get(kind, name)
-
-
-def file_source(path: Path, folder: Path | None) -> AnswerSource:
-    places = [os.path.realpath(path)]
-    if folder:
-        with suppress(ValueError):  # on Windows, no path leads from one drive to another
-            places.append(Path(os.path.relpath(places[0], os.path.realpath(folder))).as_posix())
-    return AnswerSource("file", str(path), tuple(places))
 
 
 def given_labels(
@@ -90,8 +81,9 @@ def with_sources_found(log: AnswerLog, time: int) -> AnswerLog:
     return log
 
 
-def notes_on_change(before: AnswerLog, log: AnswerLog, items: ReviewItems) -> Iterator[Note]:
-    """Say which labels this call has withdrawn, and which of those that stand are in doubt."""
+def notes_on_change(old: Review, new: Review, items: ReviewItems) -> Iterator[Note]:
+    """Say which labels this call has withdrawn, what follows, and which labels are in doubt."""
+    before, log = old.log, new.log
     for source in before.sources:
         if source.kind not in (*IN_VOTES, *_FORGETTABLE):
             continue
@@ -101,12 +93,18 @@ def notes_on_change(before: AnswerLog, log: AnswerLog, items: ReviewItems) -> It
             yield note("labels_withdrawn", count=count, source=describe(source.kind, source.name))
     if len(rows := log.overruled()):
         yield note("gold_overrules", count=len(rows), ids=items.ids(rows))
-    unknown, typed = before.answers_of("unknown"), log.answers_of("batch")
+    unknown = before.answers_of("unknown")
+    typed = log.answers_of("batch")
     replaced = (unknown >= 0) & (typed != NONE) & (typed != unknown) & (typed == log.answers)
     if len(rows := np.flatnonzero(replaced)):
         yield note("unknown_replaced", count=len(rows), ids=items.ids(rows))
     if count := log.counts().get(UNKNOWN, 0):
         yield note("unknown_source", count=count, name=UNKNOWN.name)
+    audit = new.progress.audit
+    if old.progress.audit and not audit:
+        yield note("review_afresh")
+    elif audit and log.has_withdrawn(before) and len(rows := audit.left_out(log.answers)):
+        yield note("withdrawn_asked", count=len(rows))
 
 
 def with_forgotten(
@@ -126,6 +124,19 @@ def with_forgotten(
     return log
 
 
+def remembered_labels(
+    remembered: RememberedInput, log: AnswerLog, forget: Iterable[str], folder: Path
+) -> dict[str, list[Path]]:
+    """Return, by option, the files of true labels to read again, so that their edits count."""
+    forgotten = [_to_forget(log, name, folder) for name in forget]
+    files: dict[str, list[Path]] = {}
+    for role in LABEL_OPTIONS:
+        for path in remembered.paths(role, folder):
+            if path.exists() and not any(map(file_source(path, folder).is_same, forgotten)):
+                files.setdefault(role, []).append(path)
+    return files
+
+
 def _to_forget(log: AnswerLog, name: str, folder: Path | None) -> AnswerSource:
     """Find a source by where it is, by the name that it was given under, or by its file's name."""
     known = [source for source in log.sources if source.kind in _FORGETTABLE]
@@ -141,17 +152,18 @@ def _to_forget(log: AnswerLog, name: str, folder: Path | None) -> AnswerSource:
         if matches:
             return matches[0]
     names = [source.name for source in known if (log.said_by(source) != NONE).any()]
+    others = f"labels from {listed(names, 40)}" if names else "none from any file"
     raise InputError(
-        f"this review has no labels from {listing([name])} to forget; "
-        + (f"it has labels from {listed(names, 40)}" if names else "it has none from any file")
-        + ". A column's labels go when the column is removed or ignored"
+        f"this review has no labels from {listing([name])} to forget; it has {others}. "
+        "A column's labels go when the column is removed or ignored"
     )
 
 
 def require_rows_to_ask(log: AnswerLog, budget: int) -> None:
     """Refuse to end a review unasked on labels that nobody has said are a person's."""
     open_rows = np.count_nonzero(log.answers == NONE)
-    if open_rows > budget or np.count_nonzero(log.answers_of(*_CERTAIN) == NONE) <= budget:
+    not_vouched_for = np.count_nonzero(log.answers_of(*_CERTAIN) == NONE)
+    if not open_rows <= budget < not_vouched_for:
         return
     counts = {source: n for source, n in log.counts().items() if source.kind not in _CERTAIN}
     source = max(counts, key=counts.__getitem__)

@@ -1,40 +1,75 @@
-"""What a review remembers from one call to the next, and which options may change."""
+"""What a review's folder keeps from one call to the next, in each form that has been released."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from votebound_core.data.votes import NONE, Codes
-from votebound_core.errors import InputError
 from votebound_core.review.log import AnswerLog, AnswerSource
-from votebound_core.review.rounds import Goal, ReviewProgress
-from votebound_core.settings import Settings, as_share
-from votebound_core.wording import level
+from votebound_core.review.rounds import Review, ReviewProgress
+from votebound_io.options import ReadOptions
 
 VERSION = 2
-FORMATS = ("csv", "xlsx")
-START_AGAIN = "start a new review with another `--out`, and pass this folder to it as `--gold`"
 # The sources of the labels in a folder of the first form: for rows of no batch, and for the others.
-UNKNOWN, UNKNOWN_IN_BATCH = (
-    AnswerSource("unknown", "earlier"),
-    AnswerSource("unknown", "earlier-batches"),
-)
+UNKNOWN = AnswerSource("unknown", "earlier")
+UNKNOWN_IN_BATCH = AnswerSource("unknown", "earlier-batches")
+LABEL_OPTIONS = ("gold", "corrections")
+
+
+def file_source(path: Path, folder: Path | None) -> AnswerSource:
+    places = [os.path.realpath(path)]
+    if folder:
+        places.append(_path_from(folder, Path(places[0])))
+    return AnswerSource("file", str(path), tuple(places))
+
+
+class RememberedInput(Struct, frozen=True):
+    """The files that the last call read, by their paths from the folder, and how it read them."""
+
+    folder: str  # where the folder then was
+    files: dict[str, list[str]]  # of the votes, and of each of LABEL_OPTIONS
+    options: dict[str, Any]  # the other fields of ReadOptions, apart from those at their defaults
+
+    @classmethod
+    def of(cls, votes: Sequence[Path], reading: ReadOptions, folder: Path) -> Self:
+        options = {
+            field.name: getattr(reading, field.name)
+            for field in fields(reading)
+            if field.name not in LABEL_OPTIONS and getattr(reading, field.name) != field.default
+        }
+        tables = {"votes": votes, "gold": reading.gold, "corrections": reading.corrections}
+        files = {
+            role: [_path_from(folder, each) for each in given if isinstance(each, Path)]
+            for role, given in tables.items()
+        }
+        return cls(os.path.realpath(folder), files, options)
+
+    def paths(self, role: str, folder: Path) -> list[Path]:
+        """Return where these files are now. They have moved with the folder if the votes have."""
+        base = os.path.realpath(folder)
+        if not _path_to(base, self.files["votes"][0]).exists():
+            base = self.folder
+        return [_path_to(base, name) for name in self.files[role]]
+
+
+class ReviewState(Review, frozen=True, eq=False, kw_only=True):
+    """Rows are numbered in the order of their ids, so the order of the file does not matter."""
+
+    version: int = VERSION
+    votes_checksum: str
+    labelers: tuple[str, ...]
+    batch_format: str = "csv"
+    remembered: RememberedInput | None = None  # until a call has read the votes from files
+    shown_notes: tuple[str, ...] = ()  # the reader's notes at the last call
 
 
 class Versioned(Struct, frozen=True, eq=False):
     version: int
-
-
-class ReviewState(Versioned, frozen=True, eq=False):
-    """Rows are numbered in the order of their ids, so the order of the file does not matter."""
-
-    votes_checksum: str
-    labelers: tuple[str, ...]
-    classes: tuple[str, ...]  # a new class is added at the end, so that no code changes
-    progress: ReviewProgress
-    log: AnswerLog
-    batch_format: str = "csv"
-    frozen_at: int = 0  # how many entries the log had when the audit was frozen
 
 
 class FirstForm(Versioned, frozen=True, eq=False):
@@ -56,49 +91,26 @@ class FirstForm(Versioned, frozen=True, eq=False):
         log = AnswerLog(len(self.answers))
         for source, rows in ((UNKNOWN, ~asked), (UNKNOWN_IN_BATCH, asked)):
             log = log.restate(source, np.where(rows, self.answers, NONE), time=0)
-        same = (self.votes_checksum, self.labelers, self.classes, self.progress)
-        return ReviewState(VERSION, *same, log, self.batch_format)
-
-
-class ReviewOptions(Struct, frozen=True):
-    """The options of one call. One that is None stays as it was in the call before."""
-
-    target_error: float | str
-    confidence: float | None = None
-    seed: int | None = None
-    batch_format: str | None = None
-    new_classes: tuple[str, ...] = ()
-    forget: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        self.goal()  # refuses bad values before any votes are read
-        if self.batch_format not in (None, *FORMATS):
-            raise InputError(f"`--format` must be csv or xlsx, not {self.batch_format!r}")
-
-    def goal(self, before: Goal | None = None) -> Goal:
-        before = before or Goal(0)
-        checked = Settings(
-            confidence=before.confidence if self.confidence is None else self.confidence,
-            seed=before.seed if self.seed is None else self.seed,
+        return ReviewState(
+            classes=self.classes,
+            log=log,
+            progress=self.progress,
+            votes_checksum=self.votes_checksum,
+            labelers=self.labelers,
+            batch_format=self.batch_format,
         )
-        if checked.seed >= 2**63:
-            raise InputError(f"`--seed` must be below 2**63, not {checked.seed}")
-        # Rounding makes 2.9% the same target as 0.029.
-        target = round(as_share("target-error", str(self.target_error)) or 0.0, 12)
-        return Goal(target, float(checked.confidence), checked.seed)
 
 
-def with_goal(progress: ReviewProgress, request: ReviewOptions) -> ReviewProgress:
-    """Take up a new target or confidence, unless the audit was drawn for the old one."""
-    old, new = progress.goal, request.goal(progress.goal)
-    if new == old:
-        return progress
-    if new.seed != old.seed:
-        raise InputError(f"this review began with `--seed {old.seed}`, which cannot change")
-    if progress.audit is not None:
-        raise InputError(
-            f"the audit was drawn for `--target-error {level(old.target_error)}` and "
-            f"`--confidence {old.confidence}`, which can no longer change; go on with those, or "
-            + START_AGAIN
-        )
-    return replace(progress, goal=new, estimates=())
+def _path_from(folder: Path, path: Path) -> str:
+    # A link keeps its own name, which tells the format and names the task.
+    full = Path(os.path.realpath(path.parent), path.name)
+    try:
+        return Path(os.path.relpath(full, os.path.realpath(folder))).as_posix()
+    except ValueError:  # on Windows, no path leads from one drive to another
+        return str(full)
+
+
+def _path_to(folder: str, name: str) -> Path:
+    """Undo `_path_from`. A file under the working directory is named from there, as users do."""
+    path = Path(os.path.normpath(Path(folder, name)))
+    return path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path

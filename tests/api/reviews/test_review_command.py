@@ -12,10 +12,10 @@ from openpyxl import load_workbook
 
 from tests.services import votebound
 from votebound import InputError
-from votebound import ongoing_review as ongoing
-from votebound.cli.show_review import show_demo
+from votebound.cli.review import show_review_demo
 from votebound_core.notes import note
 from votebound_core.review import rounds
+from votebound_io.review import folder as store
 from votebound_io.review.folder import Folder
 
 NEAR_TARGET = 70  # one run may miss 50 by a little, and labels on the wrong rows by a lot
@@ -24,12 +24,15 @@ NEAR_TARGET = 70  # one run may miss 50 by a little, and labels on the wrong row
 def test_from_no_gold_to_a_result(team, real_model):
     first = team.run()
     assert (first["status"], first["human_labels"], first["batch_rows"]) == ("waiting", 0, 30)
-    needed = [each["human_labels"] for each in first["estimates"]]
-    assert len(needed) == 5 and needed == sorted(needed, reverse=True)
+    assert (first["estimates"], first["expected_human_labels"]) == ([], None)
     batch = team.read("batch-1.csv")
     assert list(batch) == ["id", "text", "choices", "label"]
     assert set(batch["label"]) == {""} and "ham / spam" in batch["choices"][0]
     assert list(batch["text"]) == list(team.votes.set_index("id")["text"][batch["id"]])
+
+    team.write("batch-1.csv", team.filled("batch-1.csv"))
+    needed = [each["human_labels"] for each in team.run()["estimates"]]
+    assert len(needed) == 5 and needed == sorted(needed, reverse=True)
 
     done, labels = team.until(), team.read("labels.csv")
     asked = pd.concat([team.read(path.name) for path in team.out.glob("batch-*")])["id"]
@@ -44,9 +47,12 @@ def test_from_no_gold_to_a_result(team, real_model):
 
 
 def test_each_call_says_what_comes_next(team):
-    assert "rough guess" in (text := team.text()) and "batch-1.csv" in text
+    assert f"`votebound review {team.out}`" in (text := team.text()) and "batch-1.csv" in text
+    assert "in all" not in text and "estimated" not in text
     team.relabel("batch-1.csv", dict(list(team.truth.items())[:250]))
     assert "Missing" in team.text()
+    team.write("batch-1.csv", team.filled("batch-1.csv"))
+    assert "estimated labels" in team.text()
     team.until("rest")
     assert "last batch" in team.text()
     assert team.until()["guarantee"] in team.text()
@@ -62,7 +68,7 @@ def test_gold_is_never_asked_for_and_outlives_its_file(team):
 
 @pytest.mark.parametrize("stage", ["learn", "audit", "rest"])
 def test_running_again_draws_nothing_anew_even_with_no_model(team, stage, monkeypatch, tmp_path):
-    status, files = team.until(stage), team.files()
+    status, files = team.until(stage) | {"notes": []}, team.files()
     monkeypatch.setattr(rounds, "assess", None)
     assert (team.run(), team.files()) == (status, files)
     if stage != "learn":
@@ -76,10 +82,10 @@ def test_a_crash_before_the_batch_is_written_does_not_change_it(team, monkeypatc
 
     status, files = team.until("audit"), team.files()
     shutil.rmtree(team.out)
-    write = ongoing.write_batch
+    write = store.write_batch
     with monkeypatch.context() as patch, pytest.raises(AssertionError):
         patch.setattr(
-            ongoing,
+            store,
             "write_batch",
             lambda path, *rest: (crash if str(path) == status["batch"] else write)(path, *rest),
         )
@@ -215,13 +221,11 @@ def test_an_undecidable_row_is_flagged_and_counted(team, stage):
     assert done["undecidable"] == 1 and "1 undecidable row" in done["guarantee"]
     assert done["certified_error"] == 0.1
     audit, _ = team.audit()
-    found = audit.wrong(Folder(team.out).load().log.answers) & ~audit.drawn
+    state = Folder(team.out).load()
+    target, answers = state.progress.goal.target, state.log.answers
+    found = target.misses(audit.labels, answers[audit.rows]) & ~audit.drawn
     # Room was left for it before the audit, or an error before the cut was found to pay for it.
-    assert (
-        audit.budget < 50
-        if stage == "learn"
-        else found[: audit.cut(Folder(team.out).load().log.answers)].any()
-    )
+    assert audit.budget < 50 if stage == "learn" else found[: audit.cut(target, answers)].any()
 
 
 def test_too_many_undecidable_rows_give_a_limit_above_the_target(team):
@@ -289,7 +293,8 @@ def test_the_same_votes_saved_another_way_are_fine_and_changed_ones_are_refused(
 
 
 def test_the_goal_may_change_until_the_audit_is_drawn(team):
-    strict, files = team.run("--seed", 3, target="0.013"), team.files()
+    team.write("batch-1.csv", team.filled(team.run("--seed", 3)["batch"]))
+    strict, files = team.run(target="0.013"), team.files()
     loose = team.run("--confidence", 0.9)
     assert loose["expected_human_labels"] < strict["expected_human_labels"]
     assert team.files() == files
@@ -375,7 +380,7 @@ def test_names_stay_text_in_the_page(team):
 
 
 def test_the_demo_checks_the_result_against_the_truth(tmp_path, capsys, real_model):
-    show_demo(0, tmp_path, as_json=True)
+    show_review_demo(0, tmp_path, as_json=True)
     found = json.loads(capsys.readouterr().out)
     assert found["true_error"] <= found["certified_error"] < found["majority_error"]
     assert (tmp_path / "report.html").exists()

@@ -76,5 +76,5 @@ def test_nothing_is_drawn_while_a_batch_is_awaited_and_the_audit_is_drawn_only_o
     answers[progress.batches[-1].rows] = 1
     after = advance(progress, None, answers, 2)
     assert after.audit is progress.audit
-    past_the_cut = set(after.audit.rows[after.audit.cut(answers) :])
+    past_the_cut = set(after.audit.rows[after.audit.cut(after.goal.target, answers) :])
     assert set(after.awaited(answers)) == past_the_cut & set(np.flatnonzero(answers == -1)) != set()

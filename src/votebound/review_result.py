@@ -1,0 +1,158 @@
+"""Where a review stands, and the labels that it delivers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+import numpy as np
+
+from votebound_core.data.votes import NONE, row_blocks, tally
+from votebound_core.notes import Note, note
+from votebound_core.review.audit import UNDECIDABLE
+from votebound_core.review.log import Kind
+from votebound_core.review.rounds import Stage
+from votebound_core.rules.labels import DIGITS, Labels
+from votebound_io.review.items import ReviewItems
+from votebound_io.review.state import ReviewState
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MISSING_IDS = 20  # so many of the awaited rows are named
+
+
+class GivenLabels(TypedDict):
+    """A source of labels outside the batches, and how many of the answers are its."""
+
+    kind: Kind
+    name: str
+    labels: int
+
+
+class LabelsNeeded(TypedDict):
+    """An estimate of how many labels a person must give in all, for one target."""
+
+    target_error: float
+    human_labels: int
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ReviewResult:
+    """Where a review stands: each field of `review --json`, and the labels once it is done."""
+
+    task: str
+    status: Literal["waiting", "done"] = "done"
+    stage: Stage | None = None  # what the awaited batch is for
+    batch: str | None = None  # the path of the file to fill in
+    batch_rows: int = 0
+    missing_rows: int = 0  # that await a label
+    missing_ids: list[str] = field(default_factory=list)  # the first of those
+    batches: int
+    items: int
+    classes: list[str]
+    human_labels: int  # the rows that a person has answered, gold included
+    label_sources: list[GivenLabels]
+    undecidable: int
+    expected_human_labels: int | None = None  # at the end; None until it can be estimated
+    estimates: list[LabelsNeeded]
+    rough_estimates: bool  # there are too few labels for an estimate, so `estimates` is empty
+    target_error: float
+    confidence: float
+    certified_error: float | None = None
+    guarantee: str | None = None  # the same limit, as a sentence
+    audit_rows: int | None = None  # once the audit is filled in
+    audit_errors: int | None = None
+    labels_file: str | None = None
+    report: str | None = None
+    notes: list[str]
+    labels: "pd.DataFrame | None" = None  # id, prediction, source and probability
+    _state: ReviewState  # for `resume`
+
+    def fields(self) -> dict[str, Any]:
+        """Return what `review --json` prints."""
+        names = (each.name for each in fields(self) if each.name not in ("labels", "_state"))
+        return {name: getattr(self, name) for name in names}
+
+    def __repr__(self) -> str:
+        now = self.guarantee or f"Batch {self.batches} awaits {self.missing_rows:,} more."
+        return f"<Review of {self.items:,} items, {self.human_labels:,} with true labels. {now}>"
+
+
+def result_of(state: ReviewState, items: ReviewItems, notes: Sequence[Note]) -> ReviewResult:
+    """Give a review's figures, apart from its files."""
+    progress = state.progress
+    answers = state.log.answers
+    estimates = () if progress.rough else progress.estimates
+    result = ReviewResult(
+        task=items.task.name,
+        batches=len(progress.batches),
+        items=len(answers),
+        classes=list(state.classes),
+        human_labels=int(np.count_nonzero(answers != NONE)),
+        label_sources=[
+            GivenLabels(kind=source.kind, name=source.name, labels=count)
+            for source, count in state.log.counts().items()
+            if count and source.kind != "batch"
+        ],
+        undecidable=int(np.count_nonzero(answers == UNDECIDABLE)),
+        expected_human_labels=progress.expected_labels(answers),
+        estimates=[
+            LabelsNeeded(target_error=each.target_error, human_labels=each.human_labels)
+            for each in estimates
+        ],
+        rough_estimates=progress.rough,
+        target_error=progress.goal.target_error,
+        confidence=progress.goal.confidence,
+        notes=[each.text() for each in notes],
+        _state=state,
+    )
+    if (audit := progress.audit) and (answers[audit.rows[audit.drawn]] != NONE).all():
+        errors = len(audit.caught(progress.goal.target, answers))
+        result = replace(result, audit_rows=int(audit.drawn.sum()), audit_errors=errors)
+    return _waiting(result, state, items) if len(state.awaited()) else _done(result, state)
+
+
+def _waiting(result: ReviewResult, state: ReviewState, items: ReviewItems) -> ReviewResult:
+    awaited = items.in_file_order(state.awaited())
+    batch = state.progress.batches[-1]
+    notes = list(result.notes)
+    if result.undecidable > 1:
+        share = result.undecidable / result.human_labels
+        labels = result.expected_human_labels or result.human_labels + len(awaited)
+        if share * labels > result.target_error * result.items / 2:
+            notes.append(note("many_undecidable", share=share).text())
+    return replace(
+        result,
+        status="waiting",
+        stage=batch.stage,
+        batch_rows=len(batch.rows),
+        missing_rows=len(awaited),
+        missing_ids=items.ids(awaited[:MISSING_IDS]),
+        notes=notes,
+    )
+
+
+def _done(result: ReviewResult, state: ReviewState) -> ReviewResult:
+    limit = state.progress.most_wrong(state.log.answers)
+    excess = limit - state.progress.goal.target.budget(state.log.answers)
+    notes = list(result.notes)
+    if excess > 0:
+        notes.append(note("target_exceeded", count=result.undecidable, excess=excess).text())
+    return replace(result, certified_error=limit / result.items, notes=notes)
+
+
+def label_columns(state: ReviewState, items: ReviewItems) -> Labels:
+    """Return the labels of a finished review, in the order of the file."""
+    answers = state.log.answers
+    labels, probabilities = state.delivered()
+    n_classes = len(state.classes)
+    blocks = row_blocks(items.votes, n_classes)
+    voted = np.concatenate([tally(items.votes[rows], n_classes).any(axis=1) for rows in blocks])
+    sources = np.select([answers == UNDECIDABLE, answers != NONE, ~voted], [0, 1, 2], 3)
+    columns = {
+        "prediction": np.array([*state.classes, None, None], dtype=object)[labels],
+        "source": np.array(["undecidable", "gold", "fallback", "vote"], dtype=object)[sources],
+        "probability": np.where(answers == UNDECIDABLE, None, probabilities.round(DIGITS)),  # type: ignore[call-overload]
+    }
+    order = np.argsort(items.file_rows)
+    return {"id": items.file_ids} | {name: cells[order].tolist() for name, cells in columns.items()}
