@@ -69,8 +69,9 @@ TARGETS = {
     "check": Target(
         "votebound.applying",
         "test_verdicts test_applying test_wiring",
-        "predict|label_new_items|watch|warn_of_drift|labels_needed",
+        "predict|_predictions_frame|_notes_on_labels|watch|warn_of_drift",
     ),
+    "check_result": Target("votebound.results", "test_verdicts", "labels_needed|labeler_rows"),
     "samples": Target("votebound_io.samples", "test_samples test_skipped_rows"),
     "review_audit": Target("votebound_core.review.audit", REVIEW_TESTS, "_gamma_quantiles"),
     "review_log": Target("votebound_core.review.log", "test_withdrawals test_review_sources"),

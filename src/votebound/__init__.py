@@ -9,9 +9,11 @@ from votebound_core.version import __version__
 if TYPE_CHECKING:
     from votebound.applying import check, predict
     from votebound.classifier import CommitteeClassifier, gold_accuracy
+    from votebound.results import BoundResult, CheckResult
     from votebound.review_result import ReviewResult
     from votebound.reviewing import review
     from votebound.runs import Run, list_runs, open_run, query
+    from votebound.status import RunStatus
     from votebound.submitting import select, study
     from votebound.tables import bound, inspect, sample
 
@@ -21,17 +23,22 @@ _MODULES = {
     "classifier": ("CommitteeClassifier", "gold_accuracy"),
     "review_result": ("ReviewResult",),
     "reviewing": ("review",),
+    "results": ("BoundResult", "CheckResult"),
+    "status": ("RunStatus",),
     "runs": ("Run", "list_runs", "open_run", "query"),
     "submitting": ("select", "study"),
     "tables": ("bound", "inspect", "sample"),
 }
 
 __all__ = [
+    "BoundResult",
+    "CheckResult",
     "CommitteeClassifier",
     "DriftWarning",
     "InputError",
     "ReviewResult",
     "Run",
+    "RunStatus",
     "VoteboundError",
     "__version__",
     "bound",

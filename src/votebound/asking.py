@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from votebound.calling import batches, has_keys, in_order_of
+from votebound.calling import NOT_LISTS, UnmatchedError, batches, call
 from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import NONE, Codes, Ints, Mask
 from votebound_core.errors import InputError
@@ -22,7 +22,6 @@ Coder = Callable[[str, list[Any]], Codes]  # a member's raw votes, as positions 
 # it, and from before the run the rows that it was asked about and those on which it gave no vote.
 RunLimit = Callable[[int, int, int, int], float]
 
-NOT_LISTS = (str, bytes, Mapping, set, frozenset)
 LEAST_RUN = 20  # fewer missing votes in a row are no outage, unless the member gave no vote at all
 BESIDE = 20  # a batch is read beside this many earlier votes
 
@@ -136,7 +135,7 @@ class _Turn:
 
     def _take(self, rows: Ints, batch: Any, function: Labeler) -> None:
         record, at = self.record, self.at
-        _keep(record, at, rows, batch, function(batch))
+        _keep(record, at, rows, batch, function)
         raw = record.raw[at]
         # Beside some earlier votes, one stray in a small batch does not look like a habit.
         earlier = (vote for row, vote in raw.items() if record.asked[row, at])
@@ -162,30 +161,21 @@ class _Turn:
             raise outage(self.record, self.at, self.run)
 
 
-def _keep(record: Asked, at: int, rows: Ints, batch: Any, returned: Any) -> None:
-    """Record what a function returned, which must be one vote for each item of the batch."""
+def _keep(record: Asked, at: int, rows: Ints, batch: Any, function: Labeler) -> None:
+    """Call a member's function, and record its votes and what they cost, even if it fails."""
     member, votes = record.members[at], list[Any]()
-    wanted = f"it must return a list of {counted(len(rows), 'vote')}, one for each item in order"
-    record.calls[member] += len(rows)
-    record.batches[member] += 1
-    record.unmatched = returned
-    returned = in_order_of(batch, returned, member) if has_keys(returned) else returned
-    returned = returned.to_pylist() if hasattr(returned, "to_pylist") else returned
-    shape = getattr(returned, "shape", (len(rows),))
-    if isinstance(returned, NOT_LISTS) or len(shape) != 1 or not hasattr(returned, "__iter__"):
-        what = type(returned).__name__ + (f" of shape {shape}" if len(shape) > 1 else "")
-        raise InputError(f"the function for {member} returned a value of type {what}; {wanted}")
-    record.unmatched = None
+    paid = 0
     try:
-        votes.extend(returned)
-    except BaseException:  # a generator that fails part of the way has been paid that far
-        record.raw[at].update(zip(rows.tolist(), votes, strict=False))
-        record.calls[member] -= max(0, len(rows) - len(votes))
+        call(function, batch, f"the function for {member}", "vote", votes)
+        record.unmatched = None
+    except UnmatchedError as error:
+        record.unmatched, paid = error.returned, len(rows)
         raise
-    if len(votes) != len(rows):
-        record.unmatched, found = votes, counted(len(votes), "vote")
-        raise InputError(f"the function for {member} returned {found}; {wanted}")
-    record.raw[at].update(zip(rows.tolist(), votes, strict=True))
+    finally:
+        record.raw[at].update(zip(rows.tolist(), votes, strict=False))
+        if paid := max(paid, min(len(votes), len(rows))):
+            record.calls[member] += paid
+            record.batches[member] += 1
 
 
 def _read_again(record: Asked, at: int, code: Coder) -> None:

@@ -1,10 +1,45 @@
-"""Cutting the user's items into batches, and matching the votes that come back with their items."""
+"""Calling a user's function on a batch of items, and matching its answers with those items."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from votebound_core.data.votes import Ints
 from votebound_core.errors import InputError
+from votebound_core.wording import counted
+
+NOT_LISTS = (str, bytes, Mapping, set, frozenset)
+
+
+class UnmatchedError(InputError):
+    """What a function returned does not give one answer for each item."""
+
+    def __init__(self, message: str, returned: Any) -> None:
+        super().__init__(message)
+        self.returned = returned  # it has been paid for, and the user may be able to use it
+
+
+def call(
+    function: Callable[[Any], Any], batch: Any, name: str, noun: str, answers: list[Any]
+) -> None:
+    """Call the function, and fill `answers` with what it says of each item, in the batch's order.
+
+    If the function is a generator that fails part of the way, `answers` holds all that it gave.
+    `name` and `noun` are what the function and one of its answers are called in a message.
+    """
+    count, returned = len(batch), function(batch)
+    wanted = f"it must return a list of {counted(count, noun)}, one for each item in order"
+    given = _in_order_of(batch, returned, name, noun) if _has_keys(returned) else returned
+    given = given.to_pylist() if hasattr(given, "to_pylist") else given
+    shape = getattr(given, "shape", (count,))
+    if isinstance(given, NOT_LISTS) or len(shape) != 1 or not isinstance(given, Iterable):
+        what = type(given).__name__ + (f" of shape {shape}" if len(shape) > 1 else "")
+        raise UnmatchedError(f"{name} returned a value of type {what}; {wanted}", returned)
+    answers.extend(given)
+    if len(answers) != count:
+        unmatched = answers.copy()
+        answers.clear()  # it is not known which answer belongs to which item
+        found = counted(len(unmatched), noun)
+        raise UnmatchedError(f"{name} returned {found}; {wanted}", unmatched)
 
 
 def batches(items: Any, rows: Ints, size: int) -> Iterator[tuple[Ints, Any]]:
@@ -24,12 +59,12 @@ def batches(items: Any, rows: Ints, size: int) -> Iterator[tuple[Ints, Any]]:
     return ((rows[cut], kind(items[row] for row in rows[cut].tolist())) for cut in cuts)
 
 
-def has_keys(returned: Any) -> bool:
+def _has_keys(returned: Any) -> bool:
     """Say whether this is a dict or a pandas Series, whose keys say which item a vote is for."""
     return isinstance(returned, Mapping) or (hasattr(returned, "iloc") and returned.ndim == 1)
 
 
-def in_order_of(batch: Any, returned: Any, member: str) -> list[Any]:
+def _in_order_of(batch: Any, returned: Any, name: str, noun: str) -> list[Any]:
     """Return the votes of a dict or a Series in the order of the batch.
 
     The keys may be the batch's index, the positions in it, the items or one column of them.
@@ -53,9 +88,10 @@ def in_order_of(batch: Any, returned: Any, member: str) -> list[Any]:
         return [votes[at] for at in found.pop()]
     what = "dict whose keys" if is_dict else "Series whose index labels"
     fault = "fit the batch in more than one order" if found else "do not name each item just once"
-    raise InputError(
-        f"the function for {member} returned a {what} {fault}, so its votes cannot be matched "
-        "with the items; return a list with a vote for each item, in the order of the batch"
+    raise UnmatchedError(
+        f"{name} returned a {what} {fault}, so its {noun}s cannot be matched with the items; "
+        f"return a list with a {noun} for each item, in the order of the batch",
+        returned,
     )
 
 

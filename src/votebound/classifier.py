@@ -1,7 +1,7 @@
 """The method as a scikit-learn estimator."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from votebound.applying import warn_of_drift, watch
 from votebound.asking import Asked, Labeler, ask, outage, start_asking
-from votebound.options import as_path, split_keywords
-from votebound.values import python_values
+from votebound.options import Names, PerLabeler, as_path, options_among
+from votebound.public import with_shared_options
+from votebound.values import own_classes, python_values, storable
 from votebound_core.data.evidence import Evidence
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Codes, Votes
@@ -47,9 +48,8 @@ _FIGURES = (
 class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Labels items from weak labelers' votes, and certifies its error rate.
 
-    The keywords are the options of `votebound select`, with `random_state` for the seed. `X` holds
-    the votes, items by labelers, as an array or a data frame. `y` holds the gold labels. In both,
-    -1, None, NaN and "" mean that there is none.
+    `X` holds the votes, items by labelers, as an array or a data frame. `y` holds the gold labels.
+    In both, -1, None, NaN and "" mean that there is none.
 
     After `fit`:
 
@@ -73,6 +73,9 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     True
     >>> model.predict([[1, 1, 0, 0, 0], [0, -1, 1, 1, 1]]).tolist()
     [1, 0]
+
+    Args:
+        random_state: The seed, or a NumPy random state to draw it from. None is 0.
     """
 
     def __init__(
@@ -83,16 +86,16 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         min_size: int = Settings.min_size,
         max_size: int = Settings.max_size,
         shortlist: int = Settings.shortlist,
-        prices: Any = None,
+        prices: PerLabeler | None = None,
         max_cost: float | None = None,
         audit: float = Settings.audit,
         confidence: float = Settings.confidence,
         random_gold: bool = False,
-        random_state: Any = Settings.seed,
-        labelers: Any = None,
-        classes: Any = None,
-        ignore: Any = None,
-        abstain: Any = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = Settings.seed,
+        labelers: Names | None = None,
+        classes: Names | None = None,
+        ignore: Names | None = None,
+        abstain: Names | int | None = None,
         threshold: float | None = None,
     ) -> None:
         self.method = method
@@ -130,8 +133,8 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("fit requires y to be passed, but the target y is None")
         options = self.get_params(deep=False)
         options["seed"] = _seed(options.pop("random_state"))
-        settings, reading = split_keywords(options, Settings, ReadOptions)
-        task, classes = task_from_arrays(X, y, reading, settings, groups, corrections)
+        settings, reading = options_among(options, Settings), options_among(options, ReadOptions)
+        task = task_from_arrays(X, y, reading, settings, groups, corrections)
         if (task.gold == NONE).all():
             raise InputError(
                 "there are no gold labels: `y` must hold the true class of some random items, "
@@ -142,10 +145,10 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             options["prices"] = dict(zip(task.labelers, task.prices, strict=True))
         python = PythonFit(
             named=columns is not None,
-            classes=classes,
-            columns=_storable(columns) if columns else list(range(_width(X))),
+            classes=own_classes(task, X, y, corrections),
+            columns=storable(columns) if columns else list(range(_width(X))),
         )
-        findings = structs.replace(saved.findings, python=python, options=_storable(options))
+        findings = structs.replace(saved.findings, python=python, options=storable(options))
         return self._adopt(structs.replace(saved, findings=findings))
 
     @worded_for_python()
@@ -287,10 +290,20 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return votes
 
 
+CommitteeClassifier.__doc__ = with_shared_options(
+    CommitteeClassifier.__doc__, CommitteeClassifier().get_params()
+)
+
+
 def gold_accuracy(estimator: Any, X: Any, y: Any) -> float:
     """Score a classifier, or a pipeline that ends in one, on the rows that have a gold label.
 
     Pass it as `scoring`. scikit-learn's own "accuracy" takes -1 for a class.
+
+    Args:
+        estimator: The fitted classifier or pipeline.
+        X: The votes.
+        y: The gold labels.
     """
     return float(estimator.score(X, y))
 
@@ -318,13 +331,3 @@ def _width(X: Any) -> int:
             f"Reshape your data to items by labelers: the votes have the shape {shape}"
         )
     return int(shape[1])
-
-
-def _storable(values: Any) -> Any:
-    """Return options or column labels as plain JSON values."""
-    if isinstance(values, Mapping):
-        return {str(key): _storable(value) for key, value in values.items()}
-    if isinstance(values, Iterable) and not isinstance(values, str):
-        return list(map(_storable, values))
-    value = values.item() if isinstance(values, np.generic) else values
-    return value if isinstance(value, str | int | float | None) else str(value)

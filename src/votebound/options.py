@@ -1,25 +1,79 @@
-"""Turning keywords, from Python or from the command line, into the core's typed options."""
+"""The options that several calls share: what each means, and turning keywords into typed options.
+
+The commands take their help from here, and the Python functions their documentation.
+"""
 
 import csv
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from votebound_core.errors import InputError
 
-T = TypeVar("T")
 DEFAULT_DB = "votebound.db"
+MOST_JOBS = 512
 
-# Options that some commands, and their functions, have no use for.
-RATES = ("error_rates", "prices")
-NOT_FOR_CHECK = (*RATES, "corrections")
-NOT_FOR_PREDICT = (*NOT_FOR_CHECK, "label", "gold")
-NOT_FOR_BOUND = ("min_size", "max_size", "shortlist", "max_cost", "prices")
-NOT_FOR_REVIEW = (*RATES, "group")
-_FROM_A_RULE = ("scored", "high_class", "rule_group", "classes_stated")  # no options at all
+Options = TypeVar("Options")
+
+
+class Frame(Protocol):
+    """A data frame of pandas, Polars or pyarrow."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+PathName: TypeAlias = str | os.PathLike[str]
+TableLike: TypeAlias = PathName | Frame
+TablesLike: TypeAlias = TableLike | Sequence[TableLike]
+# With `join`, the votes are a table for each labeler: a list of paths, or a dict by name.
+VotesLike: TypeAlias = TableLike | Sequence[PathName] | Mapping[str, TableLike]
+Names: TypeAlias = str | Iterable[object]  # one text has commas between the names
+PerLabeler: TypeAlias = TableLike | Mapping[str, float]
+
+MEANINGS = {
+    # The method.
+    "method": "auto, weighted, cascade, or a committee by joint, pairwise or triple.",
+    "estimator": "How error rates are estimated: pooled, or the paper's plugin.",
+    "min_size": "The smallest committee; an odd number.",
+    "max_size": "The largest committee; an odd number.",
+    "shortlist": "Search only this many of the most promising labelers; 0 searches all.",
+    "max_cost": "Take the most accurate cascade within this mean cost for an item.",
+    "audit": "The share of the gold that is set aside for the certificate; 0 gives none.",
+    "confidence": "How sure the certificate is.",
+    "random_gold": "The gold was drawn at random, though its rows lie together.",
+    "seed": "The same input, options and seed give the same answer.",
+    # The input.
+    "label": "The column of gold labels, if it is not `label`.",
+    "id": "The column of item ids, if it is not `id`.",
+    "labelers": "Exactly these columns are the labelers.",
+    "classes": "Exactly these are the classes, lowest first.",
+    "group": "The column whose equal values mark rows that belong together.",
+    "join": "The tables are one task, with a labeler in each.",
+    "gold": "One or more tables of true labels for rows that were drawn at random.",
+    "corrections": "One or more tables of true labels that were not drawn at random.",
+    "prices": "What each labeler's vote costs, in the columns labeler and price.",
+    "error_rates": "Stated error limits in place of gold, in the columns labeler and error.",
+    "abstain": "One or more values that mean no vote, in place of -1.",
+    "threshold": "Read scores at or above this as votes for the higher class.",
+    "ignore": "One or more columns that are not labelers.",
+    "item": "In a long table, the column of items.",
+    "labeler": "In a long table, the column of labelers.",
+    "vote": "In a long table, the column of votes.",
+    "repeats": "What to do with conflicting repeats in a long table: error, first, last or drop.",
+    "encoding": "The encoding of text files.",
+    "sheet": "The sheet of a workbook.",
+    # Runs and their output.
+    "db": "A SQLite path or a PostgreSQL URL.",
+    "broker": "A Redis URL. With none, local processes do the jobs.",
+    "jobs": "The number of local processes; by default, one for each core.",
+    "job_size": "The candidate pairs in one job; automatic if left out.",
+    "job_timeout": "The seconds after which a job fails its task.",
+    "detach": "Store the run, and leave it to `votebound scheduler`.",
+    "probabilities": "Add a column of probabilities for each class.",
+}
 
 
 @dataclass(frozen=True)
@@ -35,43 +89,35 @@ class Work:
     def __post_init__(self) -> None:
         if not isinstance(self.broker, str | None):  # not quoted, as it may hold a password
             raise InputError("`--broker` must be a URL such as redis://host:6379/0")
-        self._require("jobs", isinstance(self.jobs, int) and 1 <= self.jobs <= 512, "from 1 to 512")
-        size, seconds = self.job_size, self.job_timeout
-        self._require("job_size", isinstance(size, int) and 1 <= size <= 10**12, "from 1 to 10^12")
-        in_range = isinstance(seconds, int | float) and 1 <= seconds <= 10**9
-        self._require("job_timeout", in_range, "from 1 to 10^9 seconds")
-
-    def _require(self, name: str, holds: bool, what: str) -> None:
-        if (value := getattr(self, name)) is not None and not holds:
-            raise InputError(f"`--{name.replace('_', '-')}` must be {what}, not {value!r}")
+        _require_range("jobs", self.jobs, (int,), MOST_JOBS)
+        _require_range("job-size", self.job_size, (int,), 10**12)
+        _require_range("job-timeout", self.job_timeout, (int, float), 10**9)
 
 
-def split_keywords(
-    keywords: dict[str, Any], *kinds: type, without: Iterable[str] = ()
-) -> list[Any]:
-    """Share the keywords out among these groups of options, and refuse any that none has."""
-    names = [{field.name for field in fields(kind)} - {*without, *_FROM_A_RULE} for kind in kinds]
-    for unknown in keywords.keys() - set().union(*names):
-        close = get_close_matches(unknown, sorted(set().union(*names)), 1, 0.7)
-        close = {"random_state": ["seed"], "groups": ["group"]}.get(unknown, close)
-        raise InputError(
-            f"this call has no option {unknown!r}" + (f"; try {close[0]!r}" if close else "")
-        )
-    return [
-        from_keywords(kind, {name: keywords[name] for name in own & keywords.keys()})
-        for kind, own in zip(kinds, names, strict=True)
-    ]
+def _require_range(option: str, value: Any, kinds: Any, most: int) -> None:
+    if value is not None and not (isinstance(value, kinds) and 1 <= value <= most):
+        raise InputError(f"`--{option}` must be from 1 to {most:,}, not {value!r}")
 
 
-def from_keywords(kind: Callable[..., T], keywords: dict[str, Any]) -> T:
-    """Fill one group of options. A keyword that is None keeps its default."""
-    given = {name: value for name, value in keywords.items() if value is not None}
-    return kind(**{name: _FORMS.get(name, _plain)(value) for name, value in given.items()})
+def options_among(keywords: Mapping[str, Any], kind: type[Options]) -> Options:
+    """Fill one group of options from a function's keywords. One that is None keeps its default."""
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    given = {name: keywords[name] for name in names if keywords.get(name) is not None}
+    return kind(**{name: _FORMS.get(name, _scalar)(value) for name, value in given.items()})
 
 
 def as_source(table: Any) -> Any:
     """Return a path as a Path, and a data frame as it is."""
     return Path(table) if isinstance(table, str | os.PathLike) else table
+
+
+def one_table(votes: Any, join: bool) -> Any:
+    """Return what a call that works on one task should read. Its command gives it a list."""
+    if join or not isinstance(votes, list | tuple):
+        return as_source(votes)
+    if len(votes) != 1:
+        raise InputError("this takes one table; `--join` reads several as a labeler each")
+    return as_source(votes[0])
 
 
 def as_path(path: Any) -> Path:
@@ -89,15 +135,16 @@ def as_names(names: Any) -> tuple[str, ...]:
 
 
 def _texts(values: Any) -> tuple[str, ...]:
-    several = isinstance(values, Iterable) and not isinstance(values, str)
-    return tuple(map(str, values if several else [values]))
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return tuple(map(str, values))
+    return (str(values),)
 
 
 def _sources(tables: Any) -> tuple[Any, ...]:
     return tuple(map(as_source, tables if isinstance(tables, list | tuple) else [tables]))
 
 
-def _plain(value: Any) -> Any:
+def _scalar(value: Any) -> Any:
     """Return a NumPy scalar as Python's own, which can be stored."""
     return value.item() if getattr(value, "ndim", None) == 0 else value
 
@@ -107,6 +154,5 @@ _FORMS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("abstain", "ignore"), _texts),
     **dict.fromkeys(("gold", "corrections"), _sources),
     **dict.fromkeys(("prices", "error_rates"), as_source),
-    **dict.fromkeys(("label", "id", "group", "item", "labeler", "vote"), str),
-    **dict.fromkeys(("sheet", "encoding"), str),
+    **dict.fromkeys(("label", "id", "group", "item", "labeler", "vote", "sheet", "encoding"), str),
 }

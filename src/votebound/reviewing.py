@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from votebound.ongoing_review import OngoingReview, ReviewOptions
-from votebound.options import NOT_FOR_REVIEW, as_path, as_source, split_keywords
+from votebound.options import as_path, as_source, options_among
 from votebound.review_result import ReviewResult, label_columns
 from votebound.values import data_frame, labels_frame, python_values, with_index_of
 from votebound_core.data.task import LabelSource, Task
@@ -223,7 +223,7 @@ def _read(source: Any, keywords: dict[str, Any], item_columns: bool) -> tuple[Ta
     is_values = gold is not None and not is_table(gold)
     if is_values:
         keywords = keywords | {"gold": None}
-    [reading] = split_keywords(keywords, ReadOptions, without=NOT_FOR_REVIEW)
+    reading = options_among(keywords, ReadOptions)
     table = source
     if not is_table(source):
         import pandas as pd

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypedDict
 
 from votebound_core.version import __version__
 from votebound_core.wording import duration, listed
@@ -11,6 +11,27 @@ from votebound_models.progress import RunProgress, task_counts
 from votebound_models.results import task_records
 from votebound_models.runs import is_older, list_runs
 from votebound_models.values import RunRecord
+
+
+class RunStatus(TypedDict):
+    """What `Run.status` returns, which is what `status --json` prints."""
+
+    run: int
+    status: str
+    tasks: int
+    running: int
+    done: int
+    failed: int
+    cancelled: int
+    jobs: dict[str, int]
+    jobs_per_minute: float | None
+    tasks_per_minute: float | None
+    seconds_left: float | None
+    workers: int
+    slots: int
+    waiting_for: str | None
+    failures: list[dict[str, str]]
+    notes: list[str]
 
 
 def run_rows(db: Database) -> list[dict[str, Any]]:
@@ -22,11 +43,11 @@ def run_rows(db: Database) -> list[dict[str, Any]]:
     ]
 
 
-def status_fields(db: Database, run: RunRecord, progress: RunProgress) -> dict[str, Any]:
+def status_fields(db: Database, run: RunRecord, progress: RunProgress) -> RunStatus:
     """Return the fields of `status --json`."""
     state, failed = run_state(run, progress.tasks), task_records(db, run.id, "failed")
     awaited = waiting_for(run, progress)[0] if state == "running" else None
-    return _overview(run, progress.tasks) | {
+    fields: Any = _overview(run, progress.tasks) | {
         "jobs": {key: progress.jobs[key] for key in ("pending", "running", "done")},
         "jobs_per_minute": progress.jobs_per_minute,
         "tasks_per_minute": progress.tasks_per_minute,
@@ -37,6 +58,7 @@ def status_fields(db: Database, run: RunRecord, progress: RunProgress) -> dict[s
         "failures": [{"task": each.task, "error": each.error} for each in failed],
         "notes": _advice(run, state, awaited),
     }
+    return fields
 
 
 def run_state(run: RunRecord, tasks: Counter[str]) -> str:

@@ -1,132 +1,194 @@
 """Starting a run: `select` and `study`."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from votebound.options import Work, as_names, as_path, as_source, split_keywords
-from votebound.runs import PathName, Run, check_outputs, database_location, output_names, work_from
-from votebound_core.errors import InputError, worded_for_python
+from votebound.options import (
+    Names,
+    PathName,
+    PerLabeler,
+    TableLike,
+    TablesLike,
+    as_names,
+    as_source,
+    options_among,
+)
+from votebound.public import public
+from votebound.runs import (
+    Run,
+    check_outputs,
+    checked_folder,
+    database_location,
+    observer,
+    see_through,
+    work_among,
+)
+from votebound.stored import STUDY_PAGE, STUDY_RESULTS, output_names
+from votebound_core.errors import InputError
 from votebound_core.settings import Settings
 from votebound_core.study.design import Design, parse_gold_sizes
 from votebound_core.wording import in_python
 from votebound_io.options import ReadOptions
-from votebound_io.tasks import Source, find_sources
+from votebound_io.tasks import find_sources
 from votebound_models.database import open_database
-from votebound_scheduler.drive import check_broker
 from votebound_scheduler.submit import Submission, submit
 
+Tasks: TypeAlias = TableLike | Sequence[PathName] | Mapping[str, TableLike]
 
-@worded_for_python()
+MOST_ERRORS = 5  # in one message
+
+
+def _with_failures_told(run: Run) -> Run:
+    records = run.tasks()
+    errors = list(dict.fromkeys(f"{each.task}: {each.error}" for each in records if each.error))
+    if all(record.bad_input for record in records):
+        raise InputError("; ".join(errors[:MOST_ERRORS]))
+    for error in errors:
+        warnings.warn(f"A task failed. {in_python(error)}", stacklevel=3)
+    return run
+
+
+@public(_with_failures_told)
 def select(
-    tasks: Any,
+    tasks: Tasks,
     db: PathName | None = None,
     *,
     out: PathName | None = None,
     probabilities: bool = False,
-    **options: Any,
+    method: str = Settings.method,
+    estimator: str = Settings.estimator,
+    min_size: int = Settings.min_size,
+    max_size: int = Settings.max_size,
+    shortlist: int = Settings.shortlist,
+    max_cost: float | None = None,
+    audit: float = Settings.audit,
+    confidence: float = Settings.confidence,
+    random_gold: bool = False,
+    seed: int = 0,
+    label: str | None = None,
+    id: str | None = None,
+    labelers: Names | None = None,
+    classes: Names | None = None,
+    group: str | None = None,
+    join: bool = False,
+    gold: TablesLike | None = None,
+    corrections: TablesLike | None = None,
+    prices: PerLabeler | None = None,
+    error_rates: PerLabeler | None = None,
+    abstain: Names | int | None = None,
+    threshold: float | None = None,
+    ignore: Names | None = None,
+    item: str | None = None,
+    labeler: str | None = None,
+    vote: str | None = None,
+    repeats: str = ReadOptions.repeats,
+    encoding: str = ReadOptions.encoding,
+    sheet: str | None = None,
+    broker: str | None = None,
+    jobs: int | None = None,
+    job_size: int | None = None,
+    job_timeout: float | None = None,
+    detach: bool = False,
 ) -> Run:
     """Choose and certify a rule for each task, store the run, and return it once it has ended.
 
-    `tasks` is a path, a list of paths, a data frame, or a dict of named frames or paths. The
-    keywords are the options of `votebound select`, such as `broker`, `gold` and `max_size`. A task
-    whose input is unusable fails alone, with a warning. If every task's is, that is an error.
+    A task whose input is unusable fails alone, with a warning. If every task's is, that is an
+    error. The committee search is that of Mazzetto, Sam, Park, Upfal and Bach (AISTATS 2021).
+
+    Args:
+        tasks: A path, a list of paths, a data frame, or a dict of named frames or paths.
+        out: A folder for each task's labels and saved rule.
     """
-    return _run(tasks, db, out, options, None, probabilities)
+    return _run(locals())
 
 
-@worded_for_python()
+@public(_with_failures_told)
 def study(
-    tasks: Any,
+    tasks: Tasks,
     db: PathName | None = None,
     *,
     out: PathName | None = None,
     gold_sizes: str | Sequence[int | str] | None = None,
     seeds: int | None = None,
     paper: bool = False,
-    **options: Any,
+    estimator: str = Settings.estimator,
+    min_size: int = Settings.min_size,
+    max_size: int = Settings.max_size,
+    shortlist: int = Settings.shortlist,
+    seed: int = 0,
+    label: str | None = None,
+    id: str | None = None,
+    labelers: Names | None = None,
+    classes: Names | None = None,
+    join: bool = False,
+    gold: TablesLike | None = None,
+    prices: PerLabeler | None = None,
+    abstain: Names | int | None = None,
+    threshold: float | None = None,
+    ignore: Names | None = None,
+    item: str | None = None,
+    labeler: str | None = None,
+    vote: str | None = None,
+    repeats: str = ReadOptions.repeats,
+    encoding: str = ReadOptions.encoding,
+    sheet: str | None = None,
+    broker: str | None = None,
+    jobs: int | None = None,
+    job_size: int | None = None,
+    job_timeout: float | None = None,
+    detach: bool = False,
 ) -> Run:
-    """Compare the methods and the baselines on fully labeled tasks, as `votebound study` does."""
+    """Compare the methods and the usual baselines on fully labeled tasks, by hiding labels.
+
+    Args:
+        tasks: A path, a list of paths, a data frame, or a dict of named frames or paths.
+        out: A folder for results.csv and report.html.
+        gold_sizes: The amounts of gold: counts, or shares such as "5%". By default 25, 50 and 100.
+        seeds: The number of splits for each amount; by default 3.
+        paper: Follow the paper's protocol.
+    """
     if not isinstance(gold_sizes, str | None):
         gold_sizes = ",".join(as_names(gold_sizes))
     if not isinstance(seeds, Integral | None):
         raise InputError(f"`--seeds` must be a whole number, not {seeds!r}")
-    seeds = None if seeds is None else int(seeds)
-    return _run(tasks, db, out, options, Design(parse_gold_sizes(gold_sizes, paper), seeds, paper))
+    splits = None if seeds is None else int(seeds)
+    return _run(locals(), Design(parse_gold_sizes(gold_sizes, paper), splits, paper))
 
 
-def submit_run(
-    sources: Sequence[Source],
-    location: str,
-    settings: Settings,
-    reading: ReadOptions,
-    work: Work,
-    out: Path | None = None,
-    design: Design | None = None,
-    counting: Callable[[Sequence[Source]], Iterable[Source]] = iter,
-) -> Run:
+def _run(given: dict[str, Any], design: Design | None = None) -> Run:
     """Check what can be checked at once, so that a mistake leaves no run behind, then store one."""
+    settings, reading = options_among(given, Settings), options_among(given, ReadOptions)
+    work = work_among(given)
+    sources = find_sources(_inputs(given["tasks"]), reading)
     if design and design.paper and settings != Settings(seed=settings.seed):
         raise InputError("`--paper` fixes the estimator, the sizes and the shortlist")
-    check_work(work, out)
-    if out:
-        from votebound.studies import PAGE, RESULTS
-
-        names = (RESULTS, PAGE) if design else output_names(source.name for source in sources)
-        inputs = [path for source in sources for path in source.paths] + reading.side_files()
-        check_outputs(out, names, inputs)
-    database = open_database(location, create=True)
-    request = Submission(settings, reading, work.job_size, design, work.job_timeout)
-    return Run(database, submit(database, counting(sources), request))
-
-
-def check_work(work: Work, out: Path | None) -> None:
-    if work.detach and out:
-        raise InputError(
-            "`--detach` returns before there is anything to write; "
-            "run `votebound results --out DIR` afterwards"
-        )
-    if work.broker and not work.detach:
-        check_broker(work.broker)
-
-
-def _run(
-    tasks: Any,
-    db: PathName | None,
-    out: PathName | None,
-    options: dict[str, Any],
-    design: Design | None,
-    probabilities: bool = False,
-) -> Run:
-    work = work_from({field.name: options.pop(field.name, None) for field in fields(Work)})
-    settings, reading = split_keywords(options, Settings, ReadOptions)
-    sources, folder = find_sources(_inputs(tasks), reading), None if out is None else as_path(out)
-    run = submit_run(sources, database_location(db), settings, reading, work, folder, design)
-    records = run.wait(work).tasks()
-    if folder:
-        run.export(folder, probabilities=probabilities)
-    errors = list(dict.fromkeys(f"{each.task}: {each.error}" for each in records if each.error))
-    if all(record.bad_input for record in records):
-        raise InputError("; ".join(errors[:5]))
-    for error in errors:
-        warnings.warn(f"A task failed. {in_python(error)}", stacklevel=4)
+    if out := checked_folder(given["out"], work):
+        names = [STUDY_RESULTS, STUDY_PAGE] if design else output_names(s.name for s in sources)
+        check_outputs(out, names, reading.files_read(*(source.paths for source in sources)))
+    database = open_database(database_location(given["db"]), create=True)
+    submission = Submission(settings, reading, work.job_size, design, work.job_timeout)
+    run = Run(database, submit(database, observer.get().reading(sources), submission))
+    see_through(run, work, out, given.get("probabilities", False))
     return run
 
 
-def _inputs(tasks: Any) -> Any:
+def _inputs(tasks: Any) -> list[Any] | dict[str, Any]:
     """Return the tasks as a list of paths, or as a dict by name."""
-    if isinstance(tasks, Mapping):
-        inputs: Any = {str(name): as_source(table) for name, table in tasks.items()}
-    elif isinstance(tasks, list | tuple):
-        inputs = list(map(as_source, tasks))
-    else:
-        inputs = [source] if isinstance(source := as_source(tasks), Path) else {"votes": source}
-    for name in inputs if isinstance(inputs, dict) else ():
-        if name in ("", ".", "..") or set(name) & set("/\\\0"):
-            raise InputError(f"a task's name also names its files, so it cannot be {name!r}")
-    if not inputs:
+    if isinstance(tasks, Mapping | list | tuple) and not tasks:
         raise InputError("there are no tasks")
-    return inputs
+    if isinstance(tasks, Mapping):
+        return {_task_name(name): as_source(table) for name, table in tasks.items()}
+    if isinstance(tasks, list | tuple):
+        return list(map(as_source, tasks))
+    source = as_source(tasks)
+    return [source] if isinstance(source, Path) else {"votes": source}
+
+
+def _task_name(key: object) -> str:
+    name = str(key)
+    if name in ("", ".", "..") or set(name) & set("/\\\0"):
+        raise InputError(f"a task's name also names its files, so it cannot be {name!r}")
+    return name

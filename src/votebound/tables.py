@@ -1,120 +1,207 @@
-"""What can be done with one table of votes and no database: inspect, sample and bound.
-
-Each function takes a path or a data frame, and the options of its command as keywords.
-"""
+"""What can be done with one table of votes and no database: inspect, sample and bound."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from votebound.options import (
-    NOT_FOR_BOUND,
-    RATES,
+    Names,
+    PathName,
+    PerLabeler,
+    TablesLike,
+    VotesLike,
     as_names,
-    as_source,
-    from_keywords,
-    split_keywords,
+    as_path,
+    one_table,
+    options_among,
 )
+from votebound.public import public
+from votebound.results import Bound, BoundResult, DrawnSample, Inspection
 from votebound.values import data_frame, labels_frame, with_index_of
-from votebound_core.certificates.binomial import error_interval
 from votebound_core.certificates.randomness import draw_unlabeled, group_advice, why_not_random
-from votebound_core.committee.rates import RatesAlone
-from votebound_core.data.profiles import profiles
 from votebound_core.data.task import Task
-from votebound_core.data.votes import Ints
-from votebound_core.errors import InputError, worded_for_python
+from votebound_core.errors import InputError
 from votebound_core.notes import Note, note
 from votebound_core.records import to_json
-from votebound_core.result import Result, summary
 from votebound_core.settings import Settings
 from votebound_core.wording import in_python
 from votebound_io import samples
 from votebound_io.options import ReadOptions
 from votebound_io.tasks import match_labelers, read_task
+from votebound_io.writing import write_table
 
-CONFIDENCE = 0.95  # of the intervals that `inspect` gives
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-@worded_for_python()
-def inspect(table: Any, **options: Any) -> Any:
-    """Return a data frame with a row for each labeler: its coverage, conflict, error and more.
-
-    The frame's `attrs` say what was read: `id`, `gold`, `classes`, `left_out` and `notes`.
-    """
-    task = read_task(as_source(table), *split_keywords(options, ReadOptions, without=RATES))
-    frame = data_frame(labeler_rows(task), task.notes)
-    frame.attrs.update(to_json(task.roles), classes=list(task.classes))
+def _labelers_frame(found: Inspection) -> "pd.DataFrame":
+    frame = data_frame(found.labeler_rows(), found.task.notes)
+    frame.attrs.update(to_json(found.task.roles), classes=list(found.task.classes))
     return frame
 
 
-def labeler_rows(task: Task) -> list[dict[str, Any]]:
-    rows = []
-    for each in profiles(task):
-        error, low, high = error_interval(each.gold_errors, each.gold_votes, CONFIDENCE)
-        rows.append(to_json(each) | {"error": error, "error_low": low, "error_high": high})
-    return rows
+@public(_labelers_frame)
+def inspect(
+    table: VotesLike,
+    *,
+    label: str | None = None,
+    id: str | None = None,
+    labelers: Names | None = None,
+    classes: Names | None = None,
+    group: str | None = None,
+    join: bool = False,
+    gold: TablesLike | None = None,
+    corrections: TablesLike | None = None,
+    abstain: Names | int | None = None,
+    threshold: float | None = None,
+    ignore: Names | None = None,
+    item: str | None = None,
+    labeler: str | None = None,
+    vote: str | None = None,
+    repeats: str = ReadOptions.repeats,
+    encoding: str = ReadOptions.encoding,
+    sheet: str | None = None,
+) -> Inspection:
+    """Return a data frame with a row for each labeler: its coverage, conflict, error and more.
+
+    The frame's `attrs` say what was read: `id`, `gold`, `classes`, `left_out` and `notes`.
+
+    Args:
+        table: The votes, as a path or a data frame.
+    """
+    reading = options_among(locals(), ReadOptions)
+    return Inspection(read_task(one_table(table, join), reading))
 
 
-@worded_for_python()
+def _sample_frame(drawn: DrawnSample) -> "pd.DataFrame":
+    frame = labels_frame(drawn.columns, (), drawn.notes)
+    return with_index_of(drawn.source, frame, drawn.items, drawn.rows)
+
+
+@public(_sample_frame)
 def sample(
-    table: Any, n: int = 100, *, seed: int = 0, random_gold: bool = False, **options: Any
-) -> Any:
-    """Draw `n` rows with no gold label at random, as a data frame with an empty `label` column.
+    table: VotesLike,
+    n: int = 100,
+    *,
+    count: int | None = None,
+    out: PathName | None = None,
+    random_gold: bool = False,
+    seed: int = 0,
+    label: str | None = None,
+    id: str | None = None,
+    labelers: Names | None = None,
+    classes: Names | None = None,
+    group: str | None = None,
+    join: bool = False,
+    gold: TablesLike | None = None,
+    corrections: TablesLike | None = None,
+    abstain: Names | int | None = None,
+    threshold: float | None = None,
+    ignore: Names | None = None,
+    item: str | None = None,
+    labeler: str | None = None,
+    vote: str | None = None,
+    repeats: str = ReadOptions.repeats,
+    encoding: str = ReadOptions.encoding,
+    sheet: str | None = None,
+) -> DrawnSample:
+    """Draw rows with no gold label at random, as a data frame with an empty `label` column.
 
     Once it is filled in, pass it to `select` as `gold`.
+
+    Args:
+        table: The votes, as a path or a data frame.
+        n: How many rows to draw.
+        count: The same as `n`, under the command's longer name for it.
+        out: A file to which the table is also written.
     """
-    [reading] = split_keywords(options, ReadOptions, without=RATES)
-    settings = from_keywords(Settings, {"seed": seed, "random_gold": random_gold})
-    columns, notes, (items, rows) = draw_sample(as_source(table), n, settings, reading)
-    return with_index_of(table, labels_frame(columns, (), notes), items, rows)
-
-
-def draw_sample(
-    source: Any, count: int, settings: Settings, reading: ReadOptions
-) -> tuple[dict[str, Sequence[Any]], list[Note], tuple[int, Ints]]:
-    """Return the table to fill in, the notes, and the number of items with the rows drawn."""
+    settings, reading = options_among(locals(), Settings), options_among(locals(), ReadOptions)
+    count = n if count is None else count
     if not isinstance(count, Integral) or count < 1:
         raise InputError(f"the number of rows to draw must be 1 or more, not {count!r}")
+    source = one_table(table, join)
     task = read_task(source, reading, item_columns=True)
     rows = draw_unlabeled(task, count, settings.seed)
-    ids, name = task.item_ids(), samples.short_digest(np.array(rows, dtype="<i8").tobytes())
+    columns = _sample_columns(task, rows)
+    if out is not None:
+        write_table(as_path(out), columns, reading.files_read(source), owner="user")
+    notes = _sample_notes(task, rows, count, settings)
+    return DrawnSample(columns, notes, source, len(task.gold), rows)
+
+
+def _sample_columns(task: Task, rows: list[int]) -> dict[str, Sequence[Any]]:
+    name = samples.short_digest(np.array(rows, dtype="<i8").tobytes())
     design = samples.SampleDesign(name, len(rows), task.roles.group, task.row_order)
+    ids = task.item_ids()
     columns: dict[str, Sequence[Any]] = {"id": [ids[row] for row in rows]}
     columns[samples.HEADER] = design.cells()
     for header, cells in task.item_columns.items():
-        own = f"item {header}" if header in columns else header
-        columns[own] = [cells[row] for row in rows]
-    notes = [*task.notes, *filter(None, [group_advice(task, rows)])]
-    if len(rows) < count:
+        unused = f"item {header}" if header in columns else header
+        columns[unused] = [cells[row] for row in rows]
+    return columns | {"label": [None] * len(rows)}
+
+
+def _sample_notes(task: Task, rows: list[int], wanted: int, settings: Settings) -> list[Note]:
+    notes = list(task.notes)
+    if advice := group_advice(task, rows):
+        notes.append(advice)
+    if len(rows) < wanted:
         notes.append(note("few_unlabeled", count=len(rows)))
     if why_not_random(task, settings):
         notes.append(note("old_gold_not_random"))
     if task.ids is None:
         notes.append(note("numbered_rows"))
-    return columns | {"label": [None] * len(rows)}, notes, (len(task.gold), rows)
+    return notes
 
 
-@worded_for_python()
-def bound(table: Any, committee: str | Sequence[str], **options: Any) -> dict[str, Any]:
-    """Return the worst-case and certified error of a given committee, as `bound --json` does."""
-    settings, reading = split_keywords(options, Settings, ReadOptions, without=NOT_FOR_BOUND)
-    fields = bound_fields(*bound_committee(as_source(table), committee, settings, reading))
-    return fields | {"notes": list(map(in_python, fields["notes"]))}
+def _bound_fields(found: Bound) -> BoundResult:
+    fields = found.fields()
+    fields["notes"] = list(map(in_python, fields["notes"]))
+    return fields
 
 
-def bound_committee(
-    source: Any, committee: str | Sequence[str], settings: Settings, reading: ReadOptions
-) -> tuple[str, Result, RatesAlone | None]:
-    """Return the task's name, the committee's result, and what its error rates alone prove."""
+@public(_bound_fields)
+def bound(
+    table: VotesLike,
+    committee: Names,
+    *,
+    method: str = Settings.method,
+    estimator: str = Settings.estimator,
+    audit: float = Settings.audit,
+    confidence: float = Settings.confidence,
+    random_gold: bool = False,
+    seed: int = 0,
+    label: str | None = None,
+    id: str | None = None,
+    labelers: Names | None = None,
+    classes: Names | None = None,
+    group: str | None = None,
+    join: bool = False,
+    gold: TablesLike | None = None,
+    corrections: TablesLike | None = None,
+    error_rates: PerLabeler | None = None,
+    abstain: Names | int | None = None,
+    threshold: float | None = None,
+    ignore: Names | None = None,
+    item: str | None = None,
+    labeler: str | None = None,
+    vote: str | None = None,
+    repeats: str = ReadOptions.repeats,
+    encoding: str = ReadOptions.encoding,
+    sheet: str | None = None,
+) -> Bound:
+    """Return the worst-case and the certified error of a committee that you already have.
+
+    Args:
+        table: The votes, as a path or a data frame.
+        committee: The members' names.
+        method: The program that gives the worst case: joint, pairwise or triple.
+    """
+    settings, reading = options_among(locals(), Settings), options_among(locals(), ReadOptions)
     from votebound_core import selection  # OR-Tools is slow to import
 
-    task = read_task(source, reading, settings)
+    task = read_task(one_table(table, join), reading, settings)
     members = tuple(match_labelers(as_names(committee), task.labelers))
-    return task.name, *selection.bound(task, settings, members)
-
-
-def bound_fields(task: str, result: Result, alone: RatesAlone | None) -> dict[str, Any]:
-    return {"task": task, **summary(result), "rates_alone": alone and asdict(alone)}
+    return Bound(task.name, *selection.bound(task, settings, members))

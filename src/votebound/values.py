@@ -1,15 +1,26 @@
-"""Returning tables to Python callers as pandas data frames."""
+"""Between a Python caller's own values and frames, and the text that a task holds."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from votebound_core.data.task import Task
+from votebound_core.data.votes import dense, take_columns
 from votebound_core.notes import Note
+from votebound_io.cells import fold, number
+from votebound_io.formats import is_frame
+from votebound_io.formats.arrays import as_array, plain_value
+from votebound_io.names import positions
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
-def data_frame(data: Any, notes: Iterable[Note] = ()) -> Any:
+def data_frame(data: Any, notes: Iterable[Note] = ()) -> "pd.DataFrame":
     """Make a frame of rows or of columns, with the notes in its `attrs`."""
     import pandas as pd  # slow to import, and the commands do not need it
 
@@ -23,7 +34,7 @@ def labels_frame(
     classes: Sequence[str],
     notes: Iterable[Note] = (),
     own_classes: Sequence[Any] | None = None,
-) -> Any:
+) -> "pd.DataFrame":
     """Make a frame of labels, whose ids and classes are numbers if they were all written so."""
     typed = {**columns, "id": python_values(columns["id"])}
     if "prediction" in columns:
@@ -51,3 +62,54 @@ def python_values(texts: Sequence[str]) -> list[Any]:
     if set(texts) <= {"False", "True"}:
         return [text == "True" for text in texts]
     return list(texts)
+
+
+def own_classes(task: Task, votes: Any, gold: Any, corrections: Any) -> list[object]:
+    """Return each class as the caller gave it, which may be as a number or a boolean."""
+    classes: list[object] = []
+    for code, name in enumerate(task.classes):
+        value: object = number(fold(name))  # it stands if no cell has the class, as with scores
+        if value is not None:
+            value = next(_cells_of_class(task, code, votes, gold, corrections), value)
+        classes.append(name if isinstance(value, str | None) else plain_value(value))
+    return classes
+
+
+def _cells_of_class(
+    task: Task, code: int, votes: Any, gold: Any, corrections: Any
+) -> Iterator[object]:
+    """Yield the first cell that holds a class in the true labels, then in each labeler's votes."""
+    for given, codes in ((gold, task.gold), (corrections, task.corrections)):
+        if given is not None and codes is not None and code in codes:
+            yield as_array(given).ravel()[np.argmax(codes == code)]
+    for at, labeler in enumerate(task.labelers):
+        column = dense(take_columns(task.votes, [at]))[:, 0]
+        if labeler not in task.reading.scored and code in column:
+            cell = _cell(votes, int(np.argmax(column == code)), labeler)
+            if not isinstance(cell, list | np.ndarray | None):
+                yield cell
+
+
+def _cell(votes: Any, row: int, labeler: str) -> object:
+    if not is_frame(votes):
+        return as_array(votes)[row, int(labeler)]
+    import narwhals as nw
+
+    from votebound_io.formats.frames import header_text
+
+    is_pandas = hasattr(votes, "iloc")
+    frame = votes if is_pandas else nw.from_native(votes).lazy().collect()
+    [at] = positions([labeler], list(map(header_text, frame.columns)))
+    if at is None:  # the labeler came from a column of lists or of objects
+        return None
+    return frame.iloc[row, at] if is_pandas else frame.item(row, at)
+
+
+def storable(values: Any) -> Any:
+    """Return options or column labels as plain JSON values."""
+    if isinstance(values, Mapping):
+        return {str(key): storable(value) for key, value in values.items()}
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return list(map(storable, values))
+    value = values.item() if isinstance(values, np.generic) else values
+    return value if isinstance(value, str | int | float | None) else str(value)

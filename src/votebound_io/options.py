@@ -58,6 +58,14 @@ class ReadOptions:
         given = (*self.gold, *self.corrections, self.error_rates, self.prices)
         return [each for each in given if isinstance(each, Path)]
 
+    def files_read(self, *inputs: Any) -> list[Path]:
+        """Return the side files and the paths among these inputs, which no output may replace."""
+        tables: list[Any] = []
+        for each in inputs:
+            several = list(each.values()) if isinstance(each, Mapping) else each
+            tables += several if isinstance(several, list | tuple) else [several]
+        return [Path(each) for each in tables if isinstance(each, str | Path)] + self.side_files()
+
     def like(self, saved: "VoteReading") -> "ReadOptions":
         """Read new votes as a rule's own were read, except where these options say otherwise."""
         return replace(

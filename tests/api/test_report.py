@@ -15,7 +15,6 @@ import pytest
 
 from tests.services import PASSWORD
 from tests.tables import make_task, task_of
-from votebound.options import Work
 from votebound.runs import Run
 from votebound.views.pages import outcome
 from votebound_core.settings import Settings
@@ -88,7 +87,7 @@ class Stored:
             self.db, sources, Submission(Settings(**options), ReadOptions(), None, design)
         )
         if work:
-            Run(self.db, self.id).wait(Work(jobs=1))
+            Run(self.db, self.id).resume(jobs=1)
         self.records = {record.task: record for record in task_records(self.db, self.id)}
 
     def html(self):

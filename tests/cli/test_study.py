@@ -9,7 +9,6 @@ import pytest
 from tests.services import json_lines, votebound
 from tests.tables import make_task, write_csv
 from votebound.runs import check_outputs, open_run
-from votebound.studies import export_study
 from votebound.views.cascade import money
 from votebound_core.errors import InputError
 
@@ -128,5 +127,5 @@ def test_only_earlier_output_may_be_overwritten(study, tmp_path, name):
     check_outputs(study[0] / "out", [name])
     (tmp_path / name).write_text("task,method,owner\n")
     with pytest.raises(InputError, match="not replaced"):
-        export_study(run, tmp_path)
+        run.export(tmp_path)
     assert (tmp_path / name).read_text() == "task,method,owner\n"

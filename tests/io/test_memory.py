@@ -3,6 +3,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from votebound.values import own_classes
 from votebound_core.errors import InputError
 from votebound_core.settings import Settings
 from votebound_io.memory import task_from_arrays, votes_from_arrays
@@ -11,12 +12,17 @@ from votebound_io.options import ReadOptions
 PLAIN = ReadOptions()
 
 
+def read(votes, gold, options, settings=None, groups=None, corrections=None):
+    task = task_from_arrays(votes, gold, options, settings, groups, corrections)
+    return task, own_classes(task, votes, gold, corrections)
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.int64, np.float32, object, str])
 def test_a_read_only_matrix(dtype):
     right = np.random.default_rng(0).integers(-1, 3, (50, 4))
     votes = right.astype(dtype)
     votes.flags.writeable = False
-    task, classes = task_from_arrays(votes, votes[:, 0], PLAIN)
+    task, classes = read(votes, votes[:, 0], PLAIN)
     assert np.array_equal(task.votes, right) and np.array_equal(task.gold, right[:, 0])
     assert task.labelers == ("0", "1", "2", "3")
     assert classes == (["0", "1", "2"] if dtype is str else [0, 1, 2])
@@ -27,7 +33,7 @@ def test_a_read_only_matrix(dtype):
 @pytest.mark.parametrize("values", [(False, True), (3, 1000), ("ham", "spam")])
 def test_classes_come_back_as_given(none, values):
     low, high = values
-    task, classes = task_from_arrays([[high, none], [low, low]], [none, low], PLAIN)
+    task, classes = read([[high, none], [low, low]], [none, low], PLAIN)
     assert (task.votes.tolist(), task.gold.tolist()) == ([[1, -1], [0, 0]], [-1, 0])
     assert [(value, type(value)) for value in classes] == [(v, type(v)) for v in values]
 
@@ -40,7 +46,7 @@ def test_a_frame():
             "c": [np.nan, 0.0],
         }
     )
-    task, classes = task_from_arrays(frame, pd.Series([1, None]), PLAIN)
+    task, classes = read(frame, pd.Series([1, None]), PLAIN)
     assert (task.labelers, classes) == (("a", "b", "c"), [0, 1])
     assert task.votes.tolist() == [[1, 0, -1], [-1, 1, 0]]
     frame["junk"] = [[], {}]
@@ -60,8 +66,8 @@ def test_scores():
     scores[[0, 2500], 0] = 0.7
     scores[2600] = np.nan
     with pytest.raises(InputError, match="threshold"):
-        task_from_arrays(scores, None, PLAIN)
-    task, classes = task_from_arrays(scores, None, ReadOptions(threshold=0.7))
+        read(scores, None, PLAIN)
+    task, classes = read(scores, None, ReadOptions(threshold=0.7))
     assert np.array_equal(task.votes, np.where(np.isnan(scores), -1, scores >= 0.7))
     assert classes == [0, 1]
 
@@ -80,7 +86,7 @@ def test_scores():
 )
 def test_what_is_no_table(votes, gold, cause):
     with pytest.raises(InputError, match=cause):
-        task_from_arrays(votes, gold, PLAIN)
+        read(votes, gold, PLAIN)
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
@@ -92,7 +98,7 @@ def test_a_frame_gives_what_its_file_gives(judged, read_frame, library):
     if library != "pandas":
         votes = pa.Table.from_pandas(votes)
         votes = votes if library == "pyarrow" else pytest.importorskip("polars").from_arrow(votes)
-    task, _ = task_from_arrays(votes, frame["label"], PLAIN, Settings())
+    task, _ = read(votes, frame["label"], PLAIN, Settings())
     assert (task.labelers, task.classes, task.notes) == (right.labelers, right.classes, right.notes)
     for part in ("votes", "gold", "audit"):
         assert np.array_equal(getattr(task, part), getattr(right, part))
@@ -101,7 +107,7 @@ def test_a_frame_gives_what_its_file_gives(judged, read_frame, library):
 
 def test_numbered_columns_groups_and_corrections():
     votes = pd.DataFrame([[0, 1], [1, 1], [2, 2]], index=[5, 5, 1])
-    task, classes = task_from_arrays(votes, [0, -1, -1], PLAIN, None, list("yxy"), [-1, 1, -1])
+    task, classes = read(votes, [0, -1, -1], PLAIN, None, list("yxy"), [-1, 1, -1])
     assert (task.labelers, classes, task.groups.tolist()) == (("0", "1"), [0, 1, 2], [0, 1, 0])
     assert task.corrections.tolist() == [-1, 1, -1]
 
@@ -109,4 +115,4 @@ def test_numbered_columns_groups_and_corrections():
 def test_gold_with_its_index_in_another_order_is_refused():
     votes = pd.DataFrame({"a": [0, 1]})
     with pytest.raises(InputError, match="different orders"):
-        task_from_arrays(votes, votes["a"][::-1], PLAIN)
+        read(votes, votes["a"][::-1], PLAIN)

@@ -6,32 +6,52 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from votebound.cli import review, services, tables
-from votebound.cli import runs as running
-from votebound.cli import runs as stored
-from votebound.cli.options import with_groups
+from votebound.cli import review, runs, services, tables
 from votebound.cli.printing import LogHandler, complain
 from votebound_core.errors import VoteboundError
 from votebound_core.version import __version__
 
-PANELS: dict[str, list[Callable[..., None]]] = {
-    "Label data": [running.select, review.review, running.demo, tables.predict, tables.check],
-    "Look at votes": [tables.inspect, tables.sample, tables.bound, running.study],
-    "Read stored runs": [stored.runs, stored.status, stored.results, stored.report, stored.query],
-    "Control runs": [running.resume, running.retry, running.cancel, running.delete],
+PANELS: dict[str, list[Any]] = {
+    "Label data": [runs.select, review.review, runs.demo, tables.predict, tables.check],
+    "Look at votes": [tables.inspect, tables.sample, tables.bound, runs.study],
+    "Read stored runs": [runs.runs, runs.status, runs.results, runs.report, runs.query],
+    "Control runs": [runs.resume, runs.retry, runs.cancel, runs.delete],
     "Services": [services.worker, services.scheduler, services.migrate],
 }
 
+
+def _without_python_types(parameters: list[Any]) -> list[Any]:
+    """Keep types such as <bool> out of the help. Only an option's value needs a word for it."""
+    for parameter in parameters:
+        if parameter.param_type_name == "argument" or parameter.is_flag:
+            parameter.display_type_rich = lambda ctx: None
+        elif parameter.metavar is None:
+            parameter.metavar = parameter.name.upper()
+    return parameters
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_python_types(super().get_params(ctx))
+
+
+class _Program(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_python_types(super().get_params(ctx))
+
+
 # Typer's own tracebacks can show local variables, and with them passwords.
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=_Program, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 for panel, commands in PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(with_groups(command))
+        app.command(cls=_Command, rich_help_panel=panel)(command)
 
 
 def _show_version(asked: bool) -> None:

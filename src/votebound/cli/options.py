@@ -1,23 +1,18 @@
-"""The arguments and options that several commands take.
-
-Expanding a command's parameter into a whole group of options, which are declared once.
-"""
+"""The arguments and options that several commands take."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import fields
-from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from votebound.options import Work, from_keywords
-from votebound_core.errors import InputError
+from votebound.options import MEANINGS, MOST_JOBS, Work
 from votebound_core.settings import Settings
 from votebound_io.options import ReadOptions
 
-WORK = "Where the work is done"
+Command = Callable[..., None]
 
 OneTable = Annotated[
     list[Path],
@@ -25,151 +20,105 @@ OneTable = Annotated[
         metavar="FILE", help="A table of votes; with --join, one for each labeler.", readable=False
     ),
 ]
-Files = Annotated[list[Path], Argument(help="Tables of votes, or folders of them.", readable=False)]
+Files = Annotated[
+    list[Path],
+    Argument(metavar="FILE...", help="Tables of votes, or folders of them.", readable=False),
+]
 RuleFile = Annotated[Path, Argument(metavar="RULE.json", help="From `select --out`.")]
 RunNumber = Annotated[
-    int | None, Argument(help="The run's number; the latest if left out.", min=0, max=2**62)
+    int | None,
+    Argument(metavar="RUN", help="The run's number; the latest if left out."),
 ]
 Compare = Annotated[
-    int | None, Option(metavar="RUN", min=0, max=2**62, help="Say what changed since this run.")
-]
-Db = Annotated[str, Option(envvar="VOTEBOUND_DB", help="A SQLite path or a PostgreSQL URL.")]
-Broker = Annotated[
-    str | None,
-    Option(
-        envvar="VOTEBOUND_BROKER",
-        help="A Redis URL. With none, local processes do the jobs.",
-        rich_help_panel=WORK,
-    ),
-]
-Jobs = Annotated[
     int | None,
-    Option(min=1, max=512, help="Local processes.", show_default="all cores", rich_help_panel=WORK),
+    Option(metavar="RUN", help="Say what changed since this run."),
 ]
+Db = Annotated[str, Option(metavar="PATH|URL", envvar="VOTEBOUND_DB", help=MEANINGS["db"])]
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="Write each task's labels and saved rule here.")
 ]
-Probabilities = Annotated[
-    bool, Option("--probabilities", help="Add a column of probabilities for each class.")
-]
+Probabilities = Annotated[bool, Option("--probabilities", help=MEANINGS["probabilities"])]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 
-_METHOD = {
-    "method": (str, "auto, weighted, cascade, or a committee by joint, pairwise or triple."),
-    "estimator": (str, "How error rates are estimated: pooled, or the paper's plugin."),
-    "min_size": (int, "Smallest committee; odd."),
-    "max_size": (int, "Largest committee; odd."),
-    "shortlist": (int, "Search only this many of the most promising labelers; 0 searches all."),
-    "max_cost": (float | None, "Take the most accurate cascade within this mean cost for an item."),
-    "audit": (float, "Share of the gold set aside for the certificate; 0 gives none."),
-    "confidence": (float, "How sure the certificate is."),
-    "random_gold": (bool, "The gold was drawn at random, though its rows lie together."),
-    "seed": (int, "The same input, options and seed give the same answer."),
+# The type of each shared option on the command line, and the word that stands for its value.
+METHOD: dict[str, tuple[Any, str]] = {
+    "method": (str, "NAME"),
+    "estimator": (str, "NAME"),
+    "min_size": (int, "N"),
+    "max_size": (int, "N"),
+    "shortlist": (int, "N"),
+    "max_cost": (float | None, "X"),
+    "audit": (float, "SHARE"),
+    "confidence": (float, "SHARE"),
+    "random_gold": (bool, ""),
+    "seed": (int, "N"),
 }
-_INPUT = {
-    "label": (str | None, "The column of gold labels, if not `label`."),
-    "id": (str | None, "The column of item ids, if not `id`."),
-    "labelers": (str | None, "Exactly these columns are the labelers: a,b,c."),
-    "classes": (str | None, "Exactly these are the classes, lowest first: a,b."),
-    "group": (str | None, "The column whose equal values mark rows that belong together."),
-    "join": (bool, "The files are one task, a labeler each."),
-    "gold": (list[Path] | None, "Gold labels kept in a file of their own. Can be repeated."),
-    "corrections": (list[Path] | None, "True labels that were not drawn at random."),
-    "prices": (Path | None, "What each labeler's vote costs: columns labeler,price."),
-    "error_rates": (Path | None, "Quoted error limits in place of gold: columns labeler,error."),
-    "abstain": (list[str] | None, "What means no vote, in place of -1. Can be repeated."),
-    "threshold": (float | None, "Read scores at or above this as votes for the higher class."),
-    "ignore": (list[str] | None, "A column that is not a labeler. Can be repeated."),
-    "item": (str | None, "In a long table, the column of items."),
-    "labeler": (str | None, "In a long table, the column of labelers."),
-    "vote": (str | None, "In a long table, the column of votes."),
-    "repeats": (str, "For conflicting repeats in a long table: error, first, last or drop."),
-    "encoding": (str, "The encoding of text files."),
-    "sheet": (str | None, "The sheet of a workbook."),
+READING: dict[str, tuple[Any, str]] = {
+    "label": (str | None, "COLUMN"),
+    "id": (str | None, "COLUMN"),
+    "labelers": (str | None, "A,B,C"),
+    "classes": (str | None, "A,B"),
+    "group": (str | None, "COLUMN"),
+    "join": (bool, ""),
+    "gold": (list[Path] | None, "FILE"),
+    "corrections": (list[Path] | None, "FILE"),
+    "prices": (Path | None, "FILE"),
+    "error_rates": (Path | None, "FILE"),
+    "abstain": (list[str] | None, "VALUE"),
+    "threshold": (float | None, "X"),
+    "ignore": (list[str] | None, "COLUMN"),
+    "item": (str | None, "COLUMN"),
+    "labeler": (str | None, "COLUMN"),
+    "vote": (str | None, "COLUMN"),
+    "repeats": (str, "NAME"),
+    "encoding": (str, "NAME"),
+    "sheet": (str | None, "NAME"),
 }
-_WORK = {
-    "job_size": (int | None, "Candidate pairs in one job; automatic if left out."),
-    "job_timeout": (float | None, "Seconds after which a job fails its task."),
-    "detach": (bool, "Leave the run to `votebound scheduler`."),
+WORK: dict[str, tuple[Any, str]] = {
+    "broker": (str | None, "URL"),
+    "jobs": (int | None, "N"),
+    "job_size": (int | None, "N"),
+    "job_timeout": (float | None, "SECONDS"),
+    "detach": (bool, ""),
 }
+RATES = ("prices", "error_rates")
 
-
-def one_source(files: list[Path], reading: ReadOptions) -> Path | list[Path]:
-    """Return what a command that works on one task should read."""
-    if len(files) > 1 and not reading.join:
-        raise InputError("this command takes one table; `--join` reads several as a labeler each")
-    return files[0] if len(files) == 1 else files
-
-
-def _panel(title: str, options: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: Annotated[
-            kind, Option(f"--{name.replace('_', '-')}", help=text, rich_help_panel=title)
-        ]
-        for name, (kind, text) in options.items()
-    }
-
-
-# A command's parameter of one of these types stands for all these options; see option_groups.py.
-GROUPS: dict[type, dict[str, Any]] = {
-    Settings: _panel("Method", _METHOD),
-    ReadOptions: _panel("Input", _INPUT),
-    Work: {"broker": Broker, "jobs": Jobs, **_panel(WORK, _WORK)},
+_PANELS = {"Method": METHOD, "Input": READING, "Where the work is done": WORK}
+_MORE: dict[str, dict[str, Any]] = {
+    "broker": {"envvar": "VOTEBOUND_BROKER"},
+    "jobs": {"min": 1, "max": MOST_JOBS},
+}
+_DEFAULTS = {
+    field.name: field.default for kind in (Settings, ReadOptions, Work) for field in fields(kind)
 }
 
 
-class Without:
-    """`Annotated[Settings, Without("seed")]` gives every option of the group but `--seed`."""
+def with_options(*names: str, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Give a command these shared options. It gets them in `**options`, as keywords to pass on."""
 
-    def __init__(self, *names: str) -> None:
-        self._names = names
+    def decorate(command: Command) -> Command:
+        parameters = inspect.signature(command).parameters.values()
+        own = [each for each in parameters if each.kind != each.VAR_KEYWORD]
+        every = [*own, *(_parameter(name) for name in names if name not in without)]
+        command.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in every}
+        return command
 
-    def gives(self, name: str) -> bool:
-        return name not in self._names
-
-
-class Only(Without):
-    """`Annotated[Settings, Only("seed")]` gives `--seed` and no other option of the group."""
-
-    def gives(self, name: str) -> bool:
-        return name in self._names
+    return decorate
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace each parameter whose type is one of the `GROUPS` with that group's options."""
-    parameters, groups = [], {}
-    for parameter in inspect.signature(command).parameters.values():
-        annotation = parameter.annotation
-        kind, *chosen = (
-            get_args(annotation) if get_origin(annotation) is Annotated else [annotation]
-        )
-        if kind in GROUPS:
-            options = _options(kind, *chosen)
-            groups[parameter.name] = kind, [option.name for option in options]
-            parameters += options
-        else:
-            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
-
-    @wraps(command)
-    def expanded(**given: Any) -> None:
-        for name, (kind, options) in groups.items():
-            given[name] = from_keywords(kind, {option: given.pop(option) for option in options})
-        command(**given)
-
-    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return expanded
-
-
-def _options(group: type, chosen: Without | None = None) -> list[inspect.Parameter]:
-    defaults = {field.name: field.default for field in fields(group)}
-    return [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None if defaults[name] == () else defaults[name],
-            annotation=annotation,
-        )
-        for name, annotation in GROUPS[group].items()
-        if chosen is None or chosen.gives(name)
-    ]
+def _parameter(name: str) -> inspect.Parameter:
+    panel = next(title for title, options in _PANELS.items() if name in options)
+    kind, metavar = _PANELS[panel][name]
+    is_repeatable = kind in (list[Path] | None, list[str] | None)
+    option = Option(
+        f"--{name.replace('_', '-')}",
+        metavar=metavar,
+        help=MEANINGS[name] + (" Repeat the option for each." if is_repeatable else ""),
+        rich_help_panel=panel,
+        **_MORE.get(name, {}),
+    )
+    default = None if is_repeatable else _DEFAULTS[name]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+    )

@@ -9,7 +9,7 @@ import shutil
 import sys
 import textwrap
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
@@ -29,7 +29,7 @@ def complain(text: str) -> None:
     print(plain(text), file=sys.stderr)
 
 
-def print_json(fields: dict[str, Any]) -> None:
+def print_json(fields: Mapping[str, Any]) -> None:
     print(json.dumps(fields, default=str))
 
 

@@ -11,48 +11,63 @@ import typer
 
 from votebound.cli.printing import complain
 from votebound.options import DEFAULT_DB, Work
-from votebound.runs import Run
-from votebound_io.tasks import Source
+from votebound.runs import Item, Observer, observer
+from votebound.stored import StoredRun
 from votebound_models.progress import run_progress
 
 REFRESH = 0.5  # seconds
 
 
-def counting(sources: Sequence[Source]) -> Iterator[Source]:
-    """Yield the sources, showing how many have been read."""
-    with _progress_bar() as show:
-        for done, source in enumerate(sources):
-            show("Reading", done, len(sources))
-            yield source
+class _OnTerminal(Observer):
+    may_fork = True  # a command starts no threads
 
-
-def wait_for(run: Run, work: Work, out: Path | None = None) -> None:
-    due = 0.0
-
-    def watch() -> None:
-        nonlocal due
-        if sys.stderr.isatty() and time.monotonic() > due:
-            progress, due = run_progress(run.database, run.id), time.monotonic() + REFRESH
-            total, jobs = progress.tasks.total(), progress.jobs
-            text = f"Run {run.id}: {jobs['done']:,} of {jobs.total():,} jobs so far; tasks"
-            show(text, total - progress.tasks["running"], total)
-
-    try:
+    def reading(self, sources: Sequence[Item]) -> Iterator[Item]:
         with _progress_bar() as show:
-            run.wait(work, watch, fork=True)
-    except KeyboardInterrupt:
-        complain(f"Stopped; finished work is kept. To go on: {_resume_command(run, work, out)}")
-        raise typer.Exit(130) from None
+            for done, source in enumerate(sources):
+                show("Reading", done, len(sources))
+                yield source
+
+    @contextmanager
+    def waiting(self, run: StoredRun, work: Work, out: Path | None) -> Iterator[Callable[[], None]]:
+        due = 0.0
+
+        def refresh() -> None:
+            nonlocal due
+            if sys.stderr.isatty() and time.monotonic() > due:
+                progress = run_progress(run.database, run.id)
+                due = time.monotonic() + REFRESH
+                total, jobs = progress.tasks.total(), progress.jobs
+                text = f"Run {run.id}: {jobs['done']:,} of {jobs.total():,} jobs so far; tasks"
+                show(text, total - progress.tasks["running"], total)
+
+        try:
+            with _progress_bar() as show:
+                yield refresh
+        except KeyboardInterrupt:
+            complain(f"Stopped; finished work is kept. To go on: {_resume_command(run, work, out)}")
+            raise typer.Exit(130) from None
 
 
-def _resume_command(run: Run, work: Work, out: Path | None) -> str:
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """Show how far the runs have come that the calls inside this block wait for."""
+    token = observer.set(_OnTerminal())
+    try:
+        yield
+    finally:
+        observer.reset(token)
+
+
+def _resume_command(run: StoredRun, work: Work, out: Path | None) -> str:
     words, db = ["votebound", "resume", str(run.id)], run.database
     if db.is_sqlite and db.name != DEFAULT_DB:
         words += ["--db", db.name]
     if out:
         words += ["--out", str(out)]
     # URLs may hold passwords, so they are not repeated.
-    same = ["--db"] * (not db.is_sqlite) + ["--broker"] * bool(work.broker)
+    same = [] if db.is_sqlite else ["--db"]
+    if work.broker:
+        same.append("--broker")
     return shlex.join(words) + (f" (with the same {' and '.join(same)})" if same else "")
 
 

@@ -3,13 +3,13 @@
 from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from votebound.cli.options import AsJson, Without
+from votebound.cli.options import RATES, READING, AsJson, with_options
 from votebound.cli.printing import print_fields, print_json, print_table, say
-from votebound.options import NOT_FOR_REVIEW
+from votebound.options import options_among
 from votebound_core.wording import percent
 from votebound_io.options import ReadOptions
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 DEMO_TARGET = 0.02
 
 
+@with_options(*READING, without=(*RATES, "group"))
 def review(
     files: Annotated[
         list[Path],
@@ -35,7 +36,6 @@ def review(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Keep the batches and the result here.")
     ] = None,
-    reading: Annotated[ReadOptions, Without(*NOT_FOR_REVIEW)],
     confidence: Annotated[
         float | None, Option(help="How sure the guarantee is.", show_default="0.95")
     ] = None,
@@ -51,10 +51,12 @@ def review(
         Option(metavar="FILE", help="Withdraw the labels from this file. Can be repeated."),
     ] = None,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Reach a target error with few labels from a person, asked for in batches."""
     from votebound.reviewing import review_step
 
+    reading = options_among(options, ReadOptions)
     given = {
         each.name: getattr(reading, each.name)
         for each in fields(reading)

@@ -1,122 +1,137 @@
-"""Commands that start, stop and delete runs.
-
-Commands that read stored runs.
-
-The commands. Each imports what is slow to load in its own body, so that --help is quick.
-"""
+"""Commands that start, stop, read and delete runs."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
-import typer
 from typer import Argument, Exit, Option
 
-from votebound.cli.options import AsJson, Compare, Db, Files, Out, Probabilities, RunNumber, Without
+import votebound
+from votebound.cli.options import (
+    METHOD,
+    READING,
+    WORK,
+    AsJson,
+    Compare,
+    Db,
+    Files,
+    Out,
+    Probabilities,
+    RunNumber,
+    with_options,
+)
 from votebound.cli.printing import complain, print_csv, print_json, print_table, say
-from votebound.options import DEFAULT_DB, Work
+from votebound.options import DEFAULT_DB
+from votebound.public import for_command
 from votebound_core.errors import InputError
-from votebound_core.settings import Settings
-from votebound_core.study.design import Design, parse_gold_sizes
 from votebound_core.wording import counted
-from votebound_io.options import ReadOptions
 
 if TYPE_CHECKING:
     from votebound.runs import Run
 
+# A study chooses the methods itself, and hides the labels.
+_NOT_FOR_STUDY = (
+    *("method", "audit", "confidence", "random_gold", "max_cost"),
+    *("error_rates", "corrections", "group"),
+)
 
+
+@with_options(*METHOD, *READING, *WORK)
 def select(
     files: Files,
-    settings: Settings,
-    reading: ReadOptions,
-    work: Work,
     out: Out = None,
     probabilities: Probabilities = False,
     as_json: AsJson = False,
     db: Db = DEFAULT_DB,
+    **options: Any,
 ) -> None:
     """Choose a rule for each file, label its items and certify the error rate."""
-    _see_through(
-        _submit(files, db, settings, reading, work, out), work, out, as_json, probabilities
-    )
+    from votebound.cli.progress import showing_progress
+
+    with showing_progress():
+        run = for_command(votebound.select)(
+            files, db, out=out, probabilities=probabilities, **options
+        )
+    _show_and_exit(run, out, as_json, options["detach"])
 
 
-def demo(
-    seed: Annotated[int, Option(min=0, help="Makes other data.")] = 0,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="Write the votes, labels and saved rule here.")
-    ] = None,
-    review: Annotated[
-        bool, Option("--review", help="Watch `review` instead, with the truth playing the person.")
-    ] = False,
-    as_json: AsJson = False,
-    db: Annotated[str | None, Option(help="Keep the run in this database.")] = None,
-) -> None:
-    """Run `select` on made-up data, and check it against the known truth."""
-    if review:
-        from votebound.cli.review import show_review_demo
-
-        show_review_demo(seed, out, as_json)
-        return
-    from votebound.cli.show_demo import show_demo
-
-    with TemporaryDirectory() as scratch:
-        show_demo(Path(scratch), db, seed, out, as_json)
-
-
+@with_options(*METHOD, *READING, *WORK, without=_NOT_FOR_STUDY)
 def study(
     files: Files,
-    settings: Annotated[
-        Settings, Without("method", "audit", "confidence", "random_gold", "max_cost")
-    ],
-    reading: Annotated[ReadOptions, Without("error_rates", "corrections", "group")],
-    work: Work,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Write results.csv and report.html here.")
     ] = None,
     gold_sizes: Annotated[
         str | None,
-        Option(help="Amounts of gold: counts, or shares such as 5%.", show_default="25,50,100"),
+        Option(
+            metavar="A,B,C",
+            help="Amounts of gold: counts, or shares such as 5%.",
+            show_default="25,50,100",
+        ),
     ] = None,
-    seeds: Annotated[int | None, Option(help="Splits for each amount.", show_default="3")] = None,
+    seeds: Annotated[
+        int | None, Option(metavar="N", help="Splits for each amount.", show_default="3")
+    ] = None,
     paper: Annotated[bool, Option("--paper", help="Follow the paper's protocol.")] = False,
     as_json: AsJson = False,
     db: Db = DEFAULT_DB,
+    **options: Any,
 ) -> None:
     """Compare the methods and the usual baselines on fully labeled tasks."""
-    design = Design(parse_gold_sizes(gold_sizes, paper), seeds, paper)
-    _see_through(_submit(files, db, settings, reading, work, out, design), work, out, as_json)
+    from votebound.cli.progress import showing_progress
+
+    with showing_progress():
+        run = for_command(votebound.study)(
+            files, db, out=out, gold_sizes=gold_sizes, seeds=seeds, paper=paper, **options
+        )
+    _show_and_exit(run, out, as_json, options["detach"])
 
 
+@with_options(*WORK, without=("job_size", "job_timeout"))
 def resume(
-    work: Annotated[Work, Without("job_size", "job_timeout")],
     run: RunNumber = None,
     out: Out = None,
     probabilities: Probabilities = False,
     as_json: AsJson = False,
     db: Db = DEFAULT_DB,
+    **options: Any,
 ) -> None:
     """Go on with a run that was stopped or cancelled."""
-    _see_through(_reopen("cancelled", db, run, work, out), work, out, as_json, probabilities)
+    from votebound.cli.progress import showing_progress
+
+    with showing_progress():
+        found = votebound.open_run(run, db).resume(out=out, probabilities=probabilities, **options)
+    _show_and_exit(found, out, as_json, options["detach"])
 
 
+@with_options(*WORK, without=("job_size",))
 def retry(
-    work: Annotated[Work, Without("job_size")],
     run: RunNumber = None,
     out: Out = None,
     probabilities: Probabilities = False,
     as_json: AsJson = False,
     db: Db = DEFAULT_DB,
+    **options: Any,
 ) -> None:
     """Give a run's failed tasks three more attempts."""
-    _see_through(_reopen("failed", db, run, work, out), work, out, as_json, probabilities)
+    from votebound.cli.progress import showing_progress
+
+    with showing_progress():
+        found = votebound.open_run(run, db).retry(out=out, probabilities=probabilities, **options)
+    if unusable := sum(record.bad_input for record in found.tasks()):
+        complain(f"{counted(unusable, 'task')} had unusable input, which needs a new run.")
+    _show_and_exit(found, out, as_json, options["detach"])
+
+
+def _show_and_exit(run: "Run", out: Path | None, as_json: bool, detached: bool) -> NoReturn:
+    from votebound.cli.show_runs import show_detached, show_run
+
+    raise Exit(show_detached(run, as_json) if detached else show_run(run, out, as_json))
 
 
 def cancel(run: RunNumber = None, db: Db = DEFAULT_DB, as_json: AsJson = False) -> None:
     """Stop a run's unfinished tasks. What they have done is kept."""
-    from votebound.runs import open_run
-
-    found = open_run(run, db)
+    found = votebound.open_run(run, db)
     count = found.cancel()
     if as_json:
         print_json({"run": found.id, "cancelled": count})
@@ -127,7 +142,7 @@ def cancel(run: RunNumber = None, db: Db = DEFAULT_DB, as_json: AsJson = False) 
 
 
 def delete(
-    runs: Annotated[list[int], Argument(min=0, max=2**62, help="The runs' numbers.")],
+    runs: Annotated[list[int], Argument(metavar="RUN...", help="The runs' numbers.")],
     candidates: Annotated[
         bool, Option("--candidates", help="Delete only the finished tasks' candidates.")
     ] = False,
@@ -135,73 +150,24 @@ def delete(
     as_json: AsJson = False,
 ) -> None:
     """Delete runs for good, or just their candidates."""
-    from votebound.runs import open_run
-
-    first = open_run(runs[0], db)
-    found = list(map(first.other, runs))
-    for run in () if candidates else found:  # check them all before anything is deleted
-        run.require_ended()
+    database = votebound.open_run(runs[0], db).database
+    found = [votebound.Run(database, number) for number in runs]
+    if not candidates:
+        for run in found:  # check them all before anything is deleted
+            run.require_ended()
     for run in found:
-        if candidates:
-            count = run.delete_candidates()
-        else:
-            count = None
-            run.delete()
+        count = run.delete(candidates=candidates)
         if as_json:
             print_json({"run": run.id, "deleted": not candidates, "candidates_deleted": count})
+        elif count is None:
+            say(f"Deleted run {run.id}.")
         else:
-            part = "" if count is None else f"{counted(count, 'candidate')} of "
-            say(f"Deleted {part}run {run.id}.")
-
-
-def _submit(
-    files: list[Path],
-    db: str,
-    settings: Settings,
-    reading: ReadOptions,
-    work: Work,
-    out: Path | None,
-    design: Design | None = None,
-) -> "Run":
-    from votebound.cli.progress import counting
-    from votebound.submitting import submit_run
-    from votebound_io.tasks import find_sources
-
-    sources = find_sources(files, reading)
-    return submit_run(sources, db, settings, reading, work, out, design, counting)
-
-
-def _reopen(status: str, db: str, number: int | None, work: Work, out: Path | None) -> "Run":
-    from votebound.runs import open_run
-    from votebound.submitting import check_work
-
-    check_work(work, out)
-    run = open_run(number, db)
-    run.reopen(status, work.job_timeout)
-    if stuck := sum(record.status == status for record in run.tasks()):
-        complain(f"{counted(stuck, 'task')} had unusable input, which needs a new run.")
-    return run
-
-
-def _see_through(
-    run: "Run", work: Work, out: Path | None, as_json: bool, probabilities: bool = False
-) -> None:
-    """Wait for a run and show its results, or leave it to the scheduler. Then exit."""
-    from votebound.cli.progress import wait_for
-    from votebound.cli.show_runs import Output, show_detached, show_run
-
-    if work.detach:
-        raise Exit(show_detached(run, as_json))
-    wait_for(run, work, out)
-    raise Exit(show_run(run, Output(out, probabilities, as_json)))
+            say(f"Deleted {counted(count, 'candidate')} of run {run.id}.")
 
 
 def runs(db: Db = DEFAULT_DB, as_json: AsJson = False) -> None:
     """List the stored runs."""
-    from votebound.status import run_rows
-    from votebound_models.database import open_database
-
-    rows = run_rows(open_database(db))
+    rows = for_command(votebound.list_runs)(db)
     if as_json:
         for row in rows:
             print_json(row)
@@ -213,14 +179,13 @@ def runs(db: Db = DEFAULT_DB, as_json: AsJson = False) -> None:
 def status(run: RunNumber = None, db: Db = DEFAULT_DB, as_json: AsJson = False) -> None:
     """Show a run's progress, rate, time left, live workers and failures."""
     from votebound.cli.show_runs import show_status
-    from votebound.runs import open_run
 
-    show_status(open_run(run, db), as_json)
+    show_status(votebound.open_run(run, db), as_json)
 
 
 def results(
     run: RunNumber = None,
-    task: Annotated[str | None, typer.Option(help="Only the task of this name.")] = None,
+    task: Annotated[str | None, Option(metavar="NAME", help="Only the task of this name.")] = None,
     out: Out = None,
     probabilities: Probabilities = False,
     compare: Compare = None,
@@ -228,20 +193,19 @@ def results(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Print and export what a run has found so far, or compare it with another."""
-    from votebound.cli.show_runs import Output, show_changes, show_run
-    from votebound.runs import open_run
+    from votebound.cli.show_runs import show_changes, show_run
 
-    found = open_run(run, db)
-    if compare is None:
-        raise typer.Exit(show_run(found, Output(out, probabilities, as_json), task))
-    if out:
+    found = votebound.open_run(run, db)
+    if out:  # first, so that a closed pipe cannot cut it short
         found.export(out, task, probabilities)
+    if compare is None:
+        raise Exit(show_run(found, out, as_json, task))
     show_changes(found, found.other(compare), task, as_json)
 
 
 def report(
     run: RunNumber = None,
-    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")] = Path(
+    out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")] = Path(
         "report.html"
     ),
     compare: Compare = None,
@@ -249,9 +213,7 @@ def report(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Write one self-contained page about a run."""
-    from votebound.runs import open_run
-
-    found = open_run(run, db)
+    found = votebound.open_run(run, db)
     found.report(out, compare)
     if as_json:
         print_json({"run": found.id, "page": str(out)})
@@ -260,24 +222,48 @@ def report(
 
 
 def query(
-    sql: Annotated[str, typer.Argument(help="One SELECT over the views.")],
+    sql: Annotated[str, Argument(metavar="SQL", help="One SELECT over the views.")],
     db: Db = DEFAULT_DB,
     as_json: AsJson = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
 ) -> None:
     """Ask the database a question in SQL: over results, iterations, candidates and more."""
-    from votebound_models.database import open_database
-    from votebound_models.results import read_only
-
     if as_json and as_csv:
         raise InputError("choose either `--json` or `--csv`")
-    with read_only(open_database(db), sql) as (header, rows):
-        if as_json and len(set(header)) < len(header):
+    with for_command(votebound.query)(sql, db) as (header, rows):
+        if as_csv:
+            print_csv(header, rows)
+        elif not as_json:
+            print_table(header, rows)
+        elif len(set(header)) < len(header):
             raise InputError(
                 "two columns have one name, which JSON cannot hold; rename one with AS"
             )
-        if as_json:
+        else:
             for row in rows:
                 print_json(dict(zip(header, row, strict=True)))
-        else:
-            (print_csv if as_csv else print_table)(header, rows)
+
+
+def demo(
+    seed: Annotated[int, Option(metavar="N", min=0, help="Makes other data.")] = 0,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the votes, labels and saved rule here.")
+    ] = None,
+    review: Annotated[
+        bool, Option("--review", help="Watch `review` instead, with the truth playing the person.")
+    ] = False,
+    as_json: AsJson = False,
+    db: Annotated[
+        str | None, Option(metavar="PATH|URL", help="Keep the run in this database.")
+    ] = None,
+) -> None:
+    """Run `select` on made-up data, and check it against the known truth."""
+    if review:
+        from votebound.cli.review import show_review_demo
+
+        show_review_demo(seed, out, as_json)
+        return
+    from votebound.cli.demo import show_demo
+
+    with TemporaryDirectory() as scratch:
+        show_demo(Path(scratch), db, seed, out, as_json)

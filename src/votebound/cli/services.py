@@ -3,13 +3,13 @@
 import logging
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from votebound.cli.options import AsJson, Broker, Db, Jobs
+from votebound.cli.options import AsJson, Db, with_options
 from votebound.cli.printing import print_json, say
-from votebound.options import DEFAULT_DB
+from votebound.options import DEFAULT_DB, MOST_JOBS
 
 LEASE = 30.0  # seconds that a job stays with a silent process
 log = logging.getLogger("votebound")
@@ -25,13 +25,19 @@ HealthFile = Annotated[
 
 
 def worker(
-    broker: Annotated[str, typer.Option(envvar="VOTEBOUND_BROKER", help="A Redis URL.")],
+    broker: Annotated[
+        str, typer.Option(metavar="URL", envvar="VOTEBOUND_BROKER", help="A Redis URL.")
+    ],
     concurrency: Annotated[
-        int | None, typer.Option(min=1, max=512, help="Jobs at once.", show_default="all cores")
+        int | None,
+        typer.Option(
+            metavar="N", min=1, max=MOST_JOBS, help="Jobs at once.", show_default="all cores"
+        ),
     ] = None,
     lease: Annotated[
         float,
         typer.Option(
+            metavar="SECONDS",
             min=1,
             max=86400,
             envvar="VOTEBOUND_LEASE",
@@ -51,14 +57,14 @@ def worker(
         )
 
 
-def scheduler(
-    db: Db = DEFAULT_DB, broker: Broker = None, jobs: Jobs = None, health_file: HealthFile = None
-) -> None:
+@with_options("broker", "jobs")
+def scheduler(db: Db = DEFAULT_DB, health_file: HealthFile = None, **options: Any) -> None:
     """Drive every unfinished run, and each new one, until stopped."""
     from votebound_models.database import open_database, retry_while_down
     from votebound_scheduler.drive import drive_run
     from votebound_worker.process import touch_health_file
 
+    broker, jobs = options["broker"], options["jobs"]
     with suppress(KeyboardInterrupt):
         database = retry_while_down(lambda: open_database(db, create=True))
         log.info(

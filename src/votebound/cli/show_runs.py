@@ -7,15 +7,13 @@ Printing a study's results.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from votebound.cli.printing import complain, print_fields, print_json, print_table, say
 from votebound.cli.show_tables import print_result
-from votebound.runs import Run, public_fields
 from votebound.status import status_fields, waiting_for
-from votebound.studies import PAGE, RESULTS, score_rows
+from votebound.stored import STUDY_PAGE, STUDY_RESULTS, StoredRun, compare_runs, public_fields
 from votebound.views import result as sentences
 from votebound.views.cascade import money
 from votebound_core.settings import Settings
@@ -38,33 +36,22 @@ from votebound_models.values import TaskRecord
 IN_FULL = 3  # with more tasks than this, each gets one line
 
 
-@dataclass(frozen=True)
-class Output:
-    """What the user wants of a run's results."""
-
-    out: Path | None = None
-    probabilities: bool = False
-    as_json: bool = False
-
-
-def show_run(run: Run, output: Output, task: str | None = None) -> int:
-    """Export and print a run's results, and return the exit status."""
+def show_run(run: StoredRun, out: Path | None, as_json: bool, task: str | None = None) -> int:
+    """Print a run's results, which were written to `out` if it is given. Return the exit status."""
     records = run.tasks(task)
-    if output.out:  # first, so that a closed pipe cannot cut it short
-        run.export(output.out, task, output.probabilities)
-    if run.record.kind == "study":
-        show_study(run, output.out, output.as_json, task)
-    elif output.as_json:
+    if run.is_study:
+        show_study(run, out, as_json, task)
+    elif as_json:
         _print_json(records)
     else:
-        _print_tasks(run, records, output.out)
+        _print_tasks(run, records, out)
     if unfinished := sum(each.status not in ("done", "failed") for each in records):
         count = counted(unfinished, "unfinished task")
         complain(f"Run {run.id} has {count}; see `votebound status`.")
     return _exit_status(records, "done")
 
 
-def show_detached(run: Run, as_json: bool) -> int:
+def show_detached(run: StoredRun, as_json: bool) -> int:
     records = run.tasks()
     if as_json:
         _print_json(records)
@@ -75,9 +62,7 @@ def show_detached(run: Run, as_json: bool) -> int:
     return _exit_status(records, "running", "done")
 
 
-def show_changes(run: Run, earlier: Run, task: str | None, as_json: bool) -> None:
-    from votebound.comparison import compare_runs
-
+def show_changes(run: StoredRun, earlier: StoredRun, task: str | None, as_json: bool) -> None:
     changes = compare_runs(run, earlier, task)
     for change in changes:
         if as_json:
@@ -102,7 +87,7 @@ def _print_json(records: list[TaskRecord]) -> None:
         print_json(public_fields(record))
 
 
-def _print_tasks(run: Run, records: list[TaskRecord], out: Path | None) -> None:
+def _print_tasks(run: StoredRun, records: list[TaskRecord], out: Path | None) -> None:
     if not (done := [record for record in records if record.status == "done"]):
         return
     if len(records) > IN_FULL:
@@ -118,7 +103,7 @@ def _print_tasks(run: Run, records: list[TaskRecord], out: Path | None) -> None:
         say(f"{stored} Labels: {files}.csv. Saved rule: {files}.json.")
 
 
-def _print_lines(run: Run, records: list[TaskRecord]) -> None:
+def _print_lines(run: StoredRun, records: list[TaskRecord]) -> None:
     settings = run.record.settings
     columns: dict[str, list[Any]] = {
         "task": [each.task for each in records],
@@ -154,7 +139,7 @@ def _members(record: TaskRecord) -> str:
 MOST_FAILURES = 10
 
 
-def show_status(run: Run, as_json: bool) -> None:
+def show_status(run: StoredRun, as_json: bool) -> None:
     record, progress = run.record, run_progress(run.database, run.id)
     status = status_fields(run.database, record, progress)
     if as_json:
@@ -194,11 +179,11 @@ def _pace(progress: RunProgress) -> list[tuple[str, str]]:
 AMOUNTS_IN_A_TABLE = 6
 
 
-def show_study(run: Run, out: Path | None, as_json: bool, task: str | None = None) -> None:
+def show_study(run: StoredRun, out: Path | None, as_json: bool, task: str | None = None) -> None:
     """Print a study's results, or one task's."""
     lines = study_scores(run.database, run.id)
     if as_json:
-        for row in score_rows(run):
+        for row in run.score_rows():
             if task in (None, row["task"]):
                 print_json(row)
     elif shown := [line for line in lines if task in (None, line[0])]:
@@ -255,7 +240,7 @@ def _bound_row(check: BoundCheck) -> list[object]:
     return [check.field, check.arm.name, below, excess, check.absent]
 
 
-def _where(run: Run, out: Path | None) -> str:
+def _where(run: StoredRun, out: Path | None) -> str:
     if out is None:
         return f"`votebound results {run.id} --out DIR` writes the scores and the page."
-    return f"Scores: {out / RESULTS}. Page: {out / PAGE}."
+    return f"Scores: {out / STUDY_RESULTS}. Page: {out / STUDY_PAGE}."

@@ -2,20 +2,16 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from votebound.cli.printing import complain, print_fields, print_json, print_table, say
+from votebound.results import INSPECT_CONFIDENCE, Check, Inspection
 from votebound.views import result as sentences
-from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE
 from votebound_core.drift import Drift
 from votebound_core.notes import Note
 from votebound_core.result import Result
 from votebound_core.rules.labels import Labels
 from votebound_core.wording import at_least, at_most, counted, level, percent
-
-if TYPE_CHECKING:
-    from votebound.applying import Check
 
 GROUPS_MISLEAD = (
     "If the rows come in groups, such as queries, name their column with `--group`. Otherwise new "
@@ -30,10 +26,8 @@ def print_result(name: str, result: Result, *more: tuple[str, str]) -> None:
     _print_tables(sentences.tables(result))
 
 
-def show_labelers(task: Task, as_json: bool) -> None:
-    from votebound.tables import CONFIDENCE, labeler_rows
-
-    rows = labeler_rows(task)
+def show_labelers(found: Inspection, as_json: bool) -> None:
+    task, rows = found.task, found.labeler_rows()
     if as_json:
         for row in rows:
             print_json(row)
@@ -48,7 +42,14 @@ def show_labelers(task: Task, as_json: bool) -> None:
     say()
     shares = ("coverage", "overlap", "conflict")
     print_table(
-        ["labeler", *shares, "gold votes", "error", f"{level(CONFIDENCE)} interval", "copy of"],
+        [
+            "labeler",
+            *shares,
+            "gold votes",
+            "error",
+            f"{level(INSPECT_CONFIDENCE)} interval",
+            "copy of",
+        ],
         [
             (
                 row["labeler"],
@@ -85,7 +86,7 @@ def show_labeling(labels: Labels, notes: list[Note], drift: Drift, out: Path | N
         complain(f"{counted(count, 'row')} pending: add the votes of {member}, and predict again.")
 
 
-def show_check(found: "Check") -> None:
+def show_check(found: Check) -> None:
     say(f"{found.task}: {counted(found.items, 'item')}")
     fields = []
     if found.drift is not None:
@@ -103,7 +104,7 @@ def show_check(found: "Check") -> None:
     _print_tables(sentences.class_table(found.certificate))
 
 
-def _verdict(found: "Check") -> str:
+def _verdict(found: Check) -> str:
     if found.drift and found.drift.changed:
         return "Failed: a member has changed."
     if found.verdict == "no_drift":
@@ -129,7 +130,7 @@ def _verdict(found: "Check") -> str:
     )
 
 
-def _next_sample(found: "Check") -> str:
+def _next_sample(found: Check) -> str:
     certificate, needed = found.certificate, found.labels_needed
     if needed is None:
         if certificate.audit_skipped:

@@ -1,117 +1,109 @@
-"""Commands that work on one table of votes, with no database."""
+"""Commands that work on one table of votes, with no database.
 
+Like all commands, each imports what is slow to load in its own body, so that --help is quick.
+"""
+
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
+import votebound
 from votebound.cli.options import (
+    METHOD,
+    RATES,
+    READING,
     AsJson,
     OneTable,
-    Only,
     Probabilities,
     RuleFile,
-    Without,
-    one_source,
+    with_options,
 )
 from votebound.cli.printing import complain, print_csv, print_json
-from votebound.options import NOT_FOR_BOUND, NOT_FOR_CHECK, NOT_FOR_PREDICT, RATES
-from votebound_core.settings import Settings, as_share
-from votebound_io.options import ReadOptions
-
-if TYPE_CHECKING:
-    from votebound_core.rules.labels import Labels
-    from votebound_io.guard import Owner
+from votebound.public import for_command
 
 OutFile = Annotated[
     Path | None, Option(metavar="FILE", help="Write the table here instead of printing it.")
 ]
 
 
-def inspect(
-    files: OneTable, reading: Annotated[ReadOptions, Without(*RATES)], as_json: AsJson = False
-) -> None:
+@with_options(*READING, without=RATES)
+def inspect(files: OneTable, as_json: AsJson = False, **options: Any) -> None:
     """Say what was read, and show each labeler's coverage, overlap, conflict and error."""
     from votebound.cli.show_tables import show_labelers
-    from votebound_io.tasks import read_task
 
-    show_labelers(read_task(one_source(files, reading), reading), as_json)
+    show_labelers(for_command(votebound.inspect)(files, **options), as_json)
 
 
+@with_options("random_gold", "seed", *READING, without=RATES)
 def sample(
     files: OneTable,
-    settings: Annotated[Settings, Only("random_gold", "seed")],
-    reading: Annotated[ReadOptions, Without(*RATES)],
-    count: Annotated[int, Option("-n", "--count", min=1, help="How many rows.")] = 100,
+    count: Annotated[int, Option("-n", "--count", metavar="N", min=1, help="How many rows.")] = 100,
     out: OutFile = None,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Draw, at random, the rows to label next. Fill in the table and pass it as --gold."""
-    from votebound.tables import draw_sample
-
-    columns, notes, _ = draw_sample(one_source(files, reading), count, settings, reading)
-    _deliver(columns, out, as_json, [*files, *reading.side_files()], owner="user")
-    for note in notes:
+    drawn = for_command(votebound.sample)(files, count, out=out, **options)
+    _print_rows(drawn.columns, out, as_json)
+    for note in drawn.notes:
         complain(note.text())
     if out:
         complain(f"Wrote {out}. Fill in its `label` column, then pass it as `--gold {out}`.")
 
 
+@with_options(
+    *METHOD, *READING, without=("min_size", "max_size", "shortlist", "max_cost", "prices")
+)
 def bound(
     files: OneTable,
-    committee: Annotated[str, Option(help="The members' names, separated by commas.")],
-    settings: Annotated[Settings, Without(*NOT_FOR_BOUND)],
-    reading: Annotated[ReadOptions, Without(*NOT_FOR_BOUND)],
+    committee: Annotated[str, Option(metavar="A,B,C", help="The members' names.")],
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Give the worst-case and certified error of a committee that you already have."""
     from votebound.cli.show_tables import print_result
-    from votebound.tables import bound_committee, bound_fields
     from votebound.views.result import rates_alone
 
-    name, result, alone = bound_committee(one_source(files, reading), committee, settings, reading)
+    found = for_command(votebound.bound)(files, committee, **options)
     if as_json:
-        print_json(bound_fields(name, result, alone))
+        print_json(found.fields())
     else:
-        print_result(name, result, ("Rates alone", rates_alone(alone)))
+        print_result(found.task, found.result, ("Rates alone", rates_alone(found.rates_alone)))
 
 
+@with_options(*READING, without=(*RATES, "corrections", "label", "gold"))
 def predict(
     rule_file: RuleFile,
     files: OneTable,
-    reading: Annotated[ReadOptions, Without(*NOT_FOR_PREDICT)],
     out: OutFile = None,
     probabilities: Probabilities = False,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Label new items with a saved rule. Only its members' columns are needed."""
-    from votebound.applying import label_new_items
     from votebound.cli.show_tables import show_labeling
-    from votebound_core.saved_rule import read_rule
 
-    saved, source = read_rule(rule_file), one_source(files, reading)
-    labels, notes, drift = label_new_items(saved, source, reading, probabilities)
-    _deliver(labels, out, as_json, [rule_file, *files])
-    show_labeling(labels, notes, drift, out)
+    found = for_command(votebound.predict)(rule_file, files, probabilities, out=out, **options)
+    _print_rows(found.columns, out, as_json)
+    show_labeling(found.columns, found.notes, found.drift, out)
 
 
+@with_options("confidence", "random_gold", "seed", *READING, without=(*RATES, "corrections"))
 def check(
     rule_file: RuleFile,
     files: OneTable,
-    settings: Annotated[Settings, Only("confidence", "random_gold", "seed")],
-    reading: Annotated[ReadOptions, Without(*NOT_FOR_CHECK)],
     max_error: Annotated[
-        str | None, Option(metavar="SHARE", help="Fail above this certified error, such as 10%.")
+        str | None, Option(metavar="SHARE", help="The highest error that passes, such as 10%.")
     ] = None,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Test a saved rule on new items: name the members that changed, and certify it on new gold."""
-    from votebound.applying import check_rule
     from votebound.cli.show_tables import show_check
-    from votebound_core.saved_rule import read_rule
 
-    saved, limit = read_rule(rule_file), as_share("max-error", max_error)
-    found = check_rule(saved, one_source(files, reading), settings, reading, limit)
+    found = for_command(votebound.check)(rule_file, files, max_error, **options)
     if as_json:
         print_json(found.fields())
     else:
@@ -119,14 +111,8 @@ def check(
     raise Exit(0 if found.passed else 1)
 
 
-def _deliver(
-    columns: "Labels", out: Path | None, as_json: bool, inputs: list[Path], owner: "Owner" = "any"
-) -> None:
-    from votebound_io.writing import write_table
-
+def _print_rows(columns: Mapping[str, Sequence[Any]], out: Path | None, as_json: bool) -> None:
     rows = zip(*columns.values(), strict=True)
-    if out:
-        write_table(out, columns, inputs, owner=owner)
     if as_json:
         for row in rows:
             print_json(dict(zip(columns, row, strict=True)))

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from votebound.comparison import compare_runs
-from votebound.runs import Run
 from votebound.status import run_state
+from votebound.stored import StoredRun, compare_runs
 from votebound_core.wording import at_most, counted, level, listed, percent
 from votebound_io.guard import write_text
 from votebound_models.values import RunRecord, TaskRecord
@@ -42,7 +41,7 @@ def _without_urls(error: str) -> str:
     return _URL.sub("(address left out)", error)
 
 
-def write_page(run: Run, path: Path, earlier: Run | None = None) -> None:
+def write_page(run: StoredRun, path: Path, earlier: StoredRun | None = None) -> None:
     records = run.tasks()
     changes = compare_runs(run, earlier) if earlier else []
     if run.record.kind == "study":

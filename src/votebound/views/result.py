@@ -14,7 +14,7 @@ from votebound_core.rules.weighted import WeightedRule
 from votebound_core.wording import at_least, at_most, counted, level, listed
 
 if TYPE_CHECKING:
-    from votebound.comparison import Change
+    from votebound.stored import Change
 
 Paragraphs = list[tuple[str, str]]  # each with its label
 # The codes of notes that a summary can do without.

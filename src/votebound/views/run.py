@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from math import isnan
 from typing import Any
 
-from votebound.comparison import Change
-from votebound.runs import Run
+from votebound.stored import Change, StoredRun
 from votebound.views import result as sentences
 from votebound.views.cascade import frontier_chart
 from votebound_core.certificates.binomial import error_interval
@@ -68,7 +67,9 @@ class Detail:
     plot: Any  # of a cascade's frontier
 
 
-def run_content(run: Run, records: Sequence[TaskRecord], changes: list[Change]) -> dict[str, Any]:
+def run_content(
+    run: StoredRun, records: Sequence[TaskRecord], changes: list[Change]
+) -> dict[str, Any]:
     done = (Finished(record, run.result(record)) for record in records if record.status == "done")
     tasks = sorted(done, key=_urgency)
     lengths = Lengths(20, 12, 5) if len(tasks) <= FEW_TASKS else Lengths(8, 7, 3)
@@ -97,7 +98,7 @@ def _size(change: Change) -> float:
     return -(change.labels_changed or 0) / change.items_compared if change.items_compared else -2
 
 
-def _detail(run: Run, task: Finished, lengths: Lengths) -> Detail:
+def _detail(run: StoredRun, task: Finished, lengths: Lengths) -> Detail:
     result = task.result
     return Detail(
         sentences.sizes(result),
@@ -109,7 +110,7 @@ def _detail(run: Run, task: Finished, lengths: Lengths) -> Detail:
     )
 
 
-def _search(run: Run, task: Finished, most: int) -> SearchHistory | None:
+def _search(run: StoredRun, task: Finished, most: int) -> SearchHistory | None:
     if not (steps := iterations(run.database, task.id)):
         return None
     winner = task.result.best_committee.members if task.result.best_committee else ()

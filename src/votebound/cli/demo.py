@@ -5,34 +5,25 @@ from pathlib import Path
 import numpy as np
 
 from votebound.cli.printing import print_fields, print_json, say
-from votebound.cli.progress import wait_for
+from votebound.cli.progress import showing_progress
 from votebound.cli.show_tables import print_result
 from votebound.demo import synthetic_task
-from votebound.options import Work
-from votebound.runs import public_fields
-from votebound.submitting import submit_run
+from votebound.stored import public_fields
+from votebound.submitting import select
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Codes, dense, plurality
 from votebound_core.result import Result
-from votebound_core.settings import Settings
 from votebound_core.wording import at_most, percent
-from votebound_io.options import ReadOptions
-from votebound_io.tasks import find_sources
 from votebound_io.writing import write_table
 
 
 def show_demo(scratch: Path, db: str | None, seed: int, out: Path | None, as_json: bool) -> None:
     task, truth = synthetic_task(seed=seed)
-    _write_votes(task, votes := (out or scratch) / "votes.csv")
-    sources, location = (
-        find_sources({task.name: votes}, ReadOptions()),
-        db or str(scratch / "demo.db"),
-    )
-    run = submit_run(sources, location, Settings(seed=seed), ReadOptions(), Work(), out)
-    wait_for(run, Work())
+    votes = (out or scratch) / "votes.csv"
+    _write_votes(task, votes)
+    with showing_progress():
+        run = select({task.name: votes}, db or scratch / "demo.db", out=out, seed=seed, broker="")
     record = run.finished_task(None)
-    if out:
-        run.export(out)
     result = run.result(record)
     errors = _true_errors(task, truth, result)
     if as_json:
