@@ -6,7 +6,7 @@ import numpy as np
 
 from votebound_core.data.split import training_rows, with_audit
 from votebound_core.data.task import Task
-from votebound_core.plan import prepare
+from votebound_core.selection import prepare
 
 
 def make_task(errors, items=600, gold=120, classes=2, missing=0.0, shared=0.3, seed=0):

@@ -13,7 +13,7 @@ import numpy as np
 from votebound_core.data.task import Task
 from votebound_core.data.votes import SparseVotes, cast_votes
 from votebound_core.errors import InputError
-from votebound_core.plan import require_gold
+from votebound_core.selection import require_gold
 from votebound_core.settings import Settings
 from votebound_core.stored import pack_task
 from votebound_core.study.design import Design

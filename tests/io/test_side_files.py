@@ -4,7 +4,7 @@ import pytest
 
 from tests.tables import codes
 from votebound_core.errors import InputError
-from votebound_core.plan import require_gold
+from votebound_core.selection import require_gold
 from votebound_io.options import ReadOptions
 from votebound_io.tasks import read_task
 from votebound_io.writing import write_table

@@ -6,16 +6,20 @@ from functools import cached_property
 from typing import cast
 
 from votebound_core.committee.greedy import Found
-from votebound_core.committee.programs.program import Program, pair_seconds, program_for
-from votebound_core.committee.search import solve_blocks, solve_starts
+from votebound_core.committee.search import (
+    Program,
+    pair_seconds,
+    program_for,
+    solve_blocks,
+    solve_starts,
+)
 from votebound_core.committee.space import SearchPlan
 from votebound_core.data.split import Training, training_rows, with_audit
 from votebound_core.data.task import Task
 from votebound_core.errors import InputError, VoteboundError
-from votebound_core.finish import finish
-from votebound_core.plan import Plan, prepare
 from votebound_core.records import from_bytes, from_json, to_bytes
 from votebound_core.result import summary
+from votebound_core.selection import Plan, finish, prepare
 from votebound_core.settings import Settings
 from votebound_core.stored import result_to_json, unpack_task
 from votebound_core.study import trials

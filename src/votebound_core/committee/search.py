@@ -5,22 +5,23 @@ Finding each base's best extension, solving only the candidates that might be it
 
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
 
 from votebound_core.committee import greedy
 from votebound_core.committee.greedy import TIE, Block, Candidate, Found, Space
-from votebound_core.committee.lower_bounds import Screen
 from votebound_core.committee.lower_bounds.all_pairs import first_bounds, has_closed_form
 from votebound_core.committee.lower_bounds.joint import CloseVotesScreen, WarmStart, WholeScreen
 from votebound_core.committee.lower_bounds.pairwise import PairwiseScreen
 from votebound_core.committee.programs import BATCH_CELLS, Problem
 from votebound_core.committee.programs.general import General
-from votebound_core.committee.programs.program import Program, program_for
-from votebound_core.committee.programs.two_class import Pairwise
+from votebound_core.committee.programs.two_class import Joint, Pairwise
 from votebound_core.data.votes import Ints, Mask
+
+Program = Pairwise | Joint | General
+Screen = PairwiseScreen | WholeScreen | CloseVotesScreen
 
 
 def search(problem: Problem, space: Space) -> Found:
@@ -36,6 +37,31 @@ def search(problem: Problem, space: Space) -> Found:
             solve_blocks(program, next(greedy.split(space, bases, sys.maxsize))),
             size + 2,
         )
+
+
+def program_for(problem: Problem) -> Program:
+    """The program for searching a problem."""
+    if problem.program == "pairwise":
+        return Pairwise(problem)
+    return Joint(problem) if problem.has_paper_form else General(problem)
+
+
+def worst_case_error(problem: Problem, members: tuple[int, ...]) -> float | None:
+    """One committee's value from a fresh model, so that no earlier solve shows in its last bits."""
+    own = replace(problem, votes=problem.votes[:, members], errors=problem.errors[list(members)])
+    program = program_for(own) if len(members) % 2 else General(own)
+    value = program.value(tuple(range(len(members))))
+    return None if value is None else round(value, 12)
+
+
+def pair_seconds(problem: Problem) -> float:
+    """Roughly what a candidate of size 5 costs to screen or solve. It serves only to size jobs."""
+    rows, n_classes = problem.mass.shape
+    if problem.has_paper_form:
+        return (3e-6 if problem.fits else 3e-5) + 1e-10 * rows
+    if not problem.fits:  # then every program is screened whole
+        return 4e-5 + 1.5e-8 * rows * min(n_classes, 10)
+    return 2e-5 + 1.2e-9 * rows if n_classes == 2 else 4e-5 + 1e-8 * rows * min(n_classes, 5)
 
 
 NOISE = 1e-12  # rounding error allowed for in a bound or a value

@@ -10,7 +10,6 @@ import numpy as np
 
 from votebound_core.committee.greedy import Space
 from votebound_core.committee.programs import Problem
-from votebound_core.committee.programs.program import has_paper_form
 from votebound_core.committee.programs.solver import Solver
 from votebound_core.committee.rates import Labeling, Rates, estimate_rates
 from votebound_core.data.split import Training
@@ -99,7 +98,7 @@ def _on_a_sample(problem: Problem, seed: int) -> Problem | None:
     With missing votes or more classes, each candidate costs a pass over the rows. Past some
     thousands of rows that buys nothing, since the rates rest on far fewer gold labels.
     """
-    if len(problem.votes) <= MOST_ROWS or has_paper_form(problem):
+    if len(problem.votes) <= MOST_ROWS or problem.has_paper_form:
         return None
     weight = problem.mass.sum(axis=1)
     drawn = np.random.default_rng([seed, 3]).multinomial(MOST_ROWS, weight / weight.sum())

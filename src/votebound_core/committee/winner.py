@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import structs
 
 from votebound_core.committee.greedy import Committee, Found
-from votebound_core.committee.programs.program import worst_case_error
 from votebound_core.committee.rates import Labeling, measured_labelers
+from votebound_core.committee.search import worst_case_error
 from votebound_core.committee.space import SearchPlan, plan_search
 from votebound_core.data.evidence import Evidence
 from votebound_core.data.split import Training

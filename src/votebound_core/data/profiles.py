@@ -12,6 +12,7 @@ from votebound_core.data.votes import (
     Codes,
     Floats,
     Ints,
+    Mask,
     Votes,
     cast_votes,
     dense,
@@ -68,6 +69,25 @@ def gold_record(votes: Votes, gold: Codes) -> tuple[Ints, Ints]:
         cast += np.bincount(labelers, minlength=len(cast))
         wrong += np.bincount(labelers[codes != labels[rows][items]], minlength=len(cast))
     return cast, wrong
+
+
+def gold_flips(votes: Votes, gold: Codes) -> Mask:
+    """Say which labelers are wrong on more than half of the gold rows that they vote on."""
+    cast, wrong = gold_record(votes, gold)
+    return 2 * wrong > cast
+
+
+def best_single(votes: Votes, gold: Codes, n_classes: int, commonest: int) -> tuple[int, bool]:
+    """Return the first labeler that is right on the most gold rows, and whether it is flipped.
+
+    A missing vote is read as the `commonest` class, so that a labeler gains nothing by voting only
+    on easy items. Flips apply to two classes only.
+    """
+    cast, wrong = gold_record(votes, gold)
+    flipped = gold_flips(votes, gold) & (n_classes == 2)
+    right = np.where(flipped, wrong, cast - wrong)
+    best = int((right - votes_per_labeler(votes[gold == commonest])).argmax())
+    return best, bool(flipped[best])
 
 
 def vote_notes(task: Task, described: Sequence[Profile], counts: Ints) -> Iterator[Note]:

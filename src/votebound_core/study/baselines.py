@@ -26,6 +26,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
+from votebound_core.data import profiles
 from votebound_core.data.profiles import gold_record
 from votebound_core.data.votes import (
     NONE,
@@ -45,7 +46,6 @@ from votebound_core.data.votes import (
 )
 from votebound_core.errors import NotApplicableError
 from votebound_core.label_model.model import one_hot, softmax, summed, tallied
-from votebound_core.rules import rivals
 
 SMOOTHING, TOLERANCE, MAX_ROUNDS = 0.01, 1e-6, 500  # of Dawid-Skene
 
@@ -63,7 +63,7 @@ def majority_flip(votes: Votes, gold: Codes, n_classes: int) -> Codes:
 def best_single(votes: Votes, gold: Codes, n_classes: int) -> Codes:
     """Follow the labeler that is right on the most gold rows, perhaps after flipping it."""
     commonest = int(_commonest_first(gold, n_classes)[0])
-    best, backwards = rivals.best_single(votes, gold, n_classes, commonest)
+    best, backwards = profiles.best_single(votes, gold, n_classes, commonest)
     column = flip(dense(take_columns(votes, [best])), np.array([backwards]))[:, 0]
     return np.where(column == NONE, np.int8(commonest), column)
 
@@ -127,7 +127,7 @@ def adversarial(votes: Votes, gold: Codes, n_classes: int) -> Codes:
 def _flipped(votes: Votes, gold: Codes, n_classes: int) -> Votes:
     if n_classes > 2:
         raise NotApplicableError(f"needs two classes, and the task has {n_classes}")
-    backwards = rivals.gold_flips(votes, gold)
+    backwards = profiles.gold_flips(votes, gold)
     if isinstance(votes, SparseVotes):
         return replace(votes, codes=flip(votes.codes, backwards[votes.labelers]))
     return flip(votes, backwards)

@@ -19,9 +19,8 @@ from votebound_core.committee.lower_bounds.all_pairs import first_bounds
 from votebound_core.committee.lower_bounds.joint import WarmStart
 from votebound_core.committee.lower_bounds.pairwise import swapped
 from votebound_core.committee.programs import general
-from votebound_core.committee.programs.program import program_for
 from votebound_core.committee.programs.two_class import pairwise_matrix
-from votebound_core.committee.search import screen_for, search, solve_blocks
+from votebound_core.committee.search import program_for, screen_for, search, solve_blocks
 from votebound_core.selection import select
 from votebound_core.settings import Settings
 from votebound_io.options import ReadOptions

@@ -12,9 +12,8 @@ from votebound_core.committee.rates import measured_labelers
 from votebound_core.data.split import training_rows, with_audit
 from votebound_core.data.votes import cast_votes, sparse_votes
 from votebound_core.label_model import from_error_rates
-from votebound_core.plan import Plan, prepare
 from votebound_core.records import from_bytes, to_bytes
-from votebound_core.selection import select
+from votebound_core.selection import Plan, prepare, select
 from votebound_core.settings import Settings
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from votebound_core.committee.programs.general import VOTE, General, class_scores
-from votebound_core.committee.programs.program import Program
 from votebound_core.committee.programs.two_class import Joint, Mistakes, Pairwise
 from votebound_core.data.votes import NONE, Codes, Floats, Ints
 
@@ -11,7 +10,9 @@ SLACK = 1e-9  # rates that are infeasible by less than this are left to the solv
 SLAB = 2048  # rows handled at once
 
 
-def first_bounds(program: Program, base: tuple[int, ...], first: Ints, second: Ints) -> Floats:
+def first_bounds(
+    program: Pairwise | Joint | General, base: tuple[int, ...], first: Ints, second: Ints
+) -> Floats:
     """Bound the base with each pair `first[i]` and `second[i]` added.
 
     Where the problem's labeling has the labelers' rates, it is a feasible point, and so a
@@ -65,12 +66,12 @@ def joint_triple_error(errors: Floats, disagreement: Floats, i: int, j: Ints, k:
     return np.where(feasible, most, np.inf)
 
 
-def has_closed_form(program: Program) -> bool:
+def has_closed_form(program: Pairwise | Joint | General) -> bool:
     """Whether the first bounds on committees of three are their values."""
     return isinstance(program, Joint) or _fixes_rates(program)
 
 
-def _fixes_rates(program: Program) -> bool:
+def _fixes_rates(program: Pairwise | Joint | General) -> bool:
     return isinstance(program, Pairwise) and not program.problem.limits
 
 

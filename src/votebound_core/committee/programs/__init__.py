@@ -1,11 +1,12 @@
 """The linear programs whose value is a committee's worst-case error, and ways to solve them.
 
-What the linear programs know of a task, and when a point counts as feasible for them.
+Every kind of program is made from a `Problem`. Its `value(members)` is a committee's worst-case
+error, or None if the members' rates contradict each other.
 """
 
 from dataclasses import dataclass
 
-from votebound_core.data.votes import Codes, Floats
+from votebound_core.data.votes import NONE, Codes, Floats
 
 RESIDUAL = 1e-10  # a point counts as feasible if it misses no constraint by more than this
 MARGIN = 1e-6  # taken off its value: the residual times far more than the sum of the dual values
@@ -24,3 +25,9 @@ class Problem:
     shares: Floats | None  # of each class, where the program fixes them
     fits: bool  # whether `mass` meets `errors` and `shares`, and so is a feasible point
     limits: bool  # whether `errors` are upper limits rather than estimates
+
+    @property
+    def has_paper_form(self) -> bool:
+        """Whether there are two classes and nothing is missing, which allows smaller programs."""
+        complete = self.shares is None and self.votes.min() > NONE
+        return bool(self.mass.shape[1] == 2 and complete)
