@@ -18,7 +18,12 @@ from votebound_models.tables import VERSION
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 DUMPS = sorted(FIXTURES.glob("schema_*.sql"))
-RELEASE = FIXTURES / "release-0.1.0"
+RELEASES = sorted(FIXTURES.glob("release-*"))
+RULES = [
+    rule for each in RELEASES for rule in sorted(each.glob("*.json")) if "sql" not in rule.stem
+]
+
+for_each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
 @pytest.fixture
@@ -51,10 +56,10 @@ def assert_rows_kept(old, new):
 
 
 def assert_table_kept(old, new, added):
-    new = new.replace("'--", "--")  # text that a spreadsheet would take for a formula is now marked
-    old, new = (list(csv.reader(text.splitlines())) for text in (old, new))
+    # Since 0.2.0, text that a spreadsheet would take for a formula is marked.
+    old, new = (list(csv.reader(text.replace("'--", "--").splitlines())) for text in (old, new))
     assert [row[: len(old[0])] for row in new] == old
-    assert added is None or new[0] == old[0] + added
+    assert added is None or new[0] == list(dict.fromkeys(old[0] + added))
 
 
 def test_this_version_has_a_dump():
@@ -81,12 +86,13 @@ def test_a_dump_is_read_exported_and_finished(dump, run, tmp_path):
     assert value(db, "SELECT version_num FROM vb_version") == VERSION
 
 
-def test_the_commands_give_what_the_release_gave(db, run, tmp_path, monkeypatch):
+@for_each_release
+def test_the_commands_give_what_the_release_gave(release, db, run, tmp_path, monkeypatch):
     kind = "postgresql" if db.startswith("postgresql") else "sqlite"
-    restore(RELEASE / f"{kind}.sql", db)
+    restore(release / f"{kind}.sql", db)
     monkeypatch.setenv("VOTEBOUND_DB", db)
     # A clean result no longer has a note that says so.
-    then = (RELEASE / f"{kind}.json").read_text().replace('["The task is done."]', "[]")
+    then = (release / f"{kind}.json").read_text().replace('["The task is done."]', "[]")
     old, new = json.loads(then), observe(run, tmp_path)
     for part in ("results", "query"):
         for key, rows in old[part].items():
@@ -103,8 +109,8 @@ def test_the_commands_give_what_the_release_gave(db, run, tmp_path, monkeypatch)
         is_labels = name != "results.csv"
         assert_table_kept(text, new["files"][name], ["probability"] if is_labels else None)
     for name in ("committee", "weighted"):  # the rules as this release saves them
-        labels = run("predict", f"1/{name}.json", RELEASE / "new.csv")
-        assert_table_kept((RELEASE / f"{name}.csv").read_text(), labels, ["probability"])
+        labels = run("predict", f"1/{name}.json", release / "new.csv")
+        assert_table_kept((release / f"{name}.csv").read_text(), labels, ["probability"])
     assert value(db, "SELECT COUNT(*) FROM scores WHERE applies = 0 AND method = 'triple'") == 1
 
     [waiting] = json_lines(run("status", 3, "--json"))
@@ -115,14 +121,17 @@ def test_the_commands_give_what_the_release_gave(db, run, tmp_path, monkeypatch)
     assert value(db, "SELECT COUNT(*) FROM iterations WHERE run = 3") == 3
 
 
-@pytest.mark.parametrize("name", ["committee", "weighted"])
-def test_the_releases_saved_rules_predict_as_they_did(name, run):
-    labels = run("predict", RELEASE / f"{name}.json", RELEASE / "new.csv", status=[0])
-    assert_table_kept((RELEASE / f"{name}.csv").read_text(), labels, ["probability"])
+@pytest.mark.parametrize("rule", RULES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_the_releases_saved_rules_predict_as_they_did(rule, run):
+    labels = run("predict", rule, rule.with_name("new.csv"), status=[0])
+    assert_table_kept(rule.with_suffix(".csv").read_text(), labels, ["probability"])
+    [checked] = json_lines(run("check", rule, rule.with_name("new.csv"), "--json"))
+    assert (checked["drifted"] is None) == (json.loads(rule.read_text())["version"] == 1)
 
 
-def test_an_upgrade_keeps_users_own_views_and_grants(postgresql, run):
-    restore(RELEASE / "postgresql.sql", db := postgresql.new_database())
+@for_each_release
+def test_an_upgrade_keeps_users_own_views_and_grants(release, postgresql, run):
+    restore(release / "postgresql.sql", db := postgresql.new_database())
     execute(db, "CREATE VIEW mine AS SELECT task FROM results; GRANT SELECT ON results TO PUBLIC")
     run("migrate", "--db", db, status=[0])
     assert execute(db, "SELECT COUNT(*) FROM mine") == execute(db, "SELECT COUNT(*) FROM results")
