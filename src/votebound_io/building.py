@@ -1,78 +1,78 @@
-"""From a table's parts to a task. The audit rows are drawn before any label is looked at."""
+"""From a table's parts to a task.
 
-from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+The audit rows are drawn first. Which columns are labelers, which values are classes and how the
+votes are coded is then decided from the other true labels alone. An audit label may have the table
+refused, or add a class that nobody votes for.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from votebound_core.data.split import draw_audit
 from votebound_core.data.task import LabelSource, Roles, Task
-from votebound_core.data.votes import NONE, Codes, Ints, Mask
+from votebound_core.data.votes import NONE, Mask
 from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
 from votebound_core.settings import Settings
-from votebound_io.cells import MARKERS, blank_keys, fold, listing
-from votebound_io.coding import Coding, find_coding, known_coding, spell_classes, strays_note
-from votebound_io.columns import MANY_VALUES
-from votebound_io.items import Items, in_order_met, with_labelers
+from votebound_io.cells import MARKERS, fold, listing
+from votebound_io.coding import Coding, find_coding, known_coding, spell_classes
+from votebound_io.items import Items, with_labelers
 from votebound_io.names import positions
 from votebound_io.options import ReadOptions
 from votebound_io.rates import read_prices, read_stated_errors
 from votebound_io.roles import missing
 from votebound_io.roles.classes import NoVotesError, check_against_gold
-from votebound_io.roles.contents import describes_item, sums_up_votes
+from votebound_io.roles.contents import describes_item, holds_classes, sums_up_votes
 from votebound_io.roles.labelers import LabelerFinder
 from votebound_io.samples import row_order
-from votebound_io.side_tables import merge, only_rows, without_keys
+from votebound_io.side_tables import merge, only_rows
 from votebound_io.table import Column, VoteCells
+from votebound_io.true_labels import draw_audit_rows
 
 
 def build_task(
     items: Items, options: ReadOptions, settings: Settings | None, item_columns: bool = False
 ) -> Task:
     """Return the task of these items, which has no name yet."""
-    everyone = [c.name for c in items.columns] + list(items.votes.labelers if items.votes else ())
+    headers = [column.name for column in items.columns]
+    labelers = items.votes.labelers if items.votes else ()
     if options.labelers is not None:
-        items = _with_stated_labelers(items, options.labelers)
-    if items.classes is not None and options.classes is None and options.threshold is None:
+        items = _with_stated_labelers(items, options.labelers, labelers or headers)
+    if options.classes is None and options.threshold is None:
         options = replace(options, classes=items.classes)
-    items, audit = _without_marks(items, options, settings)
+    items, audit = draw_audit_rows(items, options, settings)
     training = np.ones(items.count, dtype=bool) if audit is None else ~audit
-    known = [only_rows(c, training) for c in (items.gold, items.control) if c is not None]
-    labels = merge(known[0], known[-1], options) if len(known) > 1 else next(iter(known), None)
-    cells, coding = _votes_and_coding(items, labels, training, options)
-    task = coded_task(replace(items, votes=cells), coding)
-    task = _with_rates(task, [*everyone, *items.left_out], options)
+    cells, coding = _votes_and_coding(items, training, options)
+
     voting = set(cells.columns)
-    others = [c for c in items.columns if c not in voting and c is not items.key]
-    left_out = [column.name for column in others if column.name or any(column.values)]
-    notes = [note("left_out", columns=left_out)] if left_out and items.votes is None else []
-    return replace(
-        task,
-        audit=audit,
-        roles=_roles(items, left_out),
-        notes=(*task.notes, *notes),
-        item_columns=_item_columns(items, others, task) if item_columns else {},
-        row_order=row_order(items.columns, items.count) if item_columns and not items.key else "",
-    )
+    others = [
+        column for column in items.columns if column not in voting and column is not items.key
+    ]
+    task = _coded_task(items, cells, coding, others)
+    task = _with_rates(task, [*headers, *labelers, *items.left_out], options)
+    if items.votes is None:
+        task = replace(task, notes=(*task.notes, *_left_out_note(others, task.classes)))
+    if item_columns:
+        order = "" if items.key else row_order(items.columns, items.count)
+        task = replace(task, item_columns=_item_columns(items, others, task), row_order=order)
+    return replace(task, audit=audit)
 
 
 def known_task(items: Items, classes: Sequence[str], options: ReadOptions) -> Task:
     """Return the task of items whose labelers and classes are those of a saved rule."""
-    assert items.votes is not None
-    coding = known_coding(items.votes, classes, options)
-    items, _ = _without_marks(items, replace(options, classes=None), None, classes)
-    return replace(coded_task(items, coding), roles=_roles(items, ()))
+    cells = items.votes
+    assert cells is not None
+    coding = known_coding(cells, classes, options)
+    items, _ = draw_audit_rows(items, replace(options, classes=None), None, classes)
+    return _coded_task(items, cells, coding, ())
 
 
-def _with_stated_labelers(items: Items, labelers: Sequence[str]) -> Items:
-    if not labelers or len(set(labelers)) < len(labelers):
+def _with_stated_labelers(items: Items, stated: Sequence[str], present: Sequence[str]) -> Items:
+    if not stated or len(set(stated)) < len(stated):
         raise InputError("`--labelers` must name one or more labelers, and each only once")
-    present = items.votes.labelers if items.votes else [column.name for column in items.columns]
-    chosen = [present[at] for at in match_labelers(labelers, present)]
-    return with_labelers(items, chosen)
+    return with_labelers(items, [present[at] for at in match_labelers(stated, present)])
 
 
 def match_labelers(wanted: Sequence[str], labelers: Sequence[str]) -> list[int]:
@@ -85,143 +85,84 @@ def match_labelers(wanted: Sequence[str], labelers: Sequence[str]) -> list[int]:
     return [at for at in found if at is not None]
 
 
-def _without_marks(
-    items: Items, options: ReadOptions, settings: Settings | None, known: Sequence[str] = ()
-) -> tuple[Items, Mask | None]:
-    """Empty the cells of gold and corrections that hold no label, and draw the audit rows."""
-    classes, stated = set(map(fold, options.classes or known)), options.classes is not None
-    votes, everywhere = items.votes or _likely_votes(items), np.ones(items.count, dtype=bool)
-    blank, dropped = blank_keys(options.abstain) - classes, Counter[str]()
-
-    def marks(labels: Column, rows: Mask, ask: bool = False) -> set[str]:
-        if stated:
-            return set(only_rows(labels, rows).keys) - classes - {""}
-        return missing.marks_for_no_label(labels, rows, votes, classes, ask)
-
-    def emptied(labels: Column, keys: Set[str]) -> Column:
-        cells = zip(labels.values, labels.keys, labels.counts, strict=True)
-        dropped.update({value: count for value, key, count in cells if key in keys})
-        return without_keys(labels, keys)
-
-    def without_marks(labels: Column) -> Column:
-        while found := marks(labels, everywhere):
-            labels = emptied(labels, found)
-        return labels
-
-    asked = ~everywhere if items.asked is None else items.asked
-
-    def draw(has_gold: Mask) -> Mask | None:
-        if settings is None:
-            return None
-        quoted = options.error_rates is not None
-        return draw_audit(has_gold | asked, _groups(items), settings, quoted)
-
-    gold, control, ask = items.gold, items.control, not classes and options.abstain is None
-    if gold is None:
-        audit = draw(~everywhere)
-    else:
-        if ask:
-            missing.check_minus_one_in_gold(gold, votes)
-        gold = without_keys(gold, blank)
-        # A mark outside the audit changes which rows have gold, so the audit is drawn again.
-        while True:
-            audit = draw(~gold.empty())
-            rows = everywhere if audit is None else ~audit
-            if not (found := marks(gold, rows, ask)):
-                break
-            gold = emptied(gold, found)
-        gold = without_marks(gold)  # a mark that only audit rows hold leaves the draw as it is
-    if control is not None:
-        control = without_marks(without_keys(control, blank))
-        if gold is not None:
-            merge(gold, control, options)  # a conflict is an error
-            if (answered_later := asked & gold.empty() & ~control.empty()).any():
-                gold = merge(gold, only_rows(control, answered_later), options)
-            control = only_rows(control, gold.empty())
-    notes = [
-        *items.notes,
-        *strays_note("gold_outside_classes" if stated else "not_labels", dropped),
-    ]
-    return replace(items, gold=gold, control=control, notes=notes), audit
-
-
-def _likely_votes(items: Items) -> VoteCells:
-    """Return the columns of a wide table that share a value with its true labels."""
-    labels = {key for c in (items.gold, items.control) if c is not None for key in c.keys} - {""}
-    few = [column for column in items.columns if labels and len(column.values) <= MANY_VALUES]
-    return VoteCells.wide([c for c in few if not labels.isdisjoint(c.keys)], items.count)
-
-
 def _votes_and_coding(
-    items: Items, labels: Column | None, training: Mask, options: ReadOptions
+    items: Items, training: Mask, options: ReadOptions
 ) -> tuple[VoteCells, Coding]:
+    """Find the labelers, unless they are known, and their classes, by the training labels."""
+    labels = None
+    for column in items.true_labels():
+        labels = merge(labels, only_rows(column, training), options)
     cells = items.votes
     if cells is None:
         columns = [column for column in items.columns if column is not items.key]
         cells = VoteCells.wide(LabelerFinder(columns, labels, options).labelers(), items.count)
-    candidates = [column.name for column in cells.columns or items.columns]
     if not cells.columns:
-        among = f" among {listing(candidates, 40)}; name them with `--labelers`"
-        raise NoVotesError("found no column of votes" + (among if candidates else ""))
+        headers = listing((column.name for column in items.columns), 40)
+        among = f" among {headers}; name them with `--labelers`" if headers else ""
+        raise NoVotesError(f"found no column of votes{among}")
     if items.gold is not None and options.classes is None and options.threshold is None:
         check_against_gold(cells, items.gold, options)
     coding = find_coding(cells, labels, training, options)
-    labeled = set() if items.gold is None else set(items.gold.keys) - {""}
-    if coding.scored and labeled and labeled.isdisjoint(map(fold, coding.classes)):
-        raise InputError(
-            "no gold label outside the audit says what a high score stands for; name the two "
-            "classes with `--classes`, lowest first"
-        )
-    if items.votes is None:  # a column whose only value is no class was not a labeler after all
-        cells = VoteCells.wide(
-            [c for c in cells.columns if not _only_strays(c, coding)], items.count
-        )
-    if all((coding.value_codes(column) == NONE).all() for column in cells.columns):
-        raise NoVotesError(f"there are no votes in {listing(candidates, 40)}")
+    if coding.scored and items.gold is not None:
+        _check_scored_classes(items.gold, coding.classes)
+    if not any(map(coding.has_votes, cells.columns)):
+        raise NoVotesError(f"there are no votes in {listing((c.name for c in cells.columns), 40)}")
+    if items.votes is None:
+        voting = [column for column in cells.columns if not _is_constant_stray(column, coding)]
+        cells = VoteCells.wide(voting, items.count)
     if options.abstain is None and options.classes is None:
         missing.check_minus_one_in_votes(cells, coding.classes)
     return cells, coding
 
 
-def _only_strays(column: Column, coding: Coding) -> bool:
-    if (coding.value_codes(column) != NONE).any():
+def _check_scored_classes(gold: Column, classes: Sequence[str]) -> None:
+    labeled = set(gold.keys) - {""}
+    if labeled and labeled.isdisjoint(map(fold, classes)):
+        raise InputError(
+            "no gold label outside the audit says what a high score stands for; name the two "
+            "classes with `--classes`, lowest first"
+        )
+
+
+def _is_constant_stray(column: Column, coding: Coding) -> bool:
+    """Say whether a column's only value is no class, so that it was not a labeler after all."""
+    if coding.has_votes(column):
         return False
     return len(set(map(fold, coding.strays([column]))) - MARKERS) == 1
 
 
-def coded_task(items: Items, coding: Coding) -> Task:
-    assert items.votes is not None
-    votes, notes = coding.votes(items.votes, items.key)
+def _coded_task(items: Items, cells: VoteCells, coding: Coding, others: Sequence[Column]) -> Task:
+    """Code the votes and the true labels. `others` are the columns that are left out."""
+    votes, notes = coding.votes(cells, items.key)
     classes = coding.classes
-    for labels in filter(None, (items.gold, items.control)):
-        classes += spell_classes(set(labels.keys) - {"", *map(fold, classes)}, (), labels)[0]
+    for labels in items.true_labels():  # a class that only audit labels have comes last
+        new = set(labels.keys) - {"", *map(fold, classes)}
+        classes += spell_classes(new, (), labels)[0]
     check_shape(0, 0, len(classes))
-
-    def code(labels: Column) -> Codes:
-        return Coding(classes, coding.options).code(labels)
-
-    corrections = None if items.control is None else code(items.control)
-    key = items.key
+    code = Coding(classes, coding.options).code
     gold = np.full(items.count, NONE, np.int8) if items.gold is None else code(items.gold)
-    skipped = None if items.asked is None else items.asked & (gold == NONE)
     task = Task(
         name="",
-        labelers=items.votes.labelers,
+        labelers=cells.labelers,
         classes=classes,
         votes=votes,
         gold=gold,
-        skipped=skipped if skipped is not None and skipped.any() else None,
-        ids=None if key is None else tuple(_cells(key)),
-        corrections=corrections if corrections is None or (corrections != NONE).any() else None,
-        groups=_groups(items),
-        reading=coding.reading(items.votes),
+        ids=None if items.key is None else tuple(_cells(items.key)),
+        groups=items.group_numbers(),
+        reading=coding.reading(cells),
+        roles=_roles(items, others),
         notes=(*items.notes, *coding.notes, *notes),
     )
+    if items.asked is not None and (skipped := items.asked & (gold == NONE)).any():
+        task = replace(task, skipped=skipped)
+    if items.corrections is not None and not items.corrections.empty().all():
+        task = replace(task, corrections=code(items.corrections))
     return replace(task, label_sources=tuple(_label_sources(items, task)))
 
 
 def _label_sources(items: Items, task: Task) -> Iterator[LabelSource]:
-    classes, labels = set(map(fold, task.classes)), task.true_labels()
+    classes = set(map(fold, task.classes))
+    labels = task.true_labels()
     for lines in items.label_lines:
         labeled = np.zeros(items.count, dtype=bool)
         labeled[lines.items[lines.labels.holds(classes) & (lines.items >= 0)]] = True
@@ -229,15 +170,12 @@ def _label_sources(items: Items, task: Task) -> Iterator[LabelSource]:
         yield LabelSource(lines.kind, lines.name, rows, labels[rows])
 
 
-def _groups(items: Items) -> Ints | None:
-    return None if items.group is None else in_order_met(items.group)[1]
-
-
 def _cells(column: Column) -> list[str]:
     return list(map(column.values.__getitem__, column.index.tolist()))
 
 
-def _roles(items: Items, left_out: Sequence[str]) -> Roles:
+def _roles(items: Items, others: Sequence[Column]) -> Roles:
+    left_out = [column.name for column in others if column.name or any(column.values)]
     return Roles(
         layout=items.layout,
         id=None if items.key is None else items.key.name or "index",
@@ -247,8 +185,14 @@ def _roles(items: Items, left_out: Sequence[str]) -> Roles:
     )
 
 
+def _left_out_note(others: Sequence[Column], classes: Sequence[str]) -> list[Note]:
+    """Name the columns that were left out though they hold classes, as a labeler's would."""
+    keys = set(map(fold, classes))
+    doubtful = [column.name for column in others if holds_classes(column, keys)]
+    return [note("left_out", columns=doubtful)] if doubtful else []
+
+
 def _with_rates(task: Task, names: Sequence[str], options: ReadOptions) -> Task:
-    notes: list[Note] = []
     if options.error_rates is not None:
         stated_errors, notes = read_stated_errors(options.error_rates, task.labelers, options)
         task = replace(task, stated_errors=stated_errors, notes=(*task.notes, *notes))
@@ -258,12 +202,14 @@ def _with_rates(task: Task, names: Sequence[str], options: ReadOptions) -> Task:
 
 
 def _item_columns(items: Items, others: Sequence[Column], task: Task) -> dict[str, list[str]]:
-    # In a long table, a column that holds one value for each item cannot be a labeler's.
-    wide = items.votes is None or items.votes.item_of is None
+    """Return the columns that a person who labels the items may see."""
     classes = set(map(fold, task.classes))
-    labelers, said = (task.labelers, classes) if wide else ((), set[str]())
-    own = [c for c in others if describes_item(c, labelers, said)]
-    own = [c for c in own if not sums_up_votes(c, task.votes, classes)]
-    if items.group is not None and items.group.name != task.roles.id:
+    if items.votes and items.votes.item_of is not None:
+        # In a long table, a column that holds one value for each item cannot be a labeler's.
+        own = [column for column in others if describes_item(column, (), set())]
+    else:
+        own = [column for column in others if describes_item(column, task.labelers, classes)]
+    own = [column for column in own if not sums_up_votes(column, task.votes, classes)]
+    if items.group is not None:
         own.insert(0, items.group)
     return {column.name: _cells(column) for column in own if column.name not in ("id", "label")}

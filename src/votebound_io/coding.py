@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from votebound_io.cells import (
     class_order,
     fold,
     fold_name,
+    is_number,
     listing,
     number,
     undecorated,
@@ -27,6 +29,8 @@ from votebound_io.roles.case import check_case
 from votebound_io.roles.classes import check_strays, find_classes
 from votebound_io.table import Column, VoteCells
 
+_SHOWN_STRAYS = 5
+_SHOWN_CHARACTERS = 80
 _BLOCK_ROWS = 4096  # few enough to be transposed in the processor's cache
 
 
@@ -50,18 +54,22 @@ class Coding:
             codes = [exact.get(fold_name(v), c) for v, c in zip(column.values, codes, strict=True)]
         if self.options.threshold is not None and column in self.scored:
             blank = blank_keys(self.options.abstain) - by_key.keys()
-            high = int(self.high_class != self.classes[0])
+            low, high = (1, 0) if self.high_class == self.classes[0] else (0, 1)
             for at, key in enumerate(column.keys):
                 if key not in blank and (score := number(key)) is not None:
-                    codes[at] = high if score >= self.options.threshold else 1 - high
+                    codes[at] = high if score >= self.options.threshold else low
         return np.array(codes, dtype=np.int8)
 
     def code(self, column: Column) -> Codes:
         return self.value_codes(column).take(column.index)
 
+    def has_votes(self, column: Column) -> bool:
+        return bool((self.value_codes(column) != NONE).any())
+
     def strays(self, columns: Sequence[Column]) -> Counter[str]:
         """Count the cells of each value that is neither a vote nor a stated way to give none."""
-        blank, found = blank_keys(self.options.abstain), Counter[str]()
+        blank = blank_keys(self.options.abstain)
+        found = Counter[str]()
         for column in columns:
             for at in np.flatnonzero(self.value_codes(column) == NONE).tolist():
                 if column.keys[at] not in blank:
@@ -75,27 +83,26 @@ class Coding:
             plain = [column for column in cells.columns if column not in self.scored]
             check_strays(cells, plain, self.classes, set(map(fold, strays)))
         notes = strays_note("strays", strays)
-        if cells.item_of is not None:
-            votes, on_repeats = _pivot(
-                cells, self.code(cells.columns[0]), ids, self.options.repeats
-            )
-            return votes, notes + on_repeats
+        if cells.item_of is None:
+            return self._wide_votes(cells), notes
+        votes, on_repeats = _pivot(cells, self.code(cells.columns[0]), ids, self.options.repeats)
+        return votes, notes + on_repeats
+
+    def _wide_votes(self, cells: VoteCells) -> Codes:
         check_shape(cells.n_items, len(cells.columns))
         table = np.empty((cells.n_items, len(cells.columns)), dtype=np.int8)
         codes = [(self.value_codes(column), column.index) for column in cells.columns]
         for start in range(0, cells.n_items, _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
             table[rows] = np.array([of.take(index[rows]) for of, index in codes]).T
-        return table, notes
+        return table
 
     def reading(self, cells: VoteCells) -> VoteReading:
-        scored = cells.labelers if self.scored else ()  # in a long table, all share one column
-        if cells.item_of is None:
-            pairs = zip(cells.labelers, cells.columns, strict=True)
-            scored = tuple(name for name, column in pairs if column in self.scored)
+        # In a long table, all the labelers share one column.
+        pairs = zip(cells.labelers, cycle(cells.columns))
         return VoteReading(
             threshold=self.options.threshold,
-            scored=scored,
+            scored=tuple(name for name, column in pairs if column in self.scored),
             abstain=self.options.abstain,
             high_class=self.high_class,
             classes_stated=self.options.classes is not None,
@@ -103,44 +110,59 @@ class Coding:
 
 
 def strays_note(code: str, strays: Counter[str]) -> list[Note]:
-    values = [value[:80] for value, _ in strays.most_common(5)]
-    found = {"values": values, "shown": listing((v for v, _ in strays.most_common()), 5)}
-    return [note(code, count=int(strays.total()), **found)] if strays else []
+    """Return a note on the cells whose values were not taken, if there are any."""
+    if not strays:
+        return []
+    ranked = [value for value, _ in strays.most_common()]
+    values = [value[:_SHOWN_CHARACTERS] for value in ranked[:_SHOWN_STRAYS]]
+    shown = listing(ranked, _SHOWN_STRAYS)
+    return [note(code, count=int(strays.total()), values=values, shown=shown)]
 
 
 def find_coding(
     cells: VoteCells, labels: Column | None, rows: Mask, options: ReadOptions
 ) -> Coding:
     """Work out the classes from the votes and true labels in these rows, unless they are stated."""
-    threshold, blank = options.threshold, blank_keys(options.abstain)
-    if options.classes is not None:
-        classes, notes = tuple(name.strip() for name in options.classes), list[Note]()
-        if len(set(map(fold, classes)) - {""}) < max(2, len(classes)):
-            raise InputError(
-                f"`--classes` must name two or more different classes: {listing(classes)}"
-            )
-        check_shape(0, 0, len(classes))
+    if options.classes is None:
+        coding = _found_classes(cells, labels, rows, options)
     else:
-        if threshold is None:
-            scores.check_no_scores(cells, blank.union(labels.keys if labels else ()))
-            keys = find_classes(cells, labels, rows, options)
-        else:
-            keys = scores.score_classes(cells, labels, options)
-        check_shape(0, 0, len(keys))
-        plain = [
-            c for c in cells.columns if threshold is None or not scores.has_scores(c, keys | blank)
-        ]
-        classes, notes = spell_classes(keys, plain, labels)
-        check_case(cells, labels, classes)
-    if threshold is None:
-        return Coding(classes, options, notes=tuple(notes))
-    scored, high = scores.scored_columns(cells, classes, options), classes[-1]
-    if scored and options.classes is None:
-        high = scores.high_class(cells, labels, rows, classes, threshold)
-    if scored:
-        low, columns = classes[high == classes[0]], [c.name for c in cells.columns if c in scored]
-        notes.append(note("scores", columns=columns, threshold=threshold, high=high, low=low))
-    return Coding(classes, options, scored, high, tuple(notes))
+        coding = Coding(_stated_classes(options.classes), options)
+    if (threshold := options.threshold) is None:
+        return coding
+    scored = scores.scored_columns(cells, coding.classes, options)
+    low, high = coding.classes
+    if not scored:
+        return replace(coding, high_class=high)
+    if options.classes is None:
+        low, high = scores.low_and_high(cells, labels, rows, (low, high), threshold)
+    columns = [column.name for column in cells.columns if column in scored]
+    how = note("scores", columns=columns, threshold=threshold, high=high, low=low)
+    return replace(coding, scored=scored, high_class=high, notes=(*coding.notes, how))
+
+
+def _stated_classes(stated: Sequence[str]) -> tuple[str, ...]:
+    classes = tuple(map(str.strip, stated))
+    if len(set(map(fold, classes)) - {""}) < max(2, len(classes)):
+        raise InputError(f"`--classes` must name two or more different classes: {listing(classes)}")
+    check_shape(0, 0, len(classes))
+    return classes
+
+
+def _found_classes(
+    cells: VoteCells, labels: Column | None, rows: Mask, options: ReadOptions
+) -> Coding:
+    blank = blank_keys(options.abstain)
+    if options.threshold is None:
+        scores.check_no_scores(cells, blank.union(labels.keys if labels else ()))
+        keys = find_classes(cells, labels, rows, options)
+        plain = cells.columns
+    else:
+        keys = scores.score_classes(cells, labels, options)
+        plain = [column for column in cells.columns if not scores.has_scores(column, keys | blank)]
+    check_shape(0, 0, len(keys))
+    classes, notes = spell_classes(keys, plain, labels)
+    check_case(cells, labels, classes)
+    return Coding(classes, options, notes=tuple(notes))
 
 
 def known_coding(cells: VoteCells, classes: Sequence[str], options: ReadOptions) -> Coding:
@@ -167,22 +189,33 @@ def spell_classes(
 ) -> tuple[tuple[str, ...], list[Note]]:
     """Name each class by its commonest plain spelling, and sort them."""
     spellings: dict[str, Counter[str]] = {key: Counter() for key in keys}
-    for column in (*columns, *([] if labels is None else [labels])):
+    for column in (*columns, *filter(None, [labels])):
         for value, key, count in zip(column.values, column.keys, column.counts, strict=True):
             if key in spellings:
                 spellings[key][value] += count
-    typed, classes, merged = set(labels.values if labels else ()), [], []
+    typed = set(labels.values if labels else ())
+    classes, merged = [], []
     for key, seen in spellings.items():
-        ranked = sorted(seen, key=lambda v: (undecorated(v) != v, -seen[v], len(v), v)) or [key]
-        name = ranked[0] if ranked[0] in typed else undecorated(ranked[0])  # `U.S.` stays whole
+        best = min(seen, key=lambda v: (undecorated(v) != v, -seen[v], len(v), v), default=key)
+        name = best if best in typed else undecorated(best)  # a true label `U.S.` stays whole
         classes.append(name)
-        merged += [f"{value!r} as {name!r}" for value in ranked if value != name]
+        merged += [f"{value!r} as {name!r}" for value in seen if _marks_differ(value, name)]
     notes = [note("spellings", merged=sorted(merged))] if merged else []
     if once := sorted(name for name in classes if spellings[fold(name)].total() == 1):
         notes.append(note("class_in_one_cell", classes=once))
     if doubtful := sorted(name for name in classes if fold(name) in MARKERS):
         notes.append(note("marker_as_class", classes=doubtful))
     return tuple(sorted(classes, key=class_order)), notes
+
+
+def _marks_differ(value: str, name: str) -> bool:
+    """Say whether two spellings of a class differ by marks, as `**Yes**` and `yes` do.
+
+    The marks might have meant something. Another letter case, `1.0` or `True` for `1` cannot.
+    """
+    spellings = {fold_name(value), fold_name(name)}
+    has_marks = any(undecorated(each) != each and not is_number(each) for each in spellings)
+    return has_marks and len(spellings) > 1
 
 
 def _pivot(
@@ -199,8 +232,9 @@ def _pivot(
     rows: Ints = np.flatnonzero(codes != NONE)
     place = cells.item_of[rows].astype(np.int64) * shape[1] + cells.labeler_of[rows]
     order = place.argsort(kind="stable")
-    rows, repeated = rows[order], np.diff(place[order], prepend=-1) == 0
-    del place, order
+    rows = rows[order]
+    repeated = np.diff(place[order], prepend=-1) == 0
+    del place, order  # they are large
     notes: list[Note] = []
     if repeated.any():
         rows, notes = _settle(cells, codes, rows, repeated, ids, repeats)
@@ -216,7 +250,8 @@ def _settle(
     kept = rows[np.append(~repeated[1:], True) if repeats == "last" else ~repeated]
     clashing = codes[rows] != codes[kept[run]]
     if repeats == "error" and clashing.any():
-        vote, row = cells.columns[0], int(rows[clashing].min())
+        vote = cells.columns[0]
+        row = int(rows[clashing].min())
         item = int(cells.item_of[row])
         both = (int(kept[run[np.argmax(rows == row)]]), row)
         said = " and ".join(f"{vote[at]!r} on {vote.places.name(at)}" for at in both)
@@ -225,9 +260,12 @@ def _settle(
             f"{ids[item] if ids else item + 1!r} both {said}; settle such repeats with "
             "`--repeats first`, `--repeats last` or `--repeats drop`"
         )
-    contested, notes = np.unique(run[clashing]), []
+    contested = np.unique(run[clashing])
+    notes = []
     if same := int(repeated.sum() - clashing.sum()):
         notes.append(note("repeats_counted_once", count=same))
     if len(contested):
         notes.append(note("repeats_settled", count=len(contested), repeats=repeats))
-    return np.delete(kept, contested) if repeats == "drop" else kept, notes
+    if repeats == "drop":
+        kept = np.delete(kept, contested)
+    return kept, notes

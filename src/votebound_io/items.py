@@ -1,7 +1,4 @@
-"""A wide table or a long one, arranged as items and their votes.
-
-A table for each labeler, joined by id into one long table.
-"""
+"""A wide table, a long one, or a table for each labeler, arranged as items and their votes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,13 +14,19 @@ from votebound_io import names
 from votebound_io.cells import listing
 from votebound_io.exports import find_export
 from votebound_io.formats import read_table
-from votebound_io.matching import is_key
+from votebound_io.matching import look_up
 from votebound_io.options import Input, ReadOptions
 from votebound_io.roles import layout
-from votebound_io.roles.layout import LongColumns
+from votebound_io.roles.layout import LongColumns, is_key
 from votebound_io.samples import LabelLines
 from votebound_io.side_tables import gather
 from votebound_io.table import Column, Places, Table, VoteCells, one_of, tidy_column
+
+_ROW_NUMBER = "row number"  # the name of the ids that `--join` gives to tables without any
+_COMPARED_ROWS = 2000
+# Two spellings are taken for one item only in a table that has so many of all possible votes. In
+# a sparse one, two real items need share no labeler, and joining them would lose one.
+_DENSE = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,7 @@ class Items:
     votes: VoteCells | None = None  # None while the labelers of a wide table are still unknown
     key: Column | None = None
     gold: Column | None = None
-    control: Column | None = None  # the answers to a labeling tool's control questions
+    corrections: Column | None = None  # true labels that were not drawn at random
     group: Column | None = None
     gold_sources: Sequence[str] = ()
     label_lines: Sequence[LabelLines] = ()  # where the true labels came from
@@ -45,6 +48,13 @@ class Items:
     notes: Sequence[Note] = ()
     classes: tuple[str, ...] | None = None  # where the format lists them
     counts_from_zero: bool = False  # as in `Table`
+
+    def true_labels(self) -> list[Column]:
+        """Return the gold and the corrections, as far as there are any."""
+        return [column for column in (self.gold, self.corrections) if column is not None]
+
+    def group_numbers(self) -> Ints | None:
+        return None if self.group is None else in_order_met(self.group)[1]
 
 
 def arrange(
@@ -57,13 +67,13 @@ def arrange(
     table = table.without(ignored.values())
     if not table.columns:
         raise InputError("found no column of votes, as `--ignore` names every column")
-    wide = bool(labelers) and None not in names.positions(labelers, table.names)
-    if not wide and (export := find_export(table, options, labelers)):
+    is_wide = layout.has_columns_for(table, labelers)
+    if not is_wide and (export := find_export(table, options, labelers)):
         long = LongColumns(export.item, export.labeler, export.vote)
-        items = long_items(export.table, long, options, with_gold, export.control)
+        items = _long_items(export.table, long, options, with_gold, export.control)
         items = replace(items, layout=export.tool)
     elif not table.matrix and (found := layout.find_long(table, options, labelers)):
-        items = long_items(table, found, options, with_gold)
+        items = _long_items(table, found, options, with_gold)
     else:
         items = wide_items(table, options, labelers, with_gold)
     gone = [column.name for column in ignored.values() if column is not None]
@@ -73,77 +83,92 @@ def arrange(
 def wide_items(
     table: Table, options: ReadOptions, labelers: Sequence[str], with_gold: bool
 ) -> Items:
+    """Arrange a table that has a row for each item."""
     empty = table.empty_rows()
-    stated = [table.find(name) for name in labelers]
     key = layout.find_id(table, options)
-    if key is None or (key in stated and options.id is None):
-        key = None
-        if empty.any() and not table.matrix:
-            where = table.columns[0].places.name(int(empty.argmax()))
-            table = table.noting(note("empty_rows", count=int(empty.sum()), first=where))
-    else:
+    stated = list(filter(None, map(table.find, labelers)))
+    if options.id is None and key in stated:
+        key = None  # a labeler is called `id`
+    if key is not None:
         table, (key, *stated) = _without_rows(table, empty, [key, *stated])
         _check_ids(key, table)
-    if not table.matrix and not labelers and key is None:
-        layout.refuse_if_long(table)
-    gold, rivals, group = None, list[Column](), None
+    elif not table.matrix:
+        if not labelers:
+            layout.refuse_if_long(table)
+        if empty.any():  # they stay, since the ids are row numbers
+            where = table.columns[0].places.name(int(empty.argmax()))
+            table = table.noting(note("empty_rows", count=int(empty.sum()), first=where))
+    items = Items("a row for each item", table.rows, table.without([key]).columns, key=key)
     if with_gold:
-        group = _group_column(table, options)
-        gold, rivals = layout.find_gold(table.without([key, group, *stated]), options)
-    columns = table.without([key, gold, group, *rivals]).columns
-    return Items(
-        "a row for each item",
-        table.rows,
-        columns,
-        votes=VoteCells.wide(columns, table.rows) if table.matrix else None,
-        key=key,
-        gold=gold,
-        gold_sources=[] if gold is None else [f"column {gold.name}"],
-        group=group,
-        left_out=[column.name for column in rivals],
-        notes=[*table.notes, *_rivals_note(rivals)],
+        items = _with_gold_and_group(items, table, [key, *stated], options)
+    return replace(
+        items,
+        votes=VoteCells.wide(items.columns, table.rows) if table.matrix else None,
+        notes=[*table.notes, *items.notes],
         classes=table.classes,
         counts_from_zero=table.counts_from_zero,
     )
 
 
-def long_items(
+def _long_items(
     table: Table,
     long: LongColumns,
     options: ReadOptions,
     with_gold: bool,
     control: Column | None = None,
 ) -> Items:
-    roles = [long.item, long.labeler, long.vote, control]
-    table, (item, labeler, vote, control) = _without_rows(table, table.empty_rows(), roles)
-    assert item is not None and labeler is not None and vote is not None
-    group = _group_column(table, options) if with_gold else None
-    rest = table.without([item, labeler, vote, control, group])
-    gold, rivals = layout.find_gold(rest, options) if with_gold else (None, [])
-    labeler, on_labelers = layout.merge_spellings(filled(labeler), filled(item), filled=0)
-    # Joining two real items would lose one, and in a sparse table they need share no labeler.
-    item, on_items = layout.merge_spellings(item, labeler, filled=0.75)
-    (first, item_of), (leading, labeler_of) = in_order_met(item), in_order_met(labeler)
-    check_shape(len(first), 0)
-    check_shape(0, len(leading))
+    """Arrange a table that has a row for each vote. `control` answers a tool's test questions."""
+    roles = [*long] if control is None else [*long, control]
+    table, roles = _without_rows(table, table.empty_rows(), roles)
+    item, labeler, vote, *answers = roles
+    by_row = Items("a row for each vote", table.rows, ())  # until the items are known
+    if with_gold:
+        by_row = replace(by_row, columns=table.without(roles).columns)
+        by_row = _with_gold_and_group(by_row, table, roles, options)
+
+    labeler, on_labelers = layout.merge_spellings(filled(labeler), filled(item), density=0)
+    item, on_items = layout.merge_spellings(item, labeler, _DENSE)
+    item_rows, item_of = in_order_met(item)
+    labeler_rows, labeler_of = in_order_met(labeler)
+    count = len(item_rows)
+    check_shape(count, 0)
+    check_shape(0, len(labeler_rows))
+    labelers = tuple(labeler[row] for row in labeler_rows.tolist())
+
+    group = by_row.group
     if group is not None and layout.varies(group, item_of, as_typed=True):
         raise InputError(f"the column {group.name!r} puts an item in more than one group")
-    places = item.places.take(first)
-    others = rest.without([gold, *rivals]).columns if with_gold else []
-    own = [column for column in others if not layout.varies(column, item_of)]
-    labelers = tuple(labeler[row] for row in leading.tolist())
-    return Items(
-        "a row for each vote",
-        len(first),
-        [column.take(first, places) for column in own],
-        votes=VoteCells(labelers, [vote], len(first), item_of, labeler_of),
-        key=Column(item.name, item.values, item.index[first], places),
-        gold=gold and gather(gold, item_of, len(first), options),
+    places = item.places.take(item_rows)
+    varying = [column for column in by_row.columns if layout.varies(column, item_of)]
+    return replace(
+        by_row,
+        count=count,
+        columns=[c.take(item_rows, places) for c in by_row.columns if c not in varying],
+        votes=VoteCells(labelers, [vote], count, item_of, labeler_of),
+        key=Column(item.name, item.values, item.index[item_rows], places),
+        gold=by_row.gold and gather(by_row.gold, item_of, count, options),
+        corrections=gather(answers[0], item_of, count, options) if answers else None,
+        group=group and group.take(item_rows, places),
+        left_out=[*(column.name for column in varying), *by_row.left_out],
+        notes=[*table.notes, *on_labelers, *on_items, *by_row.notes],
+    )
+
+
+def _with_gold_and_group(
+    items: Items, table: Table, taken: Sequence[Column | None], options: ReadOptions
+) -> Items:
+    """Find these two columns of the table. The gold is none of those that are `taken`."""
+    group = None if options.group is None else filled(table.require(options.group, "--group"))
+    gold, rivals = layout.find_gold(table.without([*taken, group]), options)
+    left_out = [column.name for column in rivals]
+    return replace(
+        items,
+        columns=[column for column in items.columns if column not in (gold, group, *rivals)],
+        gold=gold,
         gold_sources=[] if gold is None else [f"column {gold.name}"],
-        control=control and gather(control, item_of, len(first), options),
-        group=group and group.take(first, places),
-        left_out=[column.name for column in (*others, *rivals) if column not in own],
-        notes=[*table.notes, *on_labelers, *on_items, *_rivals_note(rivals)],
+        group=group,
+        left_out=left_out,
+        notes=[note("named_like_gold", columns=left_out)] if left_out else [],
     )
 
 
@@ -155,27 +180,22 @@ def in_order_met(column: Column) -> tuple[Ints, Ints]:
     return first[order], order.argsort().astype(np.int32)[column.index]
 
 
-def _without_rows(
-    table: Table, gone: Mask, roles: Sequence[Column | None]
-) -> tuple[Table, list[Column | None]]:
+def _without_rows(table: Table, gone: Mask, roles: Sequence[Column]) -> tuple[Table, list[Column]]:
     """Drop some rows, and return the table with the columns that now have these roles."""
     kept = table.keep(~gone)
     now = dict(zip(table.columns, kept.columns, strict=True))
-    return kept, [None if column is None else now[column] for column in roles]
-
-
-def _group_column(table: Table, options: ReadOptions) -> Column | None:
-    return None if options.group is None else filled(table.require(options.group, "--group"))
+    return kept, [now[column] for column in roles]
 
 
 def filled(column: Column) -> Column:
+    """Return the column, which must have no empty cell."""
     if (empty := column.empty()).any():
         raise InputError(f"{column.place(int(empty.argmax()))} is empty")
     return column
 
 
-def _check_ids(key: Column | None, table: Table) -> None:
-    if key is not None and len(filled(key).values) < len(key):
+def _check_ids(key: Column, table: Table) -> None:
+    if len(filled(key).values) < len(key):
         first, numbers = in_order_met(key)
         row = int((first[numbers] != np.arange(len(key))).argmax())
         raise InputError(
@@ -185,42 +205,42 @@ def _check_ids(key: Column | None, table: Table) -> None:
         )
 
 
-def _rivals_note(rivals: Sequence[Column]) -> list[Note]:
-    return [note("named_like_gold", columns=[c.name for c in rivals])] if rivals else []
-
-
 def with_labelers(items: Items, wanted: Sequence[str], may_be_absent: bool = False) -> Items:
     """Keep just these labelers' votes, under these names and in this order."""
-    long = items.votes if items.votes is not None and items.votes.item_of is not None else None
+    long = items.votes if items.votes and items.votes.item_of is not None else None
     present = long.labelers if long else [column.name for column in items.columns]
-    found = dict(zip(wanted, names.positions(wanted, present), strict=True))
-    absent = [name for name, at in found.items() if at is None]
-    if absent and not may_be_absent and (long is None or len(absent) == len(found)):
-        raise InputError(
-            f"there is no {'vote by' if long else 'column for'} {listing(absent, 40)}; "
-            f"the {'labelers' if long else 'columns'} are {listing(present, 40)}"
-        )
-    kept = tuple(name for name in found if not may_be_absent or name not in absent)
+    positions = zip(wanted, names.positions(wanted, present), strict=True)
+    found = {name: at for name, at in positions if at is not None}
+    absent = [] if may_be_absent else [name for name in wanted if name not in found]
+    shown = listing(absent, 40)
     if long is None:
-        columns = [items.columns[at] for at in found.values() if at is not None]
-        return replace(items, votes=VoteCells(kept, columns, items.count))
+        if absent:
+            raise InputError(
+                f"there is no column for {shown}; the columns are {listing(present, 40)}"
+            )
+        columns = [items.columns[at] for at in found.values()]
+        return replace(items, votes=VoteCells(tuple(found), columns, items.count))
+
+    # In a long table, a labeler that cast no vote has no row, which is no error.
+    if absent:
+        if not found:
+            raise InputError(
+                f"there is no vote by {shown}; the labelers are {listing(present, 40)}"
+            )
+        items = replace(items, notes=[*items.notes, note("no_rows_by", labelers=absent)])
     assert long.item_of is not None and long.labeler_of is not None
-    position = np.full(len(present), -1, dtype=np.int32)
-    for at, name in enumerate(kept):
-        if found[name] is not None:
-            position[found[name]] = at
-    rows, vote = np.flatnonzero(position[long.labeler_of] >= 0), long.columns[0]
-    cells = [vote.take(rows, vote.places.take(rows))]
-    votes = VoteCells(kept, cells, items.count, long.item_of[rows], position[long.labeler_of[rows]])
-    silent = [note("no_rows_by", labelers=absent)] if absent and not may_be_absent else []
-    return replace(items, votes=votes, notes=[*items.notes, *silent])
-
-
-_ROW_NUMBER = "row number"
+    kept = tuple(found if may_be_absent else dict.fromkeys(wanted))
+    renumbered = np.full(len(present), -1, dtype=np.int32)
+    renumbered[list(found.values())] = [at for at, name in enumerate(kept) if name in found]
+    rows = np.flatnonzero(renumbered[long.labeler_of] >= 0)
+    vote = long.columns[0].take(rows, long.columns[0].places.take(rows))
+    labeler_of = renumbered[long.labeler_of[rows]]
+    votes = VoteCells(kept, [vote], items.count, long.item_of[rows], labeler_of)
+    return replace(items, votes=votes)
 
 
 def joined_items(sources: Mapping[str, Input], options: ReadOptions, with_gold: bool) -> Items:
-    """Read each labeler's table, and match their rows by id."""
+    """Read each labeler's table, and stack them as one long table whose items go by id."""
     called = [str(each) if isinstance(each, Path) else name for name, each in sources.items()]
     tables = []
     for name, source in zip(called, sources.values(), strict=True):
@@ -232,21 +252,23 @@ def joined_items(sources: Mapping[str, Input], options: ReadOptions, with_gold: 
     for at, name in enumerate(called):
         with naming(name):
             votes.append(_vote_column(tables[at], keys[at], tables[at - 1], keys[at - 1], options))
-    rests = [t.without(pair) for t, *pair in zip(tables, keys, votes, strict=True)]
+
     lengths = [table.rows for table in tables]
     # A row is called by its line in its own file.
     lines = [np.asarray(vote.places.take(np.arange(len(vote))).numbers) for vote in votes]
     places = Places(votes[0].places.unit, np.concatenate(lines))
-    labeler = Column("file", list(sources), np.repeat(np.arange(len(tables)), lengths), places)
-    item, vote = _stack(keys, lengths, places), _stack(votes, lengths, places)
+    item = _stack(keys, lengths, places)
+    # The labeler and the vote have no header here, so that theirs cannot clash with another.
+    labeler = Column("", list(sources), np.repeat(np.arange(len(tables)), lengths), places)
+    long = LongColumns(item, labeler, replace(_stack(votes, lengths, places), name=""))
+    rests = [table.without([*keys, *votes]) for table in tables]
     headers = {names.bare(name): name for rest in rests for name in rest.names if name != item.name}
     others = [_stack([t.find(name) for t in rests], lengths, places) for name in headers.values()]
-    columns = [item, replace(labeler, name=""), replace(vote, name=""), *others]
     notes = tuple(note for table in tables for note in table.notes)
-    long = layout.LongColumns(*columns[:3])
-    items = long_items(Table(columns, notes), long, options, with_gold)
+
+    items = _long_items(Table([*long, *others], notes), long, options, with_gold)
     assert items.votes is not None
-    named = replace(items.votes, columns=[replace(items.votes.columns[0], name=vote.name)])
+    named = replace(items.votes, columns=[replace(items.votes.columns[0], name=votes[0].name)])
     key = None if item.name == _ROW_NUMBER else items.key
     return replace(items, layout="a file for each labeler", votes=named, key=key)
 
@@ -255,17 +277,18 @@ def _with_keys(
     tables: Sequence[Table], called: Sequence[str], options: ReadOptions
 ) -> tuple[list[Table], list[Column]]:
     """Find each table's ids. Rows are numbered only if no table has any, and the lengths agree."""
-    trimmed, found = [table.keep(~table.empty_rows()) for table in tables], []
+    trimmed = [table.keep(~table.empty_rows()) for table in tables]
+    keys, keyless = [], []
     for name, table in zip(called, trimmed, strict=True):
         with naming(name):
-            key = _key_column(table, trimmed, options)
-            found.append(None if key is None else filled(key))
-    keys = [key for key in found if key is not None]
-    if len(keys) == len(tables):
+            if (key := _key_column(table, trimmed, options)) is None:
+                keyless.append(name)
+            else:
+                keys.append(filled(key))
+    if not keyless:
         return trimmed, keys
     rows = tables[0].rows
-    if keys or any(t.rows != rows or any(map(is_key, t.columns)) for t in tables):
-        keyless = [name for name, key in zip(called, found, strict=True) if key is None]
+    if keys or any(table.rows != rows or any(map(is_key, table.columns)) for table in tables):
         raise InputError(
             f"`--join` cannot match the rows, as {listing(keyless)} has no id column that the "
             "other files share; give each file a column `id`"
@@ -278,9 +301,11 @@ def _key_column(table: Table, tables: Sequence[Table], options: ReadOptions) -> 
     """Return the id column of one labeler's table: a usual one, or a key that all of them have."""
     if (stated := options.id or options.item) is not None:
         return table.require(stated, "--id")
-    shared = (c for c in table.columns if is_key(c) and all(t.find(c.name) for t in tables))
-    keys = sorted(shared, key=lambda c: (names.is_unnamed(c.name), not names.is_key_name(c.name)))
-    return next(iter(table.called(("id", *names.ITEM)) or keys), None)
+    if usual := table.called(("id", *names.ITEM)):
+        return usual[0]
+    shared = [c for c in table.columns if is_key(c) and all(t.find(c.name) for t in tables)]
+    shared.sort(key=lambda c: (names.is_unnamed(c.name), not names.is_key_name(c.name)))
+    return next(iter(shared), None)
 
 
 def _vote_column(
@@ -290,24 +315,23 @@ def _vote_column(
     if options.vote is not None:
         return table.require(options.vote, "--vote")
     taken = [key, table.find(options.label), table.find(options.group)]
-    rest = table.without([*taken, *table.called(names.GOLD[1:] + names.LABELER)])
-    found = [
-        c
-        for c in rest.columns
-        if layout.could_be_votes(c) and not names.is_bookkeeping_name(c.name)
-    ]
-    row_of = {other_key[row]: row for row in range(len(other_key))}
-    pairs = [(row, row_of[key[row]]) for row in range(len(key)) if key[row] in row_of][:2000]
+    taken += table.called(layout.ONLY_GOLD + names.LABELER)
+    found = layout.possible_votes(table.without(taken))
+    other_rows = look_up(key, other_key)
+    rows = np.flatnonzero(other_rows >= 0)[:_COMPARED_ROWS].tolist()
 
     def is_repeated(column: Column) -> bool:
         twin = other.find(column.name)
-        return twin is not None and bool(pairs) and all(column[a] == twin[b] for a, b in pairs)
+        if twin is None or not rows:
+            return False
+        return all(column[row] == twin[other_rows[row]] for row in rows)
 
     found = [column for column in found if not is_repeated(column)] or found
-    usual = [c for c in found if names.bare(c.name) in names.VOTE]
-    if len(found) == 1 or len(usual) == 1:
-        return (usual or found)[0]
-    advice = one_of("vote", found) if found else "`--vote`"
+    usual = [column for column in found if names.bare(column.name) in names.VOTE]
+    for candidates in (usual, found):
+        if len(candidates) == 1:
+            return candidates[0]
+    advice = one_of("vote", found) or "`--vote`"
     raise InputError(f"cannot tell which column holds the votes; pass {advice}; {table.headers}")
 
 

@@ -1,10 +1,8 @@
-"""Which item each row of a table of true labels is about.
-
-Making sure that a true label is about its item, by the texts that both tables hold.
-"""
+"""Matching ids, and finding the item that each line of a table of true labels is about."""
 
 import re
 from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,19 +10,17 @@ from votebound_core.data.votes import Ints, Mask
 from votebound_core.errors import InputError
 from votebound_core.limits import MAX_CLASSES, MAX_ITEMS
 from votebound_io import names
-from votebound_io.cells import (
-    fold,
-    fold_name,
-    is_fraction,
-    is_number,
-    listing,
-    name_key,
-    number,
-    option,
-)
+from votebound_io.cells import fold, fold_name, listing, name_key, number, option
+from votebound_io.roles.layout import FIRST_VALUES, has_fractions, is_key, is_unique
 from votebound_io.table import Column, Table, spread
 
 _BEYOND_CHANCE = 2.5  # standard errors
+_COMPARED_COLUMNS = 30
+_COMPARED_LINES = 1000
+_ROW_NUMBER = re.compile(r"(?!0$)\d{0,9}")  # counted from 1, or an empty cell
+_EXPORT_PREFIX = re.compile(r"^(Input\.|INPUT:|data\.)")  # before the name of an uploaded column
+
+Pair = tuple[Column, Column]  # a column of the table of labels, and one of the votes
 
 
 def id_key(text: str) -> str:
@@ -58,17 +54,16 @@ def match_ids(
     return np.array(found, dtype=np.int64)
 
 
-def label_column(table: Table, named: str | None, key: Column | None) -> Column:
-    """Return the column of labels in a gold file, whose votes have this id column."""
-    if (column := table.find(named)) is not None:
-        return column
-    own = table.find(key.name if key else None) or next(iter(table.called(names.ITEM)), None)
-    rest = table.without([own])
-    if usual := rest.called((*names.GOLD, *names.MAYBE_GOLD, *names.VOTE)):
-        return usual[0]
-    if len(rest.columns) == 1:
-        return rest.columns[0]
-    raise InputError(f"name the column of labels with `--label`; {table.headers}")
+def look_up(own: Column, column: Column) -> Ints:
+    """Return the row of `column` that holds each cell of `own`, or -1."""
+    rows = np.full(len(column.values) + 1, -1)
+    rows[column.index] = np.arange(len(column))
+    return np.where(own.empty(), -1, rows[match_ids(own.values, column.values)[own.index]])
+
+
+class Match(NamedTuple):
+    items: Ints  # each line's item, or -1 for a line that has no label and names no item
+    key: Column | None = None  # the column of the votes that told the items, if one did
 
 
 def match_rows(
@@ -77,224 +72,209 @@ def match_rows(
     key: Column | None,
     columns: Sequence[Column],
     n_items: int,
-    reordered: bool = False,
-) -> tuple[Ints, Column | None]:
-    """Return each row's item or -1, and the column of the votes that told it, if one did.
+    reordered: bool,
+) -> Match:
+    """Find the item of each line of a table of labels, which is `rest` and `labels` together.
 
-    `rest` is the table without its labels. `key` and `columns` are the votes' id column and their
-    other columns, with a row for each item. `reordered` says that the table is a sample whose row
-    numbers are those of votes in another order.
+    `key` and `columns` are the votes' id column and their other columns. `reordered` says that
+    the table is a sample whose row numbers are those of the votes in another order.
     """
-    texts = SharedTexts(_namesakes(rest, columns), ~labels.empty())
-    called_id = next(iter(rest.called(("id", *names.ITEM, "row"))), None)
-    if key is None and called_id is not None and texts.pairs:
-        numbers = _row_numbers(called_id, MAX_ITEMS)
-        if numbers is not None:
-            return texts.find_items(numbers), None
+    matcher = _RowMatcher(rest, labels, columns, n_items)
+    texts = _SharedTexts(matcher.namesakes, matcher.labeled)
+    numbers = _row_numbers(matcher.ids) if key is None else None
+    if numbers is not None and texts.pairs:
+        return Match(texts.find_items(numbers))
     if reordered and not texts.pairs:
         raise InputError(
             "its ids are row numbers, and the votes no longer have the rows that it was drawn "
             "from in the same order. Put the votes back as they were, and give them a column "
             "`id` before you change them"
         )
-    items, matched_by = _match_keys(rest, labels, key, called_id, columns, n_items)
-    texts.check_items(items)
-    return items, matched_by
-
-
-def _namesakes(rest: Table, columns: Sequence[Column]) -> list[tuple[Column, Column]]:
-    return [(own, c) for c in columns if (own := _namesake(rest, c)) is not None]
-
-
-def _match_keys(
-    rest: Table,
-    labels: Column,
-    key: Column | None,
-    called_id: Column | None,
-    columns: Sequence[Column],
-    n_items: int,
-) -> tuple[Ints, Column | None]:
-    labeled = ~labels.empty()
-    unique = [column for column in columns if _is_unique(column)]
-    shared = [(own, c) for own, c in _namesakes(rest, unique) if not own.empty()[labeled].any()]
-    shared.sort(key=lambda pair: names.is_unnamed(pair[1].name))
     if key is not None:
-        own = _namesake(rest, key) or called_id
-        only = [(c, key) for c in rest.columns if len(rest.columns) == 1 or _is_unique(c)]
-        pairs = [(own, key), *shared] if own else [*shared, *only]
-        if not pairs:
-            raise InputError(f"has no column {key.name!r} to match the ids; {rest.headers}")
-    elif called_id is not None and (items := _row_numbers(called_id, n_items)) is not None:
-        pairs = _instead_of_row_numbers(items, called_id, labels, shared, columns)
-        if not pairs:
-            return _all_found(items, called_id, labeled), None
+        match = matcher.by_id(key)
+    elif numbers is not None and (numbers < n_items).all():
+        match = matcher.by_row_number(numbers)
     else:
-        likely = [c for c in rest.columns if c is called_id or is_key(c)]
-        pairs = shared + [(own, c) for own in likely for c in unique if is_key(c)]
-        if not pairs:
-            return _by_position(rest, labels, likely, columns, n_items), None
-    for own, column in pairs:
-        if (items := _look_up(own, column))[labeled].min(initial=0) >= 0:
-            _check_one_key(
-                own, items, labeled, [c for o, c in shared if o is own and c is not column]
-            )
-            return items, column
-    own, column = pairs[0]
-    return _all_found(_look_up(own, column), own, labeled), column
+        match = matcher.by_shared_key() or matcher.by_position()
+    texts.confirm(match.items)
+    return match
 
 
-def _check_one_key(own: Column, items: Ints, labeled: Mask, rivals: Sequence[Column]) -> None:
-    """Refuse ids that also fit another column of their name, where they mean other items."""
-    for rival in rivals:
-        found = _look_up(own, rival)[labeled]
-        if (found >= 0).all() and (found != items[labeled]).any():
+def _row_numbers(ids: Column | None) -> Ints | None:
+    """Return the rows that these ids stand for, if every filled one is a number from 1 up."""
+    if ids is None or not all(map(_ROW_NUMBER.fullmatch, ids.keys)):
+        return None
+    numbers = np.array([int(key or 0) for key in ids.keys])
+    return numbers[ids.index] - 1 if numbers.max() <= MAX_ITEMS else None
+
+
+class _RowMatcher:
+    """The ways to match the lines of a table of labels with the rows of the votes."""
+
+    def __init__(self, rest: Table, labels: Column, columns: Sequence[Column], n_items: int):
+        self.rest = rest
+        self.labels = labels
+        self.columns = columns
+        self.n_items = n_items
+        self.labeled = ~labels.empty()
+        self.ids = next(iter(rest.called(("id", *names.ITEM, "row"))), None)
+        self.namesakes = [(own, column) for column in columns if (own := self._namesake(column))]
+        shared = [
+            (own, column)
+            for own, column in self.namesakes
+            if is_unique(column) and not own.empty()[self.labeled].any()
+        ]
+        self.shared_keys = sorted(shared, key=lambda pair: names.is_unnamed(pair[1].name))
+
+    def by_id(self, key: Column) -> Match:
+        """Match with the votes' id column, or else with another key that both tables have."""
+        if own := self._namesake(key) or self.ids:
+            return self._first_that_fits([(own, key), *self.shared_keys])
+        others = self.rest.columns
+        guesses = [(own, key) for own in others if len(others) == 1 or is_unique(own)]
+        if pairs := self.shared_keys + guesses:
+            return self._first_that_fits(pairs)
+        raise InputError(f"has no column {key.name!r} to match the ids; {self.rest.headers}")
+
+    def by_row_number(self, rows: Ints) -> Match:
+        """Take the ids for row numbers, unless there is a sign that they are something else."""
+        assert self.ids is not None
+        for pair in self.shared_keys:  # a column that both tables have settles it
+            found = look_up(*pair)
+            if (found < 0).all():
+                continue
+            if np.sum(found == rows) > np.sum(found >= 0) / 2:
+                return self._complete(self.ids, Match(rows))
+            return self._first_that_fits(self.shared_keys)
+        if index := self._index_named_by(self.ids, rows):
+            return self._first_that_fits([(self.ids, index)])
+        if self._lead(rows + 1, rows) > _BEYOND_CHANCE:
             raise InputError(
-                f"{own.name!r} fits two columns of the votes; pass {option('id', rival.name)} if "
-                f"it means that one, or else {option('ignore', rival.name)}"
+                f"the votes have no ids, so {self.ids.name!r} is read as row numbers from 1, but "
+                "the labels fit the votes far better if it counts from 0; give the votes a column "
+                "`id`"
             )
+        return self._complete(self.ids, Match(rows))
 
+    def by_shared_key(self) -> Match | None:
+        """Match by a key that both tables have, under one name or else under two."""
+        guesses = [
+            (own, column) for own in self._own_keys() for column in filter(is_key, self.columns)
+        ]
+        pairs = self.shared_keys + guesses
+        return self._first_that_fits(pairs) if pairs else None
 
-def _namesake(table: Table, column: Column) -> Column | None:
-    if names.is_unnamed(column.name):
-        return next((c for c in table.columns[:1] if names.is_unnamed(c.name)), None)
-    # An export puts a prefix before the names of the columns that were uploaded.
-    return table.find(column.name) or table.find(
-        re.sub(r"^(Input\.|INPUT:|data\.)", "", column.name)
-    )
+    def by_position(self) -> Match:
+        """Match line with row, which is safe only if they plainly line up or neither has a key."""
+        in_order = Match(np.arange(self.n_items))
+        same_length = len(self.labels) == self.n_items
+        if same_length and self.namesakes and all(map(_same_cells, self.namesakes)):
+            return in_order
+        if unmatched := self._own_keys() + [own for own, _ in self.namesakes]:
+            raise InputError(
+                f"{_cell(unmatched[0], 0)}, which identifies no item: the votes have no id "
+                "column, so their ids are row numbers from 1; give both tables a column `id`, or "
+                "name one with `--id`"
+            )
+        for column in filter(is_key, self.columns):
+            is_text = " " in "".join(column.values[:FIRST_VALUES])
+            if not is_text and not names.is_unnamed(column.name):
+                raise InputError(
+                    f"has no column {column.name!r} to match the votes by; add it, or pass "
+                    f"{option('ignore', column.name)} if both tables have their rows in one order"
+                )
+        if not same_length:
+            raise InputError(
+                f"has {len(self.labels):,} labels for {self.n_items:,} items; without ids it needs "
+                "a row for each item, with -1 where the label is unknown"
+            )
+        return in_order
 
+    def _namesake(self, column: Column) -> Column | None:
+        """Return the column of the table of labels that is named like this one of the votes."""
+        if names.is_unnamed(column.name):
+            return next((own for own in self.rest.columns[:1] if names.is_unnamed(own.name)), None)
+        return self.rest.find(column.name) or self.rest.find(_EXPORT_PREFIX.sub("", column.name))
 
-def _is_unique(column: Column) -> bool:
-    """Say whether most cells are filled, and no filled cell repeats."""
-    filled = len(column.values) - ("" in column.values)
-    return column.exact and 2 * filled > len(column) and filled == np.count_nonzero(~column.empty())
+    def _own_keys(self) -> list[Column]:
+        return [own for own in self.rest.columns if own is self.ids or is_key(own)]
 
+    def _first_that_fits(self, pairs: Sequence[Pair]) -> Match:
+        """Match by the first pair of columns that finds an item for every label."""
+        for own, column in pairs:
+            items = look_up(own, column)
+            if (items[self.labeled] >= 0).all():
+                self._check_no_rival(own, column, items)
+                return Match(items, column)
+        own, column = pairs[0]
+        raise self._not_found(own, look_up(own, column))
 
-def is_key(column: Column) -> bool:
-    """Say whether a column could identify rows: it has no repeats, and no scores."""
-    enough = len(column) > MAX_CLASSES or names.is_bookkeeping_name(column.name)
-    words = not any(map(is_number, column.values[:20])) and len(column) > 3
-    return (
-        (enough or words) and _is_unique(column) and not any(map(is_fraction, column.values[:20]))
-    )
+    def _complete(self, own: Column, match: Match) -> Match:
+        if (match.items[self.labeled] < 0).any():
+            raise self._not_found(own, match.items)
+        return match
 
-
-def _look_up(own: Column, column: Column) -> Ints:
-    """Find the row of `column` that holds each cell of `own`, or -1."""
-    rows = np.full(len(column.values) + 1, -1)
-    rows[column.index] = np.arange(len(column))
-    return np.where(own.empty(), -1, rows[value_positions(own, column)])
-
-
-def _all_found(items: Ints, own: Column, labeled: Mask) -> Ints:
-    if (lost := labeled & (items < 0)).any():
-        row = int(lost.argmax())
-        raise InputError(
-            f"{own.place(row)} holds {listing([own[row]])}, which is not an id of the votes "
+    def _not_found(self, own: Column, items: Ints) -> InputError:
+        lost = self.labeled & (items < 0)
+        return InputError(
+            f"{_cell(own, int(lost.argmax()))}, which is not an id of the votes "
             f"(rows like it: {lost.sum():,})"
         )
-    return items
 
+    def _check_no_rival(self, own: Column, key: Column, items: Ints) -> None:
+        """Refuse ids that also fit another column of their name, where they mean other items."""
+        for twin, rival in self.shared_keys:
+            if twin is not own or rival is key:
+                continue
+            found = look_up(own, rival)[self.labeled]
+            if (found >= 0).all() and (found != items[self.labeled]).any():
+                raise InputError(
+                    f"{own.name!r} fits two columns of the votes; pass {option('id', rival.name)} "
+                    f"if it means that one, or else {option('ignore', rival.name)}"
+                )
 
-def _row_numbers(own: Column, n_items: int) -> Ints | None:
-    """Read the cells as row numbers counted from 1, if every filled one is such a number."""
-    keys = [key or "0" for key in own.keys]
-    if "0" in own.keys or not all(key.isdecimal() and len(key) < 10 for key in keys):
+    def _index_named_by(self, ids: Column, rows: Ints) -> Column | None:
+        """Return the votes' unnamed index, if these ids plainly are its values and not `rows`."""
+        for column in filter(is_key, self.columns):
+            found = look_up(ids, column)
+            if (found[rows >= 0] < 0).any() or (found == rows).all():
+                continue
+            doubt = f"{ids.name!r} could hold row numbers or the votes'"
+            if not names.is_unnamed(column.name):
+                raise InputError(
+                    f"{doubt} {column.name!r}; pass {option('id', column.name)}, or "
+                    f"{option('ignore', column.name)} for row numbers"
+                )
+            lead = self._lead(found, rows)
+            if lead > _BEYOND_CHANCE:
+                return column
+            if lead > 0:
+                raise InputError(f"{doubt} index; give the votes a column `id`")
         return None
-    numbers = np.array(list(map(int, keys)))
-    return numbers[own.index] - 1 if numbers.max() <= n_items else None
+
+    def _lead(self, other: Ints, items: Ints) -> float:
+        """Say by how many standard errors the votes fit the labels better on the `other` items."""
+        voting = [column for column in self.columns if len(column.values) <= MAX_CLASSES]
+        lines = spread(self.labeled & (items >= 0) & (other < self.n_items), _COMPARED_LINES)
+        labels = np.array(self.labels.keys)[self.labels.index[lines]]
+        gains = np.zeros(len(lines))
+        for column in voting[:_COMPARED_COLUMNS]:
+            keys = np.array(column.keys)
+            gains += keys[column.index[other[lines]]] == labels
+            gains -= keys[column.index[items[lines]]] == labels
+        return float(gains.sum() / max(1, np.sqrt(np.sum(gains**2))))
 
 
-def _instead_of_row_numbers(
-    items: Ints,
-    own: Column,
-    labels: Column,
-    shared: list[tuple[Column, Column]],
-    columns: Sequence[Column],
-) -> list[tuple[Column, Column]]:
-    """Return the keys to match by if ids that could be row numbers are not, and else nothing."""
-    for pair in shared:  # a column that both tables have settles it
-        if (found := _look_up(*pair)).max() >= 0:
-            return [] if 2 * np.sum(found == items) > np.sum(found >= 0) else shared
-    advice = "give the votes a column `id`"
-    for column in filter(is_key, columns):
-        found = _look_up(own, column)
-        if (found[items >= 0] < 0).any() or (found == items).all():
-            continue
-        if not names.is_unnamed(column.name):
-            raise InputError(
-                f"{own.name!r} could hold row numbers or the votes' {column.name!r}; pass "
-                f"{option('id', column.name)}, or {option('ignore', column.name)} for row numbers"
-            )
-        if (lead := _lead(found, items, labels, columns)) > _BEYOND_CHANCE:
-            return [(own, column)]
-        if lead > 0:
-            raise InputError(f"{own.name!r} could hold row numbers or the votes' index; {advice}")
-    if _lead(items + 1, items, labels, columns) > _BEYOND_CHANCE:
-        raise InputError(
-            f"the votes have no ids, so {own.name!r} is read as row numbers from 1, but the labels "
-            f"fit the votes far better if it counts from 0; {advice}"
-        )
-    return []
+def _same_cells(pair: Pair) -> bool:
+    own, theirs = (np.array(column.keys, object)[column.index] for column in pair)
+    return np.array_equal(own, theirs)
 
 
-def _lead(other: Ints, items: Ints, labels: Column, columns: Sequence[Column]) -> float:
-    """Say by how many standard errors the votes fit the labels better on the `other` items."""
-    voting = [column for column in columns if len(column.values) <= MAX_CLASSES][:30]
-    if not voting:
-        return 0.0
-    rows = spread(~labels.empty() & (items >= 0) & (other < len(voting[0])), 1000)
-    said, gains = np.array(labels.keys)[labels.index[rows]], np.zeros(len(rows))
-    for column in voting:
-        keys = np.array(column.keys)
-        gains += keys[column.index[other[rows]]] == said
-        gains -= keys[column.index[items[rows]]] == said
-    return float(gains.sum() / max(1, np.sqrt(np.sum(gains**2))))
+def _cell(column: Column, line: int) -> str:
+    return f"{column.place(line)} holds {listing([column[line]])}"
 
 
-def _by_position(
-    rest: Table, labels: Column, keys: Sequence[Column], columns: Sequence[Column], n_items: int
-) -> Ints:
-    """Match row with row, which is safe only if neither table has a key or they plainly line up."""
-    both = _namesakes(rest, columns)
-    if both and len(labels) == n_items and all(_same_cells(*pair) for pair in both):
-        return np.arange(n_items)
-    if stranded := [*keys, *(own for own, _ in both)]:
-        raise InputError(
-            f"{stranded[0].place(0)} holds {listing([stranded[0][0]])}, which identifies no item: "
-            "the votes have no id column, so their ids are row numbers from 1; give both tables "
-            "a column `id`, or name one with `--id`"
-        )
-    for column in filter(is_key, columns):
-        if not names.is_unnamed(column.name) and not any(" " in v for v in column.values[:20]):
-            raise InputError(
-                f"has no column {column.name!r} to match the votes by; add it, or pass "
-                f"{option('ignore', column.name)} if both tables have their rows in one order"
-            )
-    if len(labels) != n_items:
-        raise InputError(
-            f"has {len(labels):,} labels for {n_items:,} items; without ids it needs a row for "
-            "each item, with -1 where the label is unknown"
-        )
-    return np.arange(n_items)
-
-
-def _same_cells(first: Column, second: Column) -> bool:
-    return bool(
-        (
-            np.array(first.keys, object)[first.index] == np.array(second.keys, object)[second.index]
-        ).all()
-    )
-
-
-Pair = tuple[Column, Column]  # a column of the table of labels, and its namesake in the votes
-
-
-def value_positions(own: Column, column: Column) -> Ints:
-    """Return the position of each cell of `own` among the values of `column`, or -1."""
-    return match_ids(own.values, column.values)[own.index]
-
-
-class SharedTexts:
+class _SharedTexts:
     """The columns of both tables that tell items apart, such as a text or a link."""
 
     def __init__(self, namesakes: Sequence[Pair], labeled: Mask) -> None:
@@ -304,39 +284,40 @@ class SharedTexts:
         for own, column in namesakes:
             if not labeled.any() or not _tells_items_apart(column):
                 continue
-            found = value_positions(own, column)
+            found = match_ids(own.values, column.values)[own.index]
             # A spreadsheet rewrites dates and long numbers, and a person may empty a column.
-            is_rewritten = all(value[:1] in "0123456789" for value in own.values[:20])
-            if not is_rewritten or 2 * np.sum(found[labeled] >= 0) > labeled.sum():
+            at_risk = all(value[:1] in "0123456789" for value in own.values[:FIRST_VALUES])
+            if not at_risk or np.mean(found[labeled] >= 0) > 1 / 2:
                 self.pairs.append((own, column))
                 positions.append(found)
-        self._lines = np.array(positions).T  # lines by pairs
+        self._lines = np.array(positions).T  # each line's texts, as positions among the votes'
 
-    def check_items(self, items: Ints) -> None:
+    def confirm(self, items: Ints) -> None:
         """Refuse a line whose id is one item's, and whose text is another's."""
         if not self.pairs or not (differs := self._differs(items) & self._labeled).any():
             return
-        if (moved := differs & (self._search()[1] > 0)).any():
+        _, matches = self._search()
+        if (moved := differs & (matches > 0)).any():
             raise InputError(
-                f"{self._shown(moved)}, which the votes have under another id (lines like it: "
+                f"{self._first(moved)}, which the votes have under another id (lines like it: "
                 f"{moved.sum():,}). The two tables number their items differently; give them the "
                 "same ids, or match by this column with `--id COLUMN`"
             )
 
-    def find_items(self, numbers: Ints) -> Ints:
+    def find_items(self, rows: Ints) -> Ints:
         """Return each line's item, where row numbers hold only until a row is deleted or moved."""
-        differs = self._differs(numbers) & (self._labeled | (numbers >= 0))
+        differs = self._differs(rows) & (self._labeled | (rows >= 0))
         if not differs.any():
-            return numbers
+            return rows
         items, matches = self._search()
         # A text that was edited since is still the same item, if the rows after it are in place.
-        is_edited = (matches == 0) & (numbers >= 0) & (numbers < numbers[~differs].max(initial=0))
+        is_edited = (matches == 0) & (rows >= 0) & (rows < rows[~differs].max(initial=0))
         if is_edited[differs].all():
-            return numbers
+            return rows
         if (lost := self._labeled & (matches != 1)).any():
             how_many = "several rows of the votes have" if matches[lost][0] else "no row has"
             raise InputError(
-                f"{self._shown(lost)}, which {how_many} (lines like it: {lost.sum():,}), and the "
+                f"{self._first(lost)}, which {how_many} (lines like it: {lost.sum():,}), and the "
                 "row numbers no longer fit the votes. Put the votes back as they were, and give "
                 "them a column `id` before you change them, or delete those lines"
             )
@@ -345,7 +326,8 @@ class SharedTexts:
     def _differs(self, items: Ints) -> Mask:
         """Say which lines hold other texts than these items do."""
         exists = (items >= 0) & (items < len(self.pairs[0][1]))
-        theirs = np.array([column.index[items * exists] for _, column in self.pairs]).T
+        rows = np.where(exists, items, 0)
+        theirs = np.array([column.index[rows] for _, column in self.pairs]).T
         return ~exists | (theirs != self._lines).any(axis=1)
 
     def _search(self) -> tuple[Ints, Ints]:
@@ -357,9 +339,8 @@ class SharedTexts:
         item[of_items] = np.arange(len(theirs))
         return item[of_lines], np.bincount(of_items, minlength=len(kinds))[of_lines]
 
-    def _shown(self, lines: Mask) -> str:
-        own, line = self.pairs[0][0], int(lines.argmax())
-        return f"{own.place(line)} holds {listing([own[line]])}"
+    def _first(self, lines: Mask) -> str:
+        return _cell(self.pairs[0][0], int(lines.argmax()))
 
 
 def _tells_items_apart(column: Column) -> bool:
@@ -367,4 +348,4 @@ def _tells_items_apart(column: Column) -> bool:
     if not column.exact or names.is_unnamed(column.name) or names.is_opinion_name(column.name):
         return False
     is_varied = len(column.values) > min(MAX_CLASSES, max(3, len(column) / 2))
-    return is_varied and not any(map(is_fraction, column.values[:20]))
+    return is_varied and not has_fractions(column)

@@ -47,7 +47,7 @@ def task_from_arrays(
     if groups is not None:
         items = replace(items, group=filled(replace(column_of(groups, "groups"), name="groups")))
     if corrections is not None:
-        items = replace(items, control=column_of(corrections, "corrections"))
+        items = replace(items, corrections=column_of(corrections, "corrections"))
     with telling_apart(options.classes):
         task = build_task(with_true_labels(items, [], options), options, settings)
     return replace(task, name="votes")

@@ -8,7 +8,7 @@ from one in which rows were skipped. docs/certificates.md says why that matters.
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,36 +63,32 @@ class LabelLines:
     name: str
     labels: Column
     items: Ints  # each line's item, or -1 for a line that has no label and names no item
-    record: Sequence[SampleLine | None] | None = None  # where the source is a sample that has one
+    record: Sequence[SampleLine | None] = ()  # of a sample; None for a line that a person added
 
 
 def short_digest(data: bytes) -> str:
     return f"{zlib.crc32(data) >> 8:06x}"
 
 
-def find_record(columns: Sequence[Column]) -> Column | None:
-    """Return the column in which a sample says how it was drawn, whatever its header is now."""
+def find_record(columns: Sequence[Column]) -> tuple[Column | None, list[SampleLine | None]]:
+    """Find and read the column in which a sample says how it was drawn, whatever its header."""
     for column in columns:
         if any(map(_CELL.fullmatch, column.values[:3])):
-            return column
-    return None
+            lines = list(map(_read_cell, column.values))
+            return column, [lines[at] for at in column.index.tolist()]
+    return None, []
 
 
-def read_record(column: Column) -> list[SampleLine | None]:
-    """Read that column. A line that a person added says nothing, and gives None."""
-    lines: list[SampleLine | None] = []
-    for match in map(_CELL.fullmatch, column.values):
-        if match is None:
-            lines.append(None)
-            continue
-        place, size, group, name, order = match.groups()
-        design = SampleDesign(name.lower(), int(size), group, (order or "").lower())
-        lines.append(SampleLine(design, int(place)))
-    return [lines[at] for at in column.index.tolist()]
+def _read_cell(cell: str) -> SampleLine | None:
+    if (match := _CELL.fullmatch(cell)) is None:
+        return None
+    place, size, group, name, order = match.groups()
+    design = SampleDesign(name.lower(), int(size), group, (order or "").lower())
+    return SampleLine(design, int(place))
 
 
-def designs_in(record: Sequence[SampleLine | None] | None) -> list[SampleDesign]:
-    return list(dict.fromkeys(line.design for line in record or () if line))
+def designs_in(record: Iterable[SampleLine | None]) -> set[SampleDesign]:
+    return {line.design for line in record if line}
 
 
 def row_order(columns: Sequence[Column], count: int) -> str:
@@ -103,7 +99,9 @@ def row_order(columns: Sequence[Column], count: int) -> str:
 
 
 def keeps_row_order(order: str, columns: Sequence[Column], count: int) -> bool:
-    """Say whether a table still begins with the rows that `row_order` described."""
+    """Say whether a table still begins with the rows that `row_order` described, if any."""
+    if not order:
+        return True
     rows, *digests = order.split()
     if not digests or not rows.isdecimal():
         return rows == str(count)
@@ -127,13 +125,15 @@ def asked_items(
     Those of them that have no label were skipped. `no_label` are the keys of an empty cell.
     """
     unfilled = no_label | (NULLS - UNDECIDABLE_MARKS)  # R and pandas write these for empty cells
-    asked, notes = np.zeros(count, dtype=bool), []
+    asked = np.zeros(count, dtype=bool)
+    notes = []
+    # A sample may come in several parts. Each line has its place, item, and whether it is filled.
     samples: dict[SampleDesign, list[tuple[int, int, bool]]] = defaultdict(list)
     for source in sources:
         if source.kind not in ("column", "gold"):
             continue
         filled = ~source.labels.holds(unfilled)
-        if source.record is not None:
+        if source.record:
             for line, item, is_filled in zip(source.record, source.items, filled, strict=True):
                 if line and item >= 0:
                     samples[line.design].append((line.place, item, is_filled))
@@ -141,8 +141,9 @@ def asked_items(
             asked[source.items[_marked_undecidable(source.labels, filled)]] = True
         else:
             reached = _lines_reached(source.labels, filled)
-            asked[source.items[:reached][source.items[:reached] >= 0]] = True
-            notes += _unfinished(int(np.sum(source.items[reached:] >= 0)), reached)
+            before, after = np.split(source.items, [reached])
+            asked[before[before >= 0]] = True
+            notes += _unfinished(int(np.sum(after >= 0)), reached)
     for design, lines in samples.items():
         places, items, filled = map(np.array, zip(*lines, strict=True))
         reached = min(int(places[filled].max(initial=0)), design.size)
@@ -161,8 +162,9 @@ def _lists_every_item(source: LabelLines, count: int) -> bool:
 def _marked_undecidable(labels: Column, filled: Mask) -> Mask:
     """Return the lines marked `?`, unless that is how this table says that there is no label."""
     marked = labels.holds(UNDECIDABLE_MARKS) & filled
-    is_the_blank = filled.all() and 2 * marked.sum() > len(labels)
-    return marked & ~is_the_blank
+    if filled.all() and marked.sum() > len(labels) / 2:
+        return np.zeros_like(marked)
+    return marked
 
 
 def _lines_reached(labels: Column, filled: Mask) -> int:

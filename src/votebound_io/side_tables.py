@@ -27,23 +27,26 @@ class SideTable:
 
 
 def read_side(source: Input, what: str, options: ReadOptions) -> SideTable:
-    is_path = isinstance(source, Path | str)
-    name = str(source) if is_path else f"the table of {what}"
+    """Read a table to which the options about the votes' own file do not apply."""
+    name = f"the table of {what}"
+    if isinstance(source, Path | str):
+        name = str(source)
+        source = Path(source)
     with naming(name):
-        plain = replace(options, sheet=None, threshold=None)
-        return SideTable(name, read_table(Path(source) if is_path else source, plain))
+        return SideTable(name, read_table(source, replace(options, sheet=None, threshold=None)))
 
 
 def no_label_keys(options: ReadOptions) -> frozenset[str]:
+    """Return the keys that stand for no label by default, or because the user says so."""
     return blank_keys(options.abstain) - set(map(fold, options.classes or ()))
 
 
 def gather(labels: Column, items: Ints, count: int, options: ReadOptions) -> Column:
     """Return one label for each of `count` items, where row `i` is about item `items[i]`."""
-    source = np.full(count, -1)
-    firm = np.flatnonzero(~labels.holds(no_label_keys(options) | NULLS))
+    source = np.full(count, -1)  # the row from which each item takes its label
+    firm = np.flatnonzero(_is_firm(labels, options))
     for rows in (np.flatnonzero(~labels.empty()), firm):  # a label outranks a mark for none
-        source[items[rows[::-1]]] = rows[::-1]
+        source[items[rows[::-1]]] = rows[::-1]  # backwards, so that an item's first row stays
     classes = np.unique(labels.keys, return_inverse=True)[1]
     clashing = classes[labels.index[firm]] != classes[labels.index[source[items[firm]]]]
     if clashing.any():
@@ -58,25 +61,34 @@ def gather(labels: Column, items: Ints, count: int, options: ReadOptions) -> Col
     return tidy_column(labels.name, [*labels.values, ""], index, places)
 
 
-def merge(first: Column, second: Column, options: ReadOptions) -> Column:
+def merge(first: Column | None, second: Column, options: ReadOptions) -> Column:
     """Return the labels of both columns. Two different labels for one item are an error."""
-    firm = [~column.holds(no_label_keys(options) | NULLS) for column in (first, second)]
-    for row in np.flatnonzero(firm[0] & firm[1]).tolist():
+    if first is None:
+        return second
+    is_firm = _is_firm(first, options)
+    for row in np.flatnonzero(is_firm & _is_firm(second, options)).tolist():
         if fold(first[row]) != fold(second[row]):
             raise ConflictError(
                 f"{second.place(row)} holds {second[row]!r}, but that item already has the label "
                 f"{first[row]!r} from another table ({first.place(row)})"
             )
-    later = ~firm[0] & ~second.empty()
+    later = ~is_firm & ~second.empty()
     index = np.where(later, second.index.astype(np.int64) + len(first.values), first.index)
     return tidy_column(first.name, [*first.values, *second.values], index, Places("item"))
 
 
+def _is_firm(labels: Column, options: ReadOptions) -> Mask:
+    """Say which cells hold a label, and not something that may be a mark for none."""
+    return ~labels.holds(no_label_keys(options) | NULLS)
+
+
 def without_keys(labels: Column, gone: Set[str]) -> Column:
+    """Empty the cells that hold one of these keys."""
     pairs = zip(labels.values, labels.keys, strict=True)
     return labels.with_values(["" if key in gone else value for value, key in pairs])
 
 
 def only_rows(labels: Column, rows: Mask) -> Column:
+    """Empty the cells of all other rows."""
     index = np.where(rows, labels.index.astype(np.int64), len(labels.values))
     return tidy_column(labels.name, [*labels.values, ""], index, labels.places)

@@ -1,14 +1,17 @@
-"""Files, folders and data frames as tasks."""
+"""Files, folders and data frames as tasks.
+
+A table becomes a task in three steps. `items` finds its layout and parts, `true_labels` adds the
+labels of other tables, and `building` draws the audit rows, finds the labelers and codes the cells.
+"""
 
 import codecs
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from votebound_core.data.task import Task
 from votebound_core.errors import InputError, naming
@@ -45,21 +48,25 @@ class Source:
         try:
             task = read_task(self.table, self.options, settings, item_columns)
         except InputError as error:
-            cause: BaseException = error
-            while cause.__cause__ is not None:
-                cause = cause.__cause__
             # In a labeler's own file, a column of votes called `label` is taken for the gold.
-            if self.among_others and isinstance(cause, NoVotesError | ConflictError):
+            if self.among_others and isinstance(_first_cause(error), NoVotesError | ConflictError):
                 raise InputError(f"{error.message}; {_JOIN}") from None
             raise
-        own_gold = any(source.startswith("column ") for source in task.roles.gold)
-        stated = self.options.labelers is not None
-        if self.among_others and len(task.labelers) == 1 and not own_gold and not stated:
+        if self.among_others and self.options.labelers is None and _is_one_labelers_file(task):
             raise InputError(
                 f"{self.paths[0] if self.paths else self.name}: has only one labeler, "
                 f"{task.labelers[0]!r}; {_JOIN}, or else name it with `--labelers`"
             )
         return replace(task, name=self.name)
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    return error if error.__cause__ is None else _first_cause(error.__cause__)
+
+
+def _is_one_labelers_file(task: Task) -> bool:
+    has_own_gold = any(source.kind == "column" for source in task.label_sources)
+    return len(task.labelers) == 1 and not has_own_gold
 
 
 def find_sources(
@@ -68,24 +75,28 @@ def find_sources(
     """Return a source for each task. A folder stands for the tables in it."""
     tables = _named_tables(inputs, options)
     if options.join:
-        paths = tuple(table for table in tables.values() if isinstance(table, Path))
-        return [Source(_joined_name(paths), paths, tables, options)]
+        return [Source(_joined_name(tables), _paths(tables.values()), tables, options)]
+    among_others = len(tables) > 1
     return [
-        Source(name, (table,) if isinstance(table, Path) else (), table, options, len(tables) > 1)
+        Source(name, _paths([table]), table, options, among_others)
         for name, table in tables.items()
     ]
+
+
+def _paths(tables: Iterable[Input]) -> tuple[Path, ...]:
+    return tuple(table for table in tables if isinstance(table, Path))
 
 
 def _named_tables(
     inputs: Sequence[Path] | Mapping[str, Input], options: ReadOptions
 ) -> dict[str, Input]:
     if isinstance(inputs, Mapping):
-        named = [(str(k), Path(v) if isinstance(v, str) else v) for k, v in inputs.items()]
-    else:
-        if not all(isinstance(each, str | PathLike) for each in inputs):
-            raise InputError("give data frames as a dict, with a name for each")
+        named = [(str(name), _as_input(table)) for name, table in inputs.items()]
+    elif all(isinstance(each, str | PathLike) for each in inputs):
         files = {path.resolve(): path for path in _files(list(map(Path, inputs)), options)}
         named = [(task_name(path), path) for path in files.values()]
+    else:
+        raise InputError("give data frames as a dict, with a name for each")
     # Some file systems ignore case, and each task's output is named after it.
     uses = Counter(name.casefold() for name, _ in named)
     if clashing := [
@@ -98,20 +109,27 @@ def _named_tables(
     return dict(named)
 
 
+def _as_input(source: Input) -> Input:
+    return Path(source) if isinstance(source, str) else source
+
+
 def _files(paths: Sequence[Path], options: ReadOptions) -> Iterator[Path]:
-    aside = {side.resolve() for side in options.side_files()}
+    """Yield the files, and the tables in the folders. A pattern or a folder may hold the gold."""
+    side_files = {side.resolve() for side in options.side_files()}
     for path in paths:
         with naming(path):
-            if not path.is_dir() or is_table(path):
-                # A pattern such as *.csv may take in the gold file. Reading finds what is missing.
-                tables = [path] if len(paths) == 1 or path.resolve() not in aside else []
-            else:
-                tables = [p for p in sorted(path.iterdir()) if not p.name.startswith((".", "~$"))]
-                tables = [p for p in tables if is_table(p) and p.resolve() not in aside]
-                tables = [p for p in tables if not _is_one_object(p)]
-                if not tables:
+            if path.is_dir() and not is_table(path):
+                tables = filter(_may_hold_votes, sorted(path.iterdir()))
+                if not (found := [each for each in tables if each.resolve() not in side_files]):
                     raise InputError(f"the folder holds no table of votes: {FORMATS}")
-        yield from tables
+                yield from found
+            elif len(paths) == 1 or path.resolve() not in side_files:
+                yield path  # reading it will tell if it is missing
+
+
+def _may_hold_votes(path: Path) -> bool:
+    is_hidden = path.name.startswith((".", "~$"))  # the second is Excel's lock file
+    return not is_hidden and is_table(path) and not _is_one_object(path)
 
 
 def _is_one_object(path: Path) -> bool:
@@ -129,9 +147,10 @@ def task_name(path: Path) -> str:
     return name[: len(name) - len(extension(path))] or name
 
 
-def _joined_name(paths: Sequence[Path]) -> str:
-    folders = {path.resolve().parent.name for path in paths}
-    return (folders.pop() if len(folders) == 1 else "") or "joined"
+def _joined_name(tables: Mapping[str, Input]) -> str:
+    """Name a task of several files after their folder, if they share one."""
+    folders = {path.resolve().parent.name for path in _paths(tables.values())}
+    return folders.pop() if len(folders) == 1 and "" not in folders else "joined"
 
 
 def read_task(
@@ -145,8 +164,7 @@ def read_task(
         name, items = _read_items(source, options, options.labelers or (), with_gold=True)
         with _naming(source):
             task = build_task(items, options, settings, item_columns)
-    moved = isinstance(source, Path) and not options.gold and is_wrench(source)
-    return replace(task, name=name, gold_moved=moved)
+    return replace(task, name=name, gold_moved=_has_moved_gold(source, options))
 
 
 def read_votes(
@@ -167,33 +185,34 @@ def read_votes(
         name, items = _read_items(source, options, labelers, with_gold)
         with _naming(source):
             task = known_task(with_labelers(items, labelers, may_be_absent), classes, options)
-    moved = with_gold and isinstance(source, Path) and not options.gold and is_wrench(source)
-    return replace(task, name=name, gold_moved=moved)
+    return replace(task, name=name, gold_moved=with_gold and _has_moved_gold(source, options))
 
 
 def _read_items(
-    source: Input,
-    options: ReadOptions,
-    labelers: Sequence[str],
-    with_gold: bool,
+    source: Input, options: ReadOptions, labelers: Sequence[str], with_gold: bool
 ) -> tuple[str, Items]:
     """Return the task's name and its items, with the labels of every side table added."""
+    source = _as_input(source)
     with _naming(source):
         tables_of_labels = read_label_tables(options) if with_gold else []
     if options.join:
-        several: Any = source if isinstance(source, Mapping | list | tuple) else [source]
+        several = source if isinstance(source, Mapping | list | tuple) else [source]
         tables = _named_tables(several, options)
-        name = _joined_name([table for table in tables.values() if isinstance(table, Path)])
+        name = _joined_name(tables)
         items = joined_items(tables, options, with_gold)
     else:
-        path = Path(source) if isinstance(source, Path | str) else None
-        name = "votes" if path is None else task_name(path)
+        name = task_name(source) if isinstance(source, Path) else "votes"
         with _naming(source):
-            items = arrange(read_table(path or source, options), options, labelers, with_gold)
+            items = arrange(read_table(source, options), options, labelers, with_gold)
     if not with_gold:
-        return name, replace(items, control=None)
+        return name, replace(items, corrections=None)
     with _naming(source):
         return name, with_true_labels(items, tables_of_labels, options)
+
+
+def _has_moved_gold(source: Input, options: ReadOptions) -> bool:
+    """Say whether the gold is WRENCH's, which was drawn at random and then put in its own file."""
+    return isinstance(source, Path) and not options.gold and is_wrench(source)
 
 
 def _naming(source: Input) -> AbstractContextManager[None]:

@@ -1,22 +1,28 @@
-"""Gathering the items' true labels from every source, and remembering where each came from."""
+"""The items' true labels: gathered from every source, cleared of marks, and split for the audit."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from votebound_core.data.split import draw_audit
 from votebound_core.data.task import SourceKind
 from votebound_core.data.votes import Mask
 from votebound_core.errors import InputError, naming
-from votebound_core.notes import Note, note
-from votebound_io import matching as keys
-from votebound_io import samples
-from votebound_io.cells import NULLS, listing
+from votebound_core.notes import Note
+from votebound_core.settings import Settings
+from votebound_io import names, samples
+from votebound_io.cells import NULLS, blank_keys, fold, listing
+from votebound_io.coding import strays_note
+from votebound_io.columns import MANY_VALUES
 from votebound_io.formats import extension
 from votebound_io.items import Items, filled
+from votebound_io.matching import match_rows
 from votebound_io.options import Input, ReadOptions
+from votebound_io.roles import missing
 from votebound_io.samples import LabelLines
 from votebound_io.side_tables import (
     SideTable,
@@ -27,7 +33,7 @@ from votebound_io.side_tables import (
     read_side,
     without_keys,
 )
-from votebound_io.table import Column, Table
+from votebound_io.table import Column, Table, VoteCells
 
 REVIEW_STATE = "review.state"  # the file by which a review's folder is known
 BATCH_NAME = re.compile(r"batch[-_ ]?([0-9]{1,9})(?![0-9])", re.IGNORECASE)
@@ -60,45 +66,35 @@ def _batches(folder: Path) -> list[Path]:
 
 def with_true_labels(items: Items, tables: LabelTables, options: ReadOptions) -> Items:
     """Add these tables' labels to the items' own, and work out which items a person was asked."""
-    items, sources = _own_labels(items)
     _check_label_option(items, tables, options)
-    columns = [*items.columns, *filter(None, [items.group])]
-    if tables and items.counts_from_zero:
-        columns.append(Column("", list(map(str, range(items.count))), np.arange(items.count)))
+    items = _with_own_lines(items)
     key = items.key
     for kind, side in tables:
         with naming(side.name):
-            lines, matched_by = _matched_lines(kind, side, items, columns, options)
-            for part in _random_and_added(lines):
+            lines, matched_by = _matched_lines(kind, side, items, options)
+            for part in _drawn_and_added(lines):
                 items = _with_lines(items, part, options)
-                sources.append(part)
-        # Votes without ids take as their ids the column by which their gold was matched.
-        is_complete = matched_by is not None and len(set(matched_by.values) - {""}) == items.count
-        if key is None and kind == "gold" and is_complete:
-            key = matched_by
-    asked, notes = samples.asked_items(sources, items.count, no_label_keys(options))
-    gold_files = [side.name for kind, side in tables if kind == "gold"]
-    return replace(
-        _with_group_of_rule(_with_group_of_samples(items, sources), options.rule_group),
-        key=key,
-        gold_sources=[*items.gold_sources, *gold_files],
-        label_lines=sources,
-        asked=asked,
-        notes=[*items.notes, *notes],
-    )
+        if kind == "gold":
+            items = replace(items, gold_sources=[*items.gold_sources, side.name])
+            # Votes without ids take as their ids the column by which their gold was matched.
+            if key is None and matched_by and not matched_by.empty().any():
+                key = matched_by
+    asked, notes = samples.asked_items(items.label_lines, items.count, no_label_keys(options))
+    grouped = _with_group_of_rule(_with_group_of_samples(items), options.rule_group)
+    return replace(grouped, key=key, asked=asked, notes=[*items.notes, *notes])
 
 
-def _own_labels(items: Items) -> tuple[Items, list[LabelLines]]:
-    """Take the labels in the votes' own table, into which a sample may have been merged."""
-    everyone, sources = np.arange(items.count), []
-    if items.control is not None:
-        sources.append(LabelLines("control", items.control.name, items.control, everyone))
+def _with_own_lines(items: Items) -> Items:
+    """Record the labels in the votes' own table, into which a sample may have been merged."""
+    everyone = np.arange(items.count)
+    sources = []
+    if items.corrections is not None:
+        sources.append(LabelLines("control", items.corrections.name, items.corrections, everyone))
     if items.gold is not None:
-        column = samples.find_record(items.columns)
-        record = None if column is None else samples.read_record(column)
+        drawn, record = samples.find_record(items.columns)
         sources.append(LabelLines("column", items.gold.name, items.gold, everyone, record))
-        items = replace(items, columns=[c for c in items.columns if c is not column])
-    return items, sources
+        items = replace(items, columns=[column for column in items.columns if column is not drawn])
+    return replace(items, label_lines=sources)
 
 
 def _check_label_option(items: Items, tables: LabelTables, options: ReadOptions) -> None:
@@ -112,25 +108,40 @@ def _check_label_option(items: Items, tables: LabelTables, options: ReadOptions)
 
 
 def _matched_lines(
-    kind: SourceKind, side: SideTable, items: Items, columns: Sequence[Column], options: ReadOptions
+    kind: SourceKind, side: SideTable, items: Items, options: ReadOptions
 ) -> tuple[LabelLines, Column | None]:
     """Find the item of each line. Also return the column of the votes that told it, if one did."""
-    column = samples.find_record(side.table.columns)
-    record = None if column is None else samples.read_record(column)
-    table = side.table.without([column])
-    labels = keys.label_column(table, options.label, items.key)
-    given = without_keys(labels, no_label_keys(options) | NULLS)
-    orders = [design.row_order for design in samples.designs_in(record) if design.row_order]
-    reordered = not all(samples.keeps_row_order(order, columns, items.count) for order in orders)
-    rows, matched_by = keys.match_rows(
-        table.without([labels]), given, items.key, columns, items.count, reordered
+    drawn, record = samples.find_record(side.table.columns)
+    labels = _label_column(side.table.without([drawn]), options.label, items.key)
+    columns = [*items.columns, *filter(None, [items.group])]
+    if items.counts_from_zero:
+        columns.append(Column("", list(map(str, range(items.count))), np.arange(items.count)))
+    in_order = all(
+        samples.keeps_row_order(design.row_order, columns, items.count)
+        for design in samples.designs_in(record)
     )
-    return LabelLines(kind, side.name, labels, rows, record), matched_by
+    rest = side.table.without([drawn, labels])
+    given = without_keys(labels, no_label_keys(options) | NULLS)
+    match = match_rows(rest, given, items.key, columns, items.count, reordered=not in_order)
+    return LabelLines(kind, side.name, labels, match.items, record), match.key
 
 
-def _random_and_added(lines: LabelLines) -> Iterator[LabelLines]:
+def _label_column(table: Table, named: str | None, key: Column | None) -> Column:
+    """Return the column of labels in a gold file, whose votes have this id column."""
+    if (column := table.find(named)) is not None:
+        return column
+    ids = table.find(key.name if key else None) or next(iter(table.called(names.ITEM)), None)
+    rest = table.without([ids])
+    if usual := rest.called((*names.GOLD, *names.MAYBE_GOLD, *names.VOTE)):
+        return usual[0]
+    if len(rest.columns) == 1:
+        return rest.columns[0]
+    raise InputError(f"name the column of labels with `--label`; {table.headers}")
+
+
+def _drawn_and_added(lines: LabelLines) -> Iterator[LabelLines]:
     """Split off the labels that a person added to a sample, since those rows were not drawn."""
-    if lines.kind != "gold" or lines.record is None:
+    if lines.kind != "gold" or not lines.record:
         yield lines
         return
     drawn: Mask = np.array([line is not None for line in lines.record])
@@ -144,47 +155,139 @@ def _with_lines(items: Items, lines: LabelLines, options: ReadOptions) -> Items:
     known = np.flatnonzero(lines.items >= 0)
     cells = lines.labels.take(known, lines.labels.places.take(known))
     found = gather(cells, lines.items[known], items.count, options)
+    items = replace(items, label_lines=[*items.label_lines, lines])
     if lines.kind == "gold":
-        gold = found if items.gold is None else merge(items.gold, found, options)
-        return replace(items, gold=gold)
-    control = found if items.control is None else merge(items.control, found, options)
-    return replace(items, control=control)
+        return replace(items, gold=merge(items.gold, found, options))
+    return replace(items, corrections=merge(items.corrections, found, options))
 
 
-def _with_group_of_samples(items: Items, sources: Sequence[LabelLines]) -> Items:
+def _with_group_of_samples(items: Items) -> Items:
     """A sample that was spread over groups is no uniform one, so its groups must be used."""
-    records = (each.record for each in sources if each.kind in ("gold", "column"))
-    names = {design.group for record in records for design in samples.designs_in(record)}
-    for name in sorted(filter(None, names)):
+    records = (lines.record for lines in items.label_lines if lines.kind in ("gold", "column"))
+    groups = {design.group for record in records for design in samples.designs_in(record)}
+    for name in sorted(filter(None, groups)):
         column = _item_column(items, name)
-        if column is None and items.group is None:
-            raise InputError(
-                f"the sample was drawn by groups of {name!r}, and the votes have no such column; "
-                "keep that column, or pass the sample as `--corrections FILE`"
-            )
-        if column is None or column is items.group:  # the user has named it, perhaps anew
-            continue
-        if items.group is not None:
+        if items.group is None:
+            if column is None:
+                raise InputError(
+                    f"the sample was drawn by groups of {name!r}, and the votes have no such "
+                    "column; keep that column, or pass the sample as `--corrections FILE`"
+                )
+            items = _grouped(items, column)
+        elif column not in (None, items.group):  # if it is absent, the user may have renamed it
             raise InputError(
                 f"a sample was drawn by groups of {name!r}, so it can certify nothing about "
                 f"groups of {listing([items.group.name])}; pass it as `--corrections FILE`"
             )
-        items = _grouped(items, column, note("group_of_sample", column=column.name))
     return items
 
 
 def _with_group_of_rule(items: Items, name: str | None) -> Items:
-    column = None if name is None or items.group is not None else _item_column(items, name)
-    if column is None:
-        return items
-    return _grouped(items, column, note("group_of_rule", column=column.name))
+    column = _item_column(items, name) if items.group is None else None
+    return items if column is None else _grouped(items, column)
 
 
-def _item_column(items: Items, name: str) -> Column | None:
+def _item_column(items: Items, name: str | None) -> Column | None:
     columns = dict.fromkeys([*items.columns, *filter(None, [items.key, items.group])])
     return Table(list(columns)).find(name)
 
 
-def _grouped(items: Items, column: Column, why: Note) -> Items:
+def _grouped(items: Items, column: Column) -> Items:
     others = [each for each in items.columns if each is not column]
-    return replace(items, group=filled(column), columns=others, notes=[*items.notes, why])
+    return replace(items, group=filled(column), columns=others)
+
+
+def draw_audit_rows(
+    items: Items, options: ReadOptions, settings: Settings | None, classes: Sequence[str] = ()
+) -> tuple[Items, Mask | None]:
+    """Empty the cells of true labels that hold no label, and with `settings` draw the audit.
+
+    The two go together, since the audit is drawn among the rows that have a label. `classes` are
+    those of a saved rule.
+    """
+    marks = _Marks(items, options, classes)
+    nowhere = np.zeros(items.count, dtype=bool)
+    asked = nowhere if items.asked is None else items.asked
+
+    def draw(has_gold: Mask) -> Mask | None:
+        if settings is None:
+            return None
+        has_rates = options.error_rates is not None
+        return draw_audit(has_gold | asked, items.group_numbers(), settings, has_rates)
+
+    gold, corrections = items.gold, items.corrections
+    if gold is None:
+        audit = draw(nowhere)
+    else:
+        gold, audit = marks.clear_gold(gold, draw)
+    if corrections is not None:
+        corrections = marks.clear(corrections)
+    if gold is not None and corrections is not None:
+        merge(gold, corrections, options)  # only to refuse a conflict
+        if (answered_later := asked & gold.empty() & ~corrections.empty()).any():
+            gold = merge(gold, only_rows(corrections, answered_later), options)
+        corrections = only_rows(corrections, gold.empty())
+    notes = [*items.notes, *marks.notes()]
+    return replace(items, gold=gold, corrections=corrections, notes=notes), audit
+
+
+class _Marks:
+    """Empties the cells of true labels that hold a mark such as `NA`, and counts them.
+
+    If the user has stated the classes, every other value is such a mark.
+    """
+
+    def __init__(self, items: Items, options: ReadOptions, classes: Sequence[str]) -> None:
+        self._classes = set(map(fold, options.classes or classes))
+        self._are_stated = options.classes is not None
+        self._may_ask = not self._classes and options.abstain is None
+        self._blank = blank_keys(options.abstain) - self._classes
+        self._votes = items.votes or _likely_votes(items)
+        self._everywhere = np.ones(items.count, dtype=bool)
+        self._emptied = Counter[str]()
+
+    def clear_gold(
+        self, gold: Column, draw: Callable[[Mask], Mask | None]
+    ) -> tuple[Column, Mask | None]:
+        """Return the gold without its marks, and the audit rows that were drawn among it."""
+        if self._may_ask:
+            missing.check_minus_one_in_gold(gold, self._votes)
+        gold = without_keys(gold, self._blank)
+        # A mark outside the audit changes which rows have gold, so the audit is drawn again.
+        while True:
+            audit = draw(~gold.empty())
+            training = self._everywhere if audit is None else ~audit
+            if not (keys := self._find(gold, training, self._may_ask)):
+                # A mark that only audit rows hold leaves the draw as it is.
+                return self.clear(gold), audit
+            gold = self._without(gold, keys)
+
+    def clear(self, labels: Column) -> Column:
+        labels = without_keys(labels, self._blank)
+        while keys := self._find(labels, self._everywhere, ask=False):
+            labels = self._without(labels, keys)
+        return labels
+
+    def notes(self) -> list[Note]:
+        code = "gold_outside_classes" if self._are_stated else "not_labels"
+        return strays_note(code, self._emptied)
+
+    def _find(self, labels: Column, rows: Mask, ask: bool) -> set[str]:
+        if self._are_stated:
+            return set(only_rows(labels, rows).keys) - self._classes - {""}
+        key = missing.mark_for_no_label(labels, rows, self._votes, self._classes, ask)
+        return set() if key is None else {key}
+
+    def _without(self, labels: Column, keys: Set[str]) -> Column:
+        cells = zip(labels.values, labels.keys, labels.counts, strict=True)
+        self._emptied.update({value: count for value, key, count in cells if key in keys})
+        return without_keys(labels, keys)
+
+
+def _likely_votes(items: Items) -> VoteCells:
+    """Return the columns of a wide table that share a value with its true labels."""
+    labels = {key for column in items.true_labels() for key in column.keys} - {""}
+    if not labels:
+        return VoteCells.wide([], items.count)
+    few = [column for column in items.columns if len(column.values) <= MANY_VALUES]
+    return VoteCells.wide([c for c in few if not labels.isdisjoint(c.keys)], items.count)

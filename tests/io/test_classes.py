@@ -12,7 +12,21 @@ def test_spellings_are_one_class_named_by_the_commonest(read):
     assert task.classes == ("Not spam", "spam")
     assert task.votes.tolist() == [[1, 1], [0, 1], [1, 0]]
     assert task.gold.tolist() == [1, 0, -1]
-    assert "'not  spam' as 'Not spam'" in codes(task)["spellings"]["merged"]
+    assert codes(task)["spellings"]["merged"] == ["'spam.' as 'spam'"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "1.0,1,TRUE\n0.0,0.,false\n",
+        "Yes,yes,YES\nnot  so,Not so,not so\n",
+        "U.S.,u.s.,U.S.\nx,x,x\n",
+    ],
+)
+def test_another_way_to_write_a_number_or_a_word_needs_no_note(read, rows):
+    task = read("label,a,b\n" + rows)
+    assert len(task.classes) == 2
+    assert task.notes == ()
 
 
 def test_the_spelling_does_not_depend_on_order(read):

@@ -271,3 +271,14 @@ def test_without_gold_the_votes_on_two_questions_need_a_choice(judged, read_fram
     with pytest.raises(InputError, match="`--labelers`"):
         read_frame(frame := frame.drop(columns="label"))
     assert read_frame(frame, classes=("cat", "dog")).labelers == tuple(pets)
+
+
+def test_only_a_left_out_column_that_holds_classes_has_a_note(judged, read_frame):
+    frame, _ = judged(("0", "1"))
+    frame["text"] = [f"some words on item {row}" for row in range(300)]
+    frame["a_confidence"] = [1, 1, 0.7] * 100
+    assert read_frame(frame).notes == ()
+    frame["retries"] = np.random.default_rng(1).choice(2, 300, p=[0.9, 0.1])
+    task = read_frame(frame)
+    assert task.roles.left_out == ("text", "a_confidence", "retries")
+    assert codes(task) == {"left_out": {"columns": ["retries"]}}

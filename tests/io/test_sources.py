@@ -82,3 +82,11 @@ def test_only_wrench_says_that_its_gold_was_moved(save, tmp_path):
     save('{"0": {"label": 0, "weak_labels": [1, 0]}}', "valid.json")
     assert read_task(tmp_path, PLAIN).gold_moved
     assert not read_task(save("label,a\n0,1\n"), PLAIN).gold_moved
+
+
+def test_joined_files_may_spell_their_ids_differently(raters, facts):
+    folder, _, _ = raters()
+    before = read_task(folder, ReadOptions(join=True))
+    header, rows = (folder / "c.csv").read_text().split("\n", 1)
+    (folder / "c.csv").write_text(header + "\n" + rows.replace("q", "Q"))
+    assert facts(read_task(folder, ReadOptions(join=True))) == facts(before)

@@ -1,13 +1,12 @@
-"""The sentences of the notes on what the reader took each column and value for.
+"""The sentences of the notes on how a table was read.
 
-The sentences of the notes on file formats and on other tools' exports.
+A note warns of a possible misreading or of lost data. What was simply read is in a task's roles.
 """
 
 SENTENCES = {
     # Columns and rows.
     "left_out": (
-        "These columns hold no votes, so they are not labelers: {columns:list}. `--labelers` "
-        "overrides that."
+        "Left out {columns:list}, as not behaving like a labeler. `--labelers` overrides that."
     ),
     "no_member_votes": (
         "No member of the rule voted on {count:#item}, so the label there is only a fallback. A "
@@ -33,8 +32,6 @@ SENTENCES = {
         "The sample lacks {count:#row} from before its last answer, and a deleted row counts as "
         "skipped. If the sample was split up, pass all its parts."
     ),
-    "group_of_sample": "The sample was drawn by groups of {column}, so those groups are used.",
-    "group_of_rule": "The rule was made for groups of {column}, so those groups are used.",
     # Values.
     "strays": (
         "Read {count:#cell} as no vote, since the value is not a class: {shown}. `--classes` says "

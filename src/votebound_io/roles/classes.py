@@ -25,7 +25,7 @@ from votebound_io.cells import (
     option,
 )
 from votebound_io.options import ReadOptions
-from votebound_io.roles.contents import FEW_ITEMS
+from votebound_io.roles.layout import FEW_ITEMS
 from votebound_io.roles.missing import class_or_nothing
 from votebound_io.table import Column, VoteCells
 

@@ -1,7 +1,4 @@
-"""Whether a column goes with an opinion: the gold, or the labelers' commonest vote.
-
-What one column of a wide table holds, and whether that describes the item.
-"""
+"""What a column of a wide table holds, and whether it goes with the gold or the votes."""
 
 from collections import Counter
 from collections.abc import Sequence, Set
@@ -14,10 +11,13 @@ from votebound_core.limits import MAX_CLASSES
 from votebound_io import names
 from votebound_io.cells import MARKERS, first_word, fold, is_fraction, number
 from votebound_io.columns import MANY_VALUES
-from votebound_io.matching import is_key
+from votebound_io.roles.layout import FEW_ITEMS, is_key
 from votebound_io.table import Column, spread
 
-FEW_ITEMS = 20  # fewer items than this say too little about what is rare or goes together
+VERDICTS = {"yes", "no", "y", "n", "t", "f", "pass", "fail", "correct", "incorrect", "good", "bad"}
+_FAILURES = {"error", "failed", "timeout"}  # beside one other word, these make a status
+_TEXTS = ("answer", "response", "text")  # an item's own text may well be "yes" or "no"
+_SPLITS = {"train", "training", "dev", "val", "valid", "validation", "test"}
 _FOLLOWS = 0.25  # the least Cramer's V at which a column follows an opinion
 
 
@@ -120,12 +120,6 @@ def _cramers_v(first: Ints, second: Ints) -> float:
     return float(np.sqrt(statistic / seen.sum() / (min(seen.shape) - 1)))
 
 
-VERDICTS = {"yes", "no", "y", "n", "t", "f", "pass", "fail", "correct", "incorrect", "good", "bad"}
-_FAILURES = {"error", "failed", "timeout"}  # beside one other word, these make a status
-_TEXTS = ("answer", "response", "text")  # an item's own text may well be "yes" or "no"
-_SPLITS = {"train", "training", "dev", "val", "valid", "validation", "test"}
-
-
 class Contents:
     """Counts a column's values, other than blanks. Of many values, the first ones tell enough."""
 
@@ -156,6 +150,12 @@ class Contents:
             heads[first_word(key)] += count
         usual = dict(heads.most_common(3))
         return 5 * sum(usual.values()) > 4 * self.held.total() and len(usual.keys() & classes) > 1
+
+
+def holds_classes(column: Column, classes: Set[str]) -> bool:
+    """Say whether most of a column's filled cells hold a class, and none holds a score."""
+    each = Contents(column, (MARKERS | {"", "-1"}) - classes)
+    return each.count(classes) > each.cells / 2 and each.numbers.keys() <= classes
 
 
 def describes_item(column: Column, labelers: Sequence[str], classes: Set[str]) -> bool:

@@ -22,7 +22,6 @@ from votebound_io.cells import (
 from votebound_io.options import ReadOptions
 from votebound_io.roles.classes import is_refusal
 from votebound_io.roles.contents import (
-    FEW_ITEMS,
     VERDICTS,
     Comparison,
     Contents,
@@ -30,6 +29,7 @@ from votebound_io.roles.contents import (
     agrees_by_chance,
     association,
 )
+from votebound_io.roles.layout import FEW_ITEMS
 from votebound_io.table import Column
 
 # Other words, such as an item's source, may go with its class and yet be nobody's verdict.

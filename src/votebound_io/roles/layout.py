@@ -1,9 +1,9 @@
 """Whether a table is wide or long, and which columns are its item, labeler, vote and gold."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,16 @@ from votebound_io.options import ReadOptions
 from votebound_io.table import Column, Table, one_of, tidy_column
 
 NAME_THEM = "name its columns with `--item`, `--labeler` and `--vote`"
+FIRST_VALUES = 20  # so many of a column's values show whether it holds words, numbers or scores
+FEW_ITEMS = 20  # fewer items than this say too little about what is rare or goes together
+_DISTINCT_PAIRS = 0.9  # at least this share of a long table's rows has its own item and labeler
+_REPEATING = 0.75  # a column of items or labelers has at most so many values for each row
+_COMPARED_COLUMNS = 12
+_COMPARED_ROWS = 2000
+ONLY_GOLD = names.GOLD[1:]  # without `label`, which may also be the header of a vote
 
 
-@dataclass(frozen=True)
-class LongColumns:
+class LongColumns(NamedTuple):
     """The columns of a table with one vote in each row."""
 
     item: Column
@@ -34,26 +40,35 @@ def find_long(table: Table, options: ReadOptions, labelers: Sequence[str]) -> Lo
     stated = {flag: table.require(name, flag) for flag, name in given.items() if name is not None}
     if len(set(stated.values())) < len(stated):
         raise InputError("`--item`, `--labeler` and `--vote` must name three different columns")
-    if not stated and labelers and None not in names.positions(labelers, table.names):
+    if not stated and has_columns_for(table, labelers):
         return None
     # With a gold file, `--label` may name a column of that file which this one has too.
-    free = table.without([*stated.values(), None if options.gold else table.find(options.label)])
-    item = stated.get("--item") or table.find(options.id) or _item_column(free)
+    gold = None if options.gold else table.find(options.label)
+    free = table.without([*stated.values(), gold])
+    stated_item = stated.get("--item") or table.find(options.id)
+    item = stated_item or _item_column(free)
     labeler = stated.get("--labeler") or next(iter(free.called(names.LABELER)), None)
     free = free.without([item, labeler, table.find(options.group)])
-    votes = [stated["--vote"]] if "--vote" in stated else free.called(names.VOTE + names.MAYBE_VOTE)
-    if item is None or labeler is None or not votes:
-        if stated:
-            found = zip(given, (item, labeler, votes or None), strict=True)
-            absent = " and ".join(f"`{flag}`" for flag, column in found if column is None)
-            raise InputError(f"a long table needs {absent} too; {table.headers}")
+    usual_votes = free.called(names.VOTE + names.MAYBE_VOTE)
+    vote = stated.get("--vote") or next(iter(usual_votes), None)
+    if item is None or labeler is None or vote is None:
+        if not stated:
+            return None
+        found = zip(given, (item, labeler, vote), strict=True)
+        absent = " and ".join(f"`{flag}`" for flag, column in found if column is None)
+        raise InputError(f"a long table needs {absent} too; {table.headers}")
+    if not stated and not _is_long(LongColumns(item, labeler, vote), free, labelers):
         return None
-    if not stated and not _is_long(LongColumns(item, labeler, votes[0]), free, labelers):
-        return None
-    if "--item" not in stated and table.find(options.id) is None:
+    if stated_item is None:
         _refuse_two_items(item, labeler, free)
-    vote = stated.get("--vote") or _vote_column(votes, free, item, labeler)
+    if "--vote" not in stated:
+        vote = _vote_column(usual_votes, free, item, labeler)
     return LongColumns(item, labeler, vote)
+
+
+def has_columns_for(table: Table, labelers: Sequence[str]) -> bool:
+    """Say whether some labelers are known and each has a column, so that the table is wide."""
+    return bool(labelers) and None not in names.positions(labelers, table.names)
 
 
 def _item_column(table: Table) -> Column | None:
@@ -61,11 +76,13 @@ def _item_column(table: Table) -> Column | None:
 
     def rank(column: Column) -> tuple[int, bool]:
         items = len(set(map(name_key, column.values)) - {""})  # spellings of one name count once
-        repeats = items < np.count_nonzero(~column.empty())
-        return items * int(repeats and items > 1), _is_id(column)
+        repeats = 1 < items < _filled_cells(column)
+        return (items if repeats else 0), _is_id(column)
 
     usual = table.called(names.ITEM)
-    return usual[0] if len(usual) == 1 else max(usual, key=rank, default=None)
+    if len(usual) == 1:  # ranking is slow on a column of many ids
+        return usual[0]
+    return max(usual, key=rank, default=None)
 
 
 def _refuse_two_items(item: Column, labeler: Column, rest: Table) -> None:
@@ -76,125 +93,110 @@ def _refuse_two_items(item: Column, labeler: Column, rest: Table) -> None:
     if _is_id(item):
         return
     for other in filter(_is_id, rest.called(names.ITEM)):
-        coarser = 1 < _filled_values(other) < _filled_values(item)
-        if coarser and count_pairs(other, labeler) >= count_pairs(item, labeler):
+        is_coarser = 1 < _filled_values(other) < _filled_values(item)
+        if is_coarser and _count_pairs(other, labeler) >= _count_pairs(item, labeler):
             raise InputError(
                 f"{item.name!r} differs between rows that have the same {other.name!r}, so either "
                 f"could be the item; pass {one_of('item', [other, item])}"
             )
 
 
-def _is_id(column: Column) -> bool:
-    return names.bare(column.name).endswith("id")
-
-
-def _filled_values(column: Column) -> int:
-    return len(column.values) - ("" in column.values)
-
-
 def _is_long(long: LongColumns, rest: Table, labelers: Sequence[str]) -> bool:
     """Tell a column `judge` of judges' names from the same header over one judge's votes."""
-    if any(at is not None for at in names.positions(labelers, long.labeler.values)):
+    if set(names.positions(labelers, long.labeler.values)) - {None}:
         return True
-    who, votes = (set(column.keys) - {"", "-1"} for column in (long.labeler, long.vote))
-    rows, items = int(np.sum(~long.item.empty())), _filled_values(long.item)
-    if items < rows:
-        few = (column for column in rest.columns if len(column.values) <= MAX_CLASSES)
-        holds_votes = any(who.issubset(column.keys) for column in few)
-        return not holds_votes or count_pairs(long.item, long.labeler) >= 0.9 * rows > items
-    others = rest.without([long.vote, *rest.called(names.GOLD)]).columns
-    return who.isdisjoint(votes) and not others
+    who = set(long.labeler.keys) - {"", "-1"}
+    rows = _filled_cells(long.item)
+    items = _filled_values(long.item)
+    if items == rows:  # no item repeats, so the table must have nothing but the three columns
+        others = rest.without([long.vote, *rest.called(names.GOLD)]).columns
+        return who.isdisjoint(long.vote.keys) and not others
+    if not any(who <= _few_keys(column) for column in rest.columns):
+        return True  # the labelers' names are not among any other column's values
+    return _count_pairs(long.item, long.labeler) >= _DISTINCT_PAIRS * rows > items
 
 
 def _vote_column(usual: list[Column], rest: Table, item: Column, labeler: Column) -> Column:
     """Choose among the columns with a usual header. Votes differ between an item's labelers."""
-    usual = [column for column in usual if could_be_votes(column)] or usual
-    found = [column for column in usual if varies(column, item.index)]
-    if not found and _filled_values(item) < len(item):
-        others = rest.without([*usual, *rest.called(names.GOLD)]).columns
-        others = [c for c in others if could_be_votes(c) and not names.is_bookkeeping_name(c.name)]
-        others = [c for c in others if varies(c, item.index) and varies(c, labeler.index)]
+    usual = list(filter(could_be_votes, usual)) or usual
+    varying = [column for column in usual if varies(column, item.index)]
+    if not varying and _filled_values(item) < len(item):
+        others = [
+            column
+            for column in possible_votes(rest.without([*usual, *rest.called(names.GOLD)]))
+            if varies(column, item.index) and varies(column, labeler.index)
+        ]
         if others:
             raise InputError(
                 f"{usual[0].name!r} never differs between an item's labelers, so it may not be "
                 f"their vote; pass {one_of('vote', [*others, usual[0]])}"
             )
-    found = [c for c in found or usual if names.bare(c.name) in names.VOTE] or found or usual
-    if len(found) > 1:  # beside another column of votes, a `label` for each item is the gold
-        found = [c for c in found if names.bare(c.name) != "label" or varies(c, item.index)]
+    found = varying or usual
+    found = [column for column in found if names.bare(column.name) in names.VOTE] or found
+    if len(found) > 1 and not varying:  # beside other votes, a `label` for each item is the gold
+        found = [column for column in found if names.bare(column.name) != "label"]
     if len(found) > 1:
         raise InputError(f"more than one column could be the vote; pass {one_of('vote', found)}")
     return found[0]
 
 
-def could_be_votes(column: Column) -> bool:
-    """Say whether most cells hold a number or one of a few values, as opposed to free text."""
-    commonest = np.sort(column.counts)[-MAX_CLASSES:]
-    repeated = 2 * commonest[commonest > 1].sum() > len(column)
-    return repeated or len(column) < 20 or sum(map(is_number, column.values[:10])) > 5
-
-
-def varies(column: Column, within: Ints, as_typed: bool = False) -> bool:
-    """Say whether two filled cells differ in rows that have the same number in `within`."""
-    cells, filled = column.index, ~column.empty()
-    if len(column.values) <= MAX_CLASSES and not as_typed:
-        cells = np.unique(column.keys, return_inverse=True)[1].astype(np.uint8)[cells]
-    if not filled.all():
-        cells, within = cells[filled], within[filled]
-    one = np.zeros(int(within.max(initial=0)) + 1, dtype=cells.dtype)
-    one[within] = cells
-    return bool((one[within] != cells).any())
-
-
-def count_pairs(first: Column, second: Column, rows: int | None = None) -> int:
-    """Count the distinct pairs of values that two columns hold, in all rows or the first ones."""
-    pairs = np.sort(first.index[:rows].astype(np.int64) * len(second.values) + second.index[:rows])
-    return 1 + int(np.count_nonzero(pairs[1:] != pairs[:-1]))
-
-
 def refuse_if_long(table: Table) -> None:
     """Refuse a table in which two columns of repeated names identify the row of a single vote."""
-    columns, rows = table.without(table.called(names.GOLD[1:])).columns, table.rows
-    repeating = [c for c in columns if 1 < len(c.values) <= 0.75 * rows]
-    repeating = [c for c in repeating if "" not in c.values and "-1" not in c.values]
-    head = min(rows, 2000)
-    for first, second in combinations(sorted(repeating, key=lambda c: -len(c.values))[:12], 2):
-        if (
-            len(first.values) * len(second.values) >= 0.9 * rows
-            and count_pairs(first, second, head) >= 0.9 * head
-            and 3 * sum(first[row] == second[row] for row in range(head)) < head
-            and _hold_one_vote(columns, first, second)
-        ):
+    columns = table.without(table.called(ONLY_GOLD)).columns
+    repeating = [
+        column
+        for column in columns
+        if 1 < len(column.values) <= _REPEATING * table.rows
+        and {"", "-1"}.isdisjoint(column.values)
+    ]
+    repeating.sort(key=lambda column: -len(column.values))
+    for item, labeler in combinations(repeating[:_COMPARED_COLUMNS], 2):
+        if _identify_rows(item, labeler) and _hold_one_vote(columns, item, labeler):
             raise InputError(
-                f"looks like a long table, with a row for each {first.name!r} and "
-                f"{second.name!r}; {NAME_THEM}, or else pass `--labelers`; {table.headers}"
+                f"looks like a long table, with a row for each {item.name!r} and "
+                f"{labeler.name!r}; {NAME_THEM}, or else pass `--labelers`; {table.headers}"
             )
+
+
+def _identify_rows(item: Column, labeler: Column) -> bool:
+    """Say whether nearly every row has its own pair of values, which seldom agree as votes do."""
+    rows = min(len(item), _COMPARED_ROWS)
+    return (
+        len(item.values) * len(labeler.values) >= _DISTINCT_PAIRS * len(item)
+        and _count_pairs(item, labeler, rows) >= _DISTINCT_PAIRS * rows
+        and sum(item[row] == labeler[row] for row in range(rows)) < rows / 3
+    )
 
 
 def _hold_one_vote(columns: Sequence[Column], item: Column, labeler: Column) -> bool:
     """Say whether the other columns hold votes or scores, but only one labeler's."""
     rest = [c for c in columns if c not in (item, labeler) and varies(c, item.index)]
-    scores = sum(any(map(is_fraction, column.values[:20])) for column in rest)
-    few = [set(c.keys) - {""} for c in rest if len(c.values) <= min(len(c) / 2, MAX_CLASSES)]
-    pair = [set(c.keys) if len(c.values) <= MAX_CLASSES else set() for c in (item, labeler)]
+    scores = sum(map(has_fractions, rest))
+    votes = [set(c.keys) - {""} for c in rest if len(c.values) <= min(len(c) / 2, MAX_CLASSES)]
+    if scores > 1 or any(_overlap(*two) for two in combinations(votes, 2)):
+        return False
+    pair = (_few_keys(item), _few_keys(labeler))
+    for keys in votes:
+        if keys in pair or (_overlap(keys, pair[0]) and _overlap(keys, pair[1])):
+            return False  # the supposed item or labeler holds votes too
+    return bool(votes or scores)
 
-    def alike(first: set[str], second: set[str]) -> bool:
-        return 2 * len(first & second) > max(len(first), len(second))
 
-    several = scores > 1 or any(alike(*two) for two in combinations(few, 2))
-    several = several or any(held in pair or all(alike(held, k) for k in pair) for held in few)
-    return bool(few or scores) and not several
+def _overlap(first: Set[str], second: Set[str]) -> bool:
+    return len(first & second) > max(len(first), len(second)) / 2
 
 
 def find_id(table: Table, options: ReadOptions) -> Column | None:
     """Return the id column of a wide table: `id`, or an unnamed first column of names."""
     if options.id is not None:
         return table.require(options.id, "--id")
-    first = table.columns[0]
+    if usual := table.called(("id",)):
+        return usual[0]
     # pandas and R write row names so. Numbers there may be no more than row numbers.
-    row_names = names.is_unnamed(first.name) and len(first.values) == len(first) > 1
-    row_names = row_names and "" not in first.values and not any(map(is_number, first.values[:20]))
-    return next(iter(table.called(("id",))), first if row_names else None)
+    first = table.columns[0]
+    if names.is_unnamed(first.name) and _filled_values(first) == len(first) > 1:
+        return None if _has_numbers(first) else first
+    return None
 
 
 def find_gold(table: Table, options: ReadOptions) -> tuple[Column | None, list[Column]]:
@@ -210,13 +212,13 @@ def find_gold(table: Table, options: ReadOptions) -> tuple[Column | None, list[C
         gold = table.find(options.label)
     else:
         gold = table.require(options.label, "--label")
-    return gold, [c for c in usual + table.called(names.MAYBE_GOLD) if c is not gold]
+    return gold, [column for column in usual + table.called(names.MAYBE_GOLD) if column is not gold]
 
 
-def merge_spellings(column: Column, other: Column, filled: float) -> tuple[Column, list[Note]]:
+def merge_spellings(column: Column, other: Column, density: float) -> tuple[Column, list[Note]]:
     """Take `Ann` for `ann` in a long table, unless both meet the same value of the other column.
 
-    They also stay apart if less than the share `filled` of all possible pairs has a row.
+    They also stay apart if less than the share `density` of all possible pairs has a row.
     """
     if len(set(map(name_key, column.values))) == len(column.values):
         return column, []
@@ -226,7 +228,79 @@ def merge_spellings(column: Column, other: Column, filled: float) -> tuple[Colum
     commonest = [spellings[name_key(name)][0] for name in column.values]
     merged = tidy_column(column.name, commonest, column.index, column.places)
     shown = listing(" / ".join(alike) for alike in spellings.values() if len(alike) > 1)
-    least = max(count_pairs(column, other), filled * len(merged.values) * len(other.values))
-    if count_pairs(merged, other) < least:
+    least = max(_count_pairs(column, other), density * len(merged.values) * len(other.values))
+    if _count_pairs(merged, other) < least:
         return column, [note("case_kept_apart", column=column.name, names=shown)]
     return merged, [note("case_merged", column=column.name, names=shown)]
+
+
+def possible_votes(table: Table) -> list[Column]:
+    """Return the columns that could hold votes, to judge by their values and their headers."""
+    return [c for c in table.columns if could_be_votes(c) and not names.is_bookkeeping_name(c.name)]
+
+
+def could_be_votes(column: Column) -> bool:
+    """Say whether most cells hold a number or one of a few values, as opposed to free text."""
+    commonest = np.sort(column.counts)[-MAX_CLASSES:]
+    mostly_repeats = commonest[commonest > 1].sum() > len(column) / 2
+    mostly_numbers = sum(map(is_number, column.values[:10])) > 5
+    return mostly_repeats or mostly_numbers or len(column) < FEW_ITEMS
+
+
+def is_key(column: Column) -> bool:
+    """Say whether a column could identify rows: it has no repeats, and no scores."""
+    # In a short table, votes too may happen not to repeat.
+    unlike_votes = (
+        len(column) > MAX_CLASSES
+        or names.is_bookkeeping_name(column.name)
+        or (len(column) > 3 and not _has_numbers(column))
+    )
+    return unlike_votes and is_unique(column) and not has_fractions(column)
+
+
+def is_unique(column: Column) -> bool:
+    """Say whether most cells are filled, and no filled cell repeats."""
+    return column.exact and len(column) / 2 < _filled_values(column) == _filled_cells(column)
+
+
+def varies(column: Column, within: Ints, as_typed: bool = False) -> bool:
+    """Say whether two filled cells differ in rows that have the same number in `within`."""
+    cells = column.index
+    if len(column.values) <= MAX_CLASSES and not as_typed:
+        cells = np.unique(column.keys, return_inverse=True)[1].astype(np.uint8)[cells]
+    if (empty := column.empty()).any():
+        cells, within = cells[~empty], within[~empty]
+    one = np.zeros(int(within.max(initial=0)) + 1, dtype=cells.dtype)
+    one[within] = cells
+    return bool((one[within] != cells).any())
+
+
+def has_fractions(column: Column) -> bool:
+    return any(map(is_fraction, column.values[:FIRST_VALUES]))
+
+
+def _has_numbers(column: Column) -> bool:
+    return any(map(is_number, column.values[:FIRST_VALUES]))
+
+
+def _is_id(column: Column) -> bool:
+    return names.bare(column.name).endswith("id")
+
+
+def _few_keys(column: Column) -> set[str]:
+    """Return a column's keys if they are few enough to be classes, and else none."""
+    return set(column.keys) if len(column.values) <= MAX_CLASSES else set()
+
+
+def _filled_values(column: Column) -> int:
+    return len(column.values) - ("" in column.values)
+
+
+def _filled_cells(column: Column) -> int:
+    return int(np.count_nonzero(~column.empty()))
+
+
+def _count_pairs(first: Column, second: Column, rows: int | None = None) -> int:
+    """Count the distinct pairs of values that two columns hold, in all rows or the first ones."""
+    pairs = np.sort(first.index[:rows].astype(np.int64) * len(second.values) + second.index[:rows])
+    return 1 + int(np.count_nonzero(pairs[1:] != pairs[:-1]))

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
-from votebound_core.data.votes import Mask
+from votebound_core.data.votes import Floats, Mask
 from votebound_core.errors import InputError
 from votebound_io import names
 from votebound_io.cells import (
@@ -20,17 +20,17 @@ from votebound_io.cells import (
 )
 from votebound_io.options import ReadOptions
 from votebound_io.roles.classes import is_refusal
-from votebound_io.table import Column, VoteCells
+from votebound_io.table import Column, SampledCells, VoteCells
 
 
 def check_no_scores(votes: VoteCells, allowed: Set[str]) -> None:
     """Refuse a fraction that is neither a gold label nor a way to abstain."""
     for column in votes.columns:
         if scores := {key for key in column.keys if key not in allowed and is_fraction(key)}:
+            or_ignore = f", or {option('ignore', column.name)}" if len(votes.columns) > 1 else ""
             raise InputError(
                 f"{column.first(scores)}, which looks like a score; pass `--threshold` to turn "
-                "scores into votes, or `--classes` to say which values are classes"
-                + (f", or {option('ignore', column.name)}" if votes.columns[1:] else "")
+                f"scores into votes, or `--classes` to say which values are classes{or_ignore}"
             )
 
 
@@ -55,14 +55,9 @@ def has_scores(column: Column, votes: Set[str]) -> bool:
 
 def score_classes(votes: VoteCells, labels: Column | None, options: ReadOptions) -> set[str]:
     """Return the two classes that a threshold chooses between."""
-    blank = blank_keys(options.abstain)
     keys = set() if labels is None else set(labels.keys) - {""}
-    for words in (True, False):  # columns of plain votes name the classes that the gold does not
-        for column in votes.columns:
-            held = {k for k in set(column.keys) - blank - MARKERS if not is_refusal(k, keys)}
-            plain = len(held) == 2 and not any(map(is_number if words else is_fraction, held))
-            if len(keys) < 2 and plain and keys <= held:
-                keys = held
+    if len(keys) < 2:
+        keys = _classes_of_plain_votes(votes, keys, options) or keys
     if keys <= {"0", "1"}:
         return {"0", "1"}
     if len(keys) != 2:
@@ -73,26 +68,47 @@ def score_classes(votes: VoteCells, labels: Column | None, options: ReadOptions)
     return keys
 
 
-def high_class(
-    votes: VoteCells, labels: Column | None, rows: Mask, classes: Sequence[str], threshold: float
-) -> str:
-    """Return the class that goes with high scores in the gold, or else in the plain votes."""
+def _classes_of_plain_votes(votes: VoteCells, known: Set[str], options: ReadOptions) -> set[str]:
+    """Return the values of a column that has just two, with the known ones among them."""
+    blank = blank_keys(options.abstain) | MARKERS
+    held = [{k for k in set(c.keys) - blank if not is_refusal(k, known)} for c in votes.columns]
+    pairs = [keys for keys in held if len(keys) == 2 and known <= keys]
+    for may_be_a_score in (is_number, is_fraction):  # two words are surer than two whole numbers
+        for keys in pairs:
+            if not any(map(may_be_a_score, keys)):
+                return keys
+    return set()
+
+
+def low_and_high(
+    votes: VoteCells, labels: Column | None, rows: Mask, classes: tuple[str, str], threshold: float
+) -> tuple[str, str]:
+    """Put last the class that goes with high scores in the gold, or else in the plain votes."""
     first, second = map(fold, classes)
     if is_number(first) and is_number(second):
-        return classes[1]
-    for by_gold in (True, False) if labels is not None else (False,):
-        sample = votes.sample(rows & ~labels.empty() if labels and by_gold else rows)
-        numbers = [None if key == "-1" else number(key) for key in sample.keys]
-        items, scores = sample.items, np.array(numbers, dtype=float)[sample.codes]
-        said = sample.holds({second}).astype(float) - sample.holds({first})
-        leaning = np.bincount(items, said, votes.n_items)
-        if labels is not None and by_gold:
-            leaning = labels.holds({second}).astype(float) - labels.holds({first})
-        scored = ~np.isnan(scores)
-        high, leaning = scores[scored] >= threshold, leaning[items[scored]]
-        if covariance := len(high) * leaning[high].sum() - high.sum() * leaning.sum():
-            return classes[int(covariance > 0)]
+        return classes
+    covariance = 0.0
+    if labels is not None:
+        leaning = labels.holds({second}).astype(float) - labels.holds({first})
+        covariance = _covariance(votes.sample(rows & ~labels.empty()), leaning, threshold)
+    if not covariance:
+        sample = votes.sample(rows)
+        for_second = sample.holds({second}).astype(float) - sample.holds({first})
+        leaning = np.bincount(sample.items, for_second, votes.n_items).astype(float)
+        covariance = _covariance(sample, leaning, threshold)
+    if covariance:
+        return classes if covariance > 0 else classes[::-1]
     raise InputError(
         "cannot tell which class a high score stands for; name that one last, with "
         f"{option('classes', *classes)} or {option('classes', *classes[::-1])}"
     )
+
+
+def _covariance(sample: SampledCells, leaning: Floats, threshold: float) -> float:
+    """Return a multiple of the covariance between a score's being high and its item's leaning."""
+    numbers = [None if key == "-1" else number(key) for key in sample.keys]
+    scores = np.array(numbers, dtype=float)[sample.codes]
+    scored = ~np.isnan(scores)
+    high = scores[scored] >= threshold
+    leaning = leaning[sample.items[scored]]
+    return float(len(high) * leaning[high].sum() - high.sum() * leaning.sum())
