@@ -57,15 +57,11 @@ TARGETS = {
     "split": Target("votebound_core.data.split", "test_split"),
     "audit": Target(
         f"{CERTIFICATES}.audit",
-        "test_audit test_certify certificates/test_groups certificates/test_classes",
-        "_.*_notes",
+        "test_audit test_certify certificates/test_groups certificates/test_classes "
+        "test_error_verdict",
+        "_.*_notes|sample_size_to_decide|_two_digits|POWER|LARGEST_SAMPLE|GROWTH",
     ),
     "classes": Target(f"{CERTIFICATES}.classes", "certificates/test_classes test_certify"),
-    "verdicts": Target(
-        f"{CERTIFICATES}.verdicts",
-        "test_error_verdict",
-        "sample_size_to_decide|_two_digits|[A-Z_]+",
-    ),
     "check": Target(
         "votebound.applying",
         "test_verdicts test_applying test_wiring",

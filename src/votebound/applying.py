@@ -20,7 +20,13 @@ from votebound.options import (
 from votebound.public import public
 from votebound.results import Check, CheckResult, Predictions
 from votebound.values import labels_frame, with_index_of
-from votebound_core.certificates.audit import Certificate, certify_unchanged
+from votebound_core.certificates.audit import (
+    Certificate,
+    CheckVerdict,
+    certify_unchanged,
+    error_verdict,
+    sample_size_to_decide,
+)
 from votebound_core.certificates.learned import reuses_gold
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, votes_per_row

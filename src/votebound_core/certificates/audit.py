@@ -1,7 +1,11 @@
-"""Scoring the final rule on the audit rows. docs/certificates.md has the proofs."""
+"""Certifying a rule's error on the audit rows, and comparing it with an error that is allowed.
+
+docs/certificates.md has the proofs.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import ceil, floor, log10
 from typing import Literal
 
 import numpy as np
@@ -18,7 +22,12 @@ from votebound_core.rules.rule import Rule, with_classes_of
 from votebound_core.settings import Settings
 
 Verdict = Literal["withheld", "none", "useless", "weak", "certified"]
+CheckVerdict = Literal["passed", "failed", "inconclusive", "no_drift"]
+
 WEAK_FROM = 1 / 3  # a limit this high is poor news, however many classes there are
+POWER = 0.8  # the probability with which an advised sample settles a check
+LARGEST_SAMPLE = 100_000
+GROWTH = 1.1  # each sample size that is tried is this many times the one before
 
 
 class Certificate(Struct, frozen=True, kw_only=True):
@@ -104,7 +113,8 @@ def _scored(
 
     A row with no answer counts as an error of every rule, since it may be one.
     """
-    wrong, n_classes = answers != audit.gold, len(audit.classes)
+    n_classes = len(audit.classes)
+    wrong = answers != audit.gold
     answered = audit.gold != NONE
     rows = np.bincount(audit.gold[answered], minlength=n_classes).tolist()
     errors = np.bincount(audit.gold[wrong & answered], minlength=n_classes).tolist()
@@ -123,8 +133,9 @@ def _scored(
 def _with_limit(
     scored: Certificate, task: Task, rows: Ints, answers: Codes, seed: int
 ) -> Certificate:
-    wrong, groups = answers != task.gold[rows], shared_groups(task)
-    known_wrong, confidence = wrong & (task.gold[rows] != NONE), scored.confidence
+    wrong = answers != task.gold[rows]
+    known_wrong = wrong & (task.gold[rows] != NONE)
+    groups, confidence = shared_groups(task), scored.confidence
     if groups is None:
         limit = upper_limit(int(wrong.sum()), len(rows), confidence)
         low = lower_limit(int(known_wrong.sum()), len(rows), confidence)
@@ -142,9 +153,10 @@ def _skipped_rows(task: Task, certificate: Certificate) -> Iterator[Note]:
 
 
 def _limit_notes(certificate: Certificate) -> Iterator[Note]:
-    limit, (answer, constant) = certificate.certified_error, certificate.best_constant()
+    limit = certificate.certified_error
     if limit is None:
         return
+    answer, constant = certificate.best_constant()
     if certificate.verdict == "useless":
         yield note("useless", limit=limit, rows=certificate.audit_rows)
     elif certificate.verdict == "weak" and limit >= constant:
@@ -159,3 +171,48 @@ def _absent_classes(task: Task) -> Iterator[Note]:
     present = set(np.unique(task.gold).tolist())
     if absent := [name for code, name in enumerate(task.classes) if code not in present]:
         yield note("class_without_gold", classes=absent)
+
+
+def error_verdict(
+    certificate: Certificate, allowed: float | None, must_prove: bool
+) -> CheckVerdict:
+    """Compare the error with the `allowed` one. It fails only where it is proven to be higher.
+
+    With `must_prove`, it passes only where it is proven to be no higher.
+    """
+    low, high = certificate.error_low, certificate.certified_error
+    if low is None or high is None:
+        return "inconclusive"
+    if allowed is None:
+        return "passed"
+    if low > allowed:
+        return "failed"
+    return "inconclusive" if must_prove and high > allowed else "passed"
+
+
+def sample_size_to_decide(certificate: Certificate, allowed: float) -> int | None:
+    """Return about how many rows, or groups, would probably show on which side the error lies.
+
+    This is a power calculation for the exact binomial test, at the error that the audit found.
+    It gives None where no sample of a useful size would tell.
+    """
+    from scipy.stats import binom  # slow to import
+
+    if certificate.certified_error is None or certificate.audit_errors is None:
+        return None
+    now = certificate.audit_groups or certificate.audit_rows
+    steps = np.arange(1, np.log(LARGEST_SAMPLE / now) / np.log(GROWTH))
+    sizes = np.ceil(now * GROWTH**steps).astype(int)
+    # A skipped row counts against passing, and does not count toward failing.
+    most = certificate.audit_errors / certificate.audit_rows
+    least = most - certificate.audit_skipped / certificate.audit_rows
+    passes_up_to = binom.ppf(1 - certificate.confidence, sizes, allowed) - 1
+    fails_above = binom.ppf(certificate.confidence, sizes, allowed)
+    power = np.maximum(binom.cdf(passes_up_to, sizes, most), binom.sf(fails_above, sizes, least))
+    enough = sizes[power >= POWER]
+    return _two_digits(int(enough[0])) if len(enough) else None
+
+
+def _two_digits(count: int) -> int:
+    unit = 10 ** max(0, floor(log10(count)) - 1)
+    return int(ceil(count / unit) * unit)

@@ -1,4 +1,9 @@
-"""Figures for each class: its share of the items, and the rule's precision and recall."""
+"""Figures for each class: its share of the items, and the rule's precision and recall.
+
+A share is estimated by post-stratification on the votes' plurality. Its interval melds the exact
+limits of two strata, as in Fay, Proschan and Brittain, "Combining one-sample confidence procedures
+for inference in the two-sample case" (2015).
+"""
 
 from bisect import bisect_left
 
@@ -37,7 +42,8 @@ def class_figures(
 
     Each limit takes the worst case for an audit row that has no answer. The estimates leave it out.
     """
-    n_classes, known = len(task.classes), truth != NONE
+    n_classes = len(task.classes)
+    known = truth != NONE
     right, answered, present, skipped = (
         np.bincount(codes, minlength=n_classes).tolist()
         for codes in (truth[truth == answers], answers[known], truth[known], answers[~known])
@@ -64,19 +70,21 @@ def class_figures(
 
 def class_shares(task: Task, counts: Ints, confidence: float) -> Floats:
     """Return classes by three: the estimated share of the items, and its interval's two ends."""
-    n_classes, strata, labels = len(task.classes), _strata(counts), task.true_labels()
+    n_classes = len(task.classes)
+    strata = _strata(counts)
+    labels = task.true_labels()
     known = np.bincount(labels[labels != NONE], minlength=n_classes)
-    unknown, tail = int((labels == NONE).sum()), (1 - confidence) / 2
+    unknown = int((labels == NONE).sum())
+    tail = (1 - confidence) / 2
     in_gold = np.bincount(task.gold[task.gold != NONE], minlength=n_classes)
-    extra, low, high = _extra_items(task, strata, task.gold == NONE, tail).T
-    extra, low, high = in_gold + extra, in_gold + low, in_gold + high
+    total, low, high = in_gold + _extra_items(task, strata, task.gold == NONE, tail).T
     if (known != in_gold).any():
         # The gold may have been drawn from all rows, or from those without a correction.
         _, other_low, other_high = _extra_items(task, strata, labels == NONE, tail).T
         low, high = np.minimum(low, known + other_low), np.maximum(high, known + other_high)
     low, high = np.clip([low, high], known, known + unknown)
     # Each class has strata of its own, so the estimates need scaling to add up.
-    extra = np.maximum(extra - known, 0)
+    extra = np.maximum(total - known, 0)
     estimate = known + extra * unknown / max(extra.sum(), 1e-12)
     return np.column_stack([np.clip(estimate, low, high), low, high]) / len(labels)
 
@@ -128,17 +136,18 @@ def _extra_items(task: Task, strata: Ints, others: Mask, tail: float) -> Floats:
 
 def _melded_limit(sizes: Ints, rows: Ints, hits: Ints, tail: float) -> int:
     """Return the upper limit on the hits among two strata's unlabeled rows together."""
-    (first, chances), (second, others) = map(_upper_distribution, sizes, rows, hits)
-    at_most = np.concatenate([[0], np.cumsum(others)])
+    (first, first_mass), (second, second_mass) = map(_upper_distribution, sizes, rows, hits)
+    at_most = np.concatenate([[0], np.cumsum(second_mass)])
 
     def is_enough(total: int) -> bool:
-        return bool(chances @ at_most[np.searchsorted(second, total - first, "right")] >= 1 - tail)
+        within = at_most[np.searchsorted(second, total - first, "right")]
+        return bool(first_mass @ within >= 1 - tail)
 
     return bisect_left(range(int(sizes.sum())), True, key=is_enough)
 
 
 def _upper_distribution(size: int, rows: int, hits: int) -> tuple[Ints, Floats]:
-    """Return the counts that a stratum's `size` unlabeled rows may hold, with their chances.
+    """Return the counts that a stratum's `size` unlabeled rows may hold, with their probabilities.
 
     The quantiles of this beta-binomial distribution are the exact hypergeometric upper limits.
     """
@@ -150,8 +159,9 @@ def _upper_distribution(size: int, rows: int, hits: int) -> tuple[Ints, Floats]:
     mean = size * a / (a + b)
     reach = REACH * (1 + np.sqrt(mean * b * (a + b + size) / (a + b) / (a + b + 1)))
     first, last = int(max(0, mean - reach)), int(min(size, mean + reach))
-    counts = np.arange(last, first - 1, -1 - (last - first) // POINTS)[::-1]
+    step = 1 + (last - first) // POINTS
+    counts = np.arange(last, first - 1, -step)[::-1]
     rest = size - counts
     logs = gammaln(counts + a) - gammaln(counts + 1) + gammaln(rest + b) - gammaln(rest + 1)
-    chances = np.exp(logs - logs.max())
-    return counts, chances / chances.sum()
+    probabilities = np.exp(logs - logs.max())
+    return counts, probabilities / probabilities.sum()

@@ -1,4 +1,8 @@
-"""The limit on the error in new groups, where the rows of one group are not independent."""
+"""The limit on the error in new groups, where the rows of one group are not independent.
+
+It is a betting confidence bound (Waudby-Smith and Ramdas, "Estimating means of bounded random
+variables by betting", 2024), over an even mixture of constant stakes.
+"""
 
 import numpy as np
 
@@ -8,6 +12,7 @@ from votebound_core.data.votes import Floats, Ints, Mask, places_in_groups
 
 # Each stake suits group error rates whose standard deviation is about 1 divided by its factor.
 STAKE_FACTORS = np.array([1.5, 3.0, 6.0, 12.0])
+BISECTIONS = 40
 ONE_ROW_STREAM = 5  # keeps this draw apart from every other use of the seed
 
 
@@ -46,11 +51,13 @@ def mean_limit(values: Floats, confidence: float) -> float:
     stakes = np.minimum(stakes, 1 - 1e-9)[:, None]
     distinct, counts = np.unique(values, return_counts=True)
     low, high = 0.0, 1.0
-    for _ in range(40):
+    for _ in range(BISECTIONS):
         mean = (low + high) / 2
         gains = np.log1p(stakes * (mean - distinct) / (1 - mean)) @ counts
-        ruled_out = np.logaddexp.reduce(gains) - np.log(len(gains)) >= needed
-        low, high = (low, mean) if ruled_out else (mean, high)
+        if np.logaddexp.reduce(gains) - np.log(len(gains)) >= needed:
+            high = mean
+        else:
+            low = mean
     return high
 
 

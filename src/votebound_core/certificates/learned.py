@@ -37,13 +37,14 @@ def reuses_gold(learned: dict[str, str], rule: Rule, task: Task) -> bool:
         return False
     now = _row_digests(rule, task, np.array(list(before)))
     changed = sum(old != new for old, new in zip(before.values(), now, strict=True))
-    often = Counter(learned.values())
-    matches = [often[digest] / len(learned) for digest in before.values()]
+    frequency = Counter(learned.values())
+    matches = [frequency[digest] / len(learned) for digest in before.values()]
     # Each row would match by chance as often as its content occurs. This is the distribution of
     # the number of rows that would not.
-    misses = reduce(np.convolve, ([chance, 1 - chance] for chance in matches), np.ones(1))
+    misses = reduce(np.convolve, ([match, 1 - match] for match in matches), np.ones(1))
     unlikely = changed <= EDITED * len(before) and misses[: changed + 1].sum() < BY_CHANCE
-    return bool(unlikely or (len(before) == len(learned) and not changed))
+    identical = len(before) == len(learned) and not changed
+    return bool(unlikely or identical)
 
 
 def _id_digests(task: Task, rows: Ints) -> list[str]:

@@ -2,12 +2,11 @@
 
 The votes are checked by a permutation test, which is exact for any table: it fires when the gold
 rows stand out more than each of `DRAWS` random sets of rows does, which a random sample does at
-most once in DRAWS + 1 times. position.py checks where the rows lie.
+most once in DRAWS + 1 times.
 
-Whether the chosen rows of a file lie together more than a random sample's would.
-
+The rows' places in the file are checked too, since gold that lies together was seldom drawn.
 The gaps between randomly chosen rows are exchangeable, and any j of them add up to as much as the
-place of the jth chosen row. That gives each chance here exactly, or a bound on it from above.
+place of the jth chosen row. That gives each p-value exactly, or a bound on it from above.
 """
 
 from math import exp, inf, lgamma, log
@@ -27,6 +26,10 @@ ROWS_OF_GROUP = 10  # this many random rows stand for a group's votes
 FEW_GROUPS = 20  # so few give a wide limit wherever they lie, so their position is not tested
 LABELER_FEATURES = 60  # the most rates of single labelers' votes that are compared
 LEAST_DIFFERENCE = 3.0  # standard errors; a smaller difference is not worth the draws
+RARE_BEYOND = 0.4  # a rate of voting further than this from a half would only add noise
+LEVEL = 1 / 2000  # the most often that a random sample is said to lie together
+CLOSE = (4, 16, 64)  # a gap is short if this many fit into the mean gap
+DRAW_STREAM, TEST_STREAM = 2, 1  # these keep apart the uses of the seed
 PLACE = "the mean place of a row in its group"
 
 Features = dict[str, Floats]  # by name, a share for each row
@@ -38,7 +41,7 @@ def draw_unlabeled(task: Task, count: int, seed: int) -> list[int]:
 
     With groups, every group gets a gold row before any gets a second, and so on.
     """
-    rng = np.random.default_rng([seed, 2])
+    rng = np.random.default_rng([seed, DRAW_STREAM])
     rows = rng.permutation(np.flatnonzero(~task.drawn()))
     if (all_groups := shared_groups(task)) is not None:
         groups, n_groups = all_groups[rows], int(all_groups.max()) + 1
@@ -59,16 +62,17 @@ def why_not_random(task: Task, settings: Settings) -> Note | None:
     """Say why the task's gold is plainly no random sample, if it is not."""
     uncorrected = task.true_labels() == task.gold
     reason = _why_not_drawn_from(task, settings, np.arange(len(task.gold)))
-    if reason and not uncorrected.all():  # it may have been drawn after the corrections were made
-        return _why_not_drawn_from(task, settings, np.flatnonzero(uncorrected)) and reason
-    return reason
+    if reason is None or uncorrected.all():
+        return reason
+    # The gold may have been drawn after the corrections were made.
+    return reason if _why_not_drawn_from(task, settings, np.flatnonzero(uncorrected)) else None
 
 
 def _why_not_drawn_from(task: Task, settings: Settings, rows: Ints) -> Note | None:
     gold, groups = task.drawn()[rows], shared_groups(task)
     if gold.all() or not gold.any():
         return None
-    rng = np.random.default_rng([settings.seed, 1])
+    rng = np.random.default_rng([settings.seed, TEST_STREAM])
     in_place = not (settings.random_gold or task.gold_moved)
     together = in_place and lie_together(gold)
     reason = note("gold_together") if together else _unusual_rows(task, rows, gold, rng)
@@ -124,7 +128,9 @@ def _unusual_within_groups(
     place = (places_in_groups(groups[pool]) + 0.5) / sizes[groups[pool]]
     kept = _subset(gold[pool], rng)
     pool = pool[kept]
-    features = _features(task, rows[pool]) | ({PLACE: place[kept]} if in_place else {})
+    features = _features(task, rows[pool])
+    if in_place:
+        features[PLACE] = place[kept]
     found = _difference(features, gold[pool], groups[pool], rng)
     if found and found[0] == PLACE:
         return note("gold_placed_in_groups")
@@ -181,12 +187,11 @@ def _features(task: Task, rows: Ints) -> Features:
     }
     for code, name in enumerate(task.classes):
         features[f"the share of votes for {name!r}"] = counts[:, code] / np.maximum(cast, 1)
-    # Labelers that lean opposite ways cancel in the totals, so look at single ones too. Rare
-    # votes would only add noise.
+    # Labelers that lean opposite ways cancel in the totals, so look at single ones too.
     items, labelers, codes = cast_votes(votes)
     kinds = labelers * n_classes + codes
     off_half = np.abs(np.bincount(kinds) / len(rows) - 0.5)
-    common = np.flatnonzero(off_half <= 0.4)
+    common = np.flatnonzero(off_half <= RARE_BEYOND)
     common = common[np.argsort(off_half[common], kind="stable")[:LABELER_FEATURES]]
     kept = np.isin(kinds, common)
     items, kinds = items[kept], kinds[kept]
@@ -195,10 +200,6 @@ def _features(task: Task, rows: Ints) -> Features:
         name = f"{task.labelers[labeler]}'s rate of voting {task.classes[code]!r}"
         features[name] = np.bincount(items[kinds == kind], minlength=len(rows))
     return {name: values.astype(float) for name, values in features.items()}
-
-
-LEVEL = 1 / 2000  # the most often that a random sample is said to lie together
-CLOSE = (4, 16, 64)  # a gap is short if this many fit into the mean gap
 
 
 def lie_together(chosen: Mask) -> bool:
@@ -211,26 +212,28 @@ def lie_together(chosen: Mask) -> bool:
 
 
 def _chance_of_neighbours(places: Ints, rows: int) -> float:
-    """The runs test: the chance that so many chosen rows come directly after another."""
+    """The runs test: the probability that so many chosen rows come directly after another."""
     return _at_least(int((np.diff(places) == 1).sum()), rows, len(places), len(places) - 1)
 
 
 def _chance_of_stretches(places: Ints, rows: int) -> float:
-    """Bound the chance that some stretch of the file is so crowded, or so empty."""
-    count, edges = len(places), np.concatenate([[-1], places, [rows]])
-    chances = []
+    """Bound the probability that some stretch of the file is so crowded, or so empty."""
+    count = len(places)
+    edges = np.concatenate([[-1], places, [rows]])
+    p_values = []
     for gaps in (1 << power for power in range(count.bit_length())):
         spans = edges[gaps:] - edges[:-gaps]
         shortest, longest = int(spans.min()), int(spans.max())
         crowded = _at_least(gaps, rows, count, shortest)
         empty = _at_least(longest - gaps, rows, rows - count, longest - 1)
-        chances += [crowded * len(spans), empty * len(spans)]
-    return min(chances) * len(chances)
+        p_values += [crowded * len(spans), empty * len(spans)]
+    return min(p_values) * len(p_values)
 
 
 def _chance_of_short_gaps(places: Ints, rows: int) -> float:
-    """Chernoff's bound on the chance of so many short gaps, as in many small clusters."""
-    gaps, least = np.diff(places), 1.0
+    """Chernoff's bound on the probability of so many short gaps, as in many small clusters."""
+    gaps = np.diff(places)
+    least = 1.0
     for short in {rows // len(places) // parts for parts in CLOSE} - {0}:
         expected = -float(np.expm1(np.log1p(-len(places) / (rows - np.arange(short))).sum()))
         found = float((gaps <= short).mean())
@@ -241,7 +244,7 @@ def _chance_of_short_gaps(places: Ints, rows: int) -> float:
 
 
 def _at_least(hits: int, rows: int, marked: int, drawn: int) -> float:
-    """Bound the chance that `drawn` random rows hold at least `hits` of the `marked` ones."""
+    """Bound the probability that `drawn` random rows hold at least `hits` of the `marked` ones."""
     if hits * rows <= marked * drawn:
         return 1.0
     first = _log_ways(marked, hits) + _log_ways(rows - marked, drawn - hits)

@@ -2,22 +2,6 @@
 
 Each takes the votes, the gold and the number of classes, and labels every row from its votes alone.
 It raises NotApplicableError where it is not made for the task.
-
-Adversarial Label Learning (Arachie and Huang 2019), for two classes.
-
-A logistic model on the votes (+1, -1, or 0 for none, and an intercept) minimises its expected error
-over all rows. An adversary picks the soft labeling that maximises that error, while keeping each
-labeler's error on the votes it casts at most its error on the gold. Flips are applied first. A
-labeler with no vote on a gold row sets no limit.
-
-The authors take primal and dual gradient steps in turn. Here the adversary's best reply is written
-in closed form, given a multiplier for each limit, which leaves one smooth function of the model and
-the multipliers for L-BFGS-B to minimise from zero. Three small terms give it a finite minimum:
-
-- The adversary earns a little for labels that are not certain, which makes its reply unique.
-- The model's weights carry a slight ridge penalty.
-- The adversary may break a limit at a steep quadratic price. Limits taken from a few gold rows
-  often admit no labeling at all; it then breaks them as little as it can, by least squares.
 """
 
 from collections.abc import Callable
@@ -48,6 +32,10 @@ from votebound_core.errors import NotApplicableError
 from votebound_core.label_model.model import one_hot, softmax, summed, tallied
 
 SMOOTHING, TOLERANCE, MAX_ROUNDS = 0.01, 1e-6, 500  # of Dawid-Skene
+GAME_SMOOTHING = 0.02  # the adversary's reward for labels that are not certain
+RIDGE = 1e-4
+SLACK = 1e-3  # a limit gives way by this much for each unit of its multiplier
+DENSE_FROM = 0.1  # the share of cells with a vote from which a dense matrix is faster
 
 
 def majority(votes: Votes, gold: Codes, n_classes: int) -> Codes:
@@ -100,7 +88,9 @@ def dawid_skene_posterior(votes: Votes, gold: Codes, n_classes: int) -> Floats:
     if not isinstance(votes, SparseVotes):  # equal rows are worked on once
         rows, position, _ = distinct_rows(np.column_stack([votes, gold]))
         votes, gold = rows[:, :-1], rows[:, -1]
-    cast, known, repeats = one_hot(votes, n_classes), gold != NONE, np.bincount(position)
+    cast = one_hot(votes, n_classes)
+    known = gold != NONE
+    repeats = np.bincount(position)
     shares: Floats = tally(votes, n_classes) + SMOOTHING
     shares /= shares.sum(axis=1, keepdims=True)
     for _ in range(MAX_ROUNDS):
@@ -117,7 +107,13 @@ def dawid_skene_posterior(votes: Votes, gold: Codes, n_classes: int) -> Floats:
 
 
 def adversarial(votes: Votes, gold: Codes, n_classes: int) -> Codes:
-    """Limit each labeler's error, after flips, to its error on the gold rows that it votes on."""
+    """Apply Adversarial Label Learning (Arachie and Huang 2019), for two classes.
+
+    A logistic model on the votes (+1, -1, or 0 for none, and an intercept) minimises its expected
+    error over all rows. An adversary picks the soft labeling that maximises that error, while
+    keeping each labeler's error on the votes it casts at most its error on the gold. Flips are
+    applied first. A labeler with no vote on a gold row sets no limit.
+    """
     votes = _flipped(votes, gold, n_classes)
     cast, wrong = gold_record(votes, gold)
     model = solve_game(votes, np.where(cast > 0, wrong / np.maximum(cast, 1), 1.0)).model
@@ -145,21 +141,6 @@ def _answers(scores: Floats | Ints, votes: Votes, gold: Codes) -> Codes:
     return best
 
 
-BASELINES: dict[str, Callable[[Votes, Codes, int], Codes]] = {
-    "majority": majority,
-    "majority-flip": majority_flip,
-    "best-single": best_single,
-    "logistic": logistic,
-    "dawid-skene": dawid_skene,
-    "adversarial": adversarial,
-}
-
-
-GAME_SMOOTHING = 0.02
-RIDGE = 1e-4
-SLACK = 1e-3  # a limit gives way by this much for each unit of its multiplier
-
-
 @dataclass(frozen=True, eq=False)
 class Saddle:
     """The game's solution. Both fields hold each row's probability of class 1."""
@@ -169,7 +150,17 @@ class Saddle:
 
 
 def solve_game(votes: Votes, limits: Floats) -> Saddle:
-    """Solve the game, given an upper limit on each labeler's error.
+    """Solve the adversarial game, given an upper limit on each labeler's error.
+
+    The authors take primal and dual gradient steps in turn. Here the adversary's best reply is
+    written in closed form, given a multiplier for each limit, which leaves one smooth function of
+    the model and the multipliers for L-BFGS-B to minimise from zero. Three small terms give it a
+    finite minimum:
+
+    - The adversary earns a little for labels that are not certain, which makes its reply unique.
+    - The model's weights carry a slight ridge penalty.
+    - The adversary may break a limit at a steep quadratic price. Limits taken from a few gold rows
+      often admit no labeling at all; it then breaks them as little as it can, by least squares.
 
     Votes, answers and labels all run from -1 to 1 here, so that an expected error is half of one
     less a mean product, and a limit on an error is a floor under such a product.
@@ -177,10 +168,12 @@ def solve_game(votes: Votes, limits: Floats) -> Saddle:
     position: Ints = np.arange(len(votes))
     if not isinstance(votes, SparseVotes):  # equal rows are worked on once
         votes, position, _ = distinct_rows(votes)
-    cast, n_labelers = one_hot(votes, 2), len(limits)
-    signs, shares = cast[:, 1::2] - cast[:, ::2], np.bincount(position) / len(position)
+    n_labelers = len(limits)
+    cast = one_hot(votes, 2)
+    signs = cast[:, 1::2] - cast[:, ::2]
+    shares = np.bincount(position) / len(position)
     floors = (shares @ abs(signs)) * (1 - 2 * limits)
-    by_row = signs if signs.nnz < 0.1 * len(votes) * n_labelers else signs.toarray()
+    by_row = signs if signs.nnz < DENSE_FROM * len(votes) * n_labelers else signs.toarray()
     by_labeler = by_row.T
     penalties = np.repeat([SLACK, RIDGE], [n_labelers, n_labelers + 1])
 
@@ -207,3 +200,13 @@ def solve_game(votes: Votes, limits: Floats) -> Saddle:
     )
     answer, labels, _ = replies(end.x)
     return Saddle((1 + answer[position]) / 2, (1 + labels[position]) / 2)
+
+
+BASELINES: dict[str, Callable[[Votes, Codes, int], Codes]] = {
+    "majority": majority,
+    "majority-flip": majority_flip,
+    "best-single": best_single,
+    "logistic": logistic,
+    "dawid-skene": dawid_skene,
+    "adversarial": adversarial,
+}

@@ -1,7 +1,4 @@
-"""What a study runs: amounts of gold, seeds and methods.
-
-One line of a study's results.
-"""
+"""What a study runs (amounts of gold, seeds and methods), and the score that each trial gives."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +12,9 @@ DEFAULT = "default"  # `select` with no options, audit included
 CASCADE = "cascade"  # the only method that sees the prices and `--max-cost`
 PAPER_GOLD = tuple(f"{share}%" for share in (1, 5, 10, 15, 20, 25, 30, 40, 50, 70, 90, 100))
 USUAL_GOLD = ("25", "50", "100")
-MOST_SEEDS = 100
+USUAL_SEEDS, MOST_SEEDS = 3, 100
+PAPER_FULL_GOLD_SEEDS = 5  # under the paper's protocol, where all the gold is used
+PAPER_SIZES = 5, 9  # of the smallest and the largest committee
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Trial:
 @dataclass(frozen=True)
 class Design:
     gold_sizes: tuple[str, ...]
-    seeds: int | None  # None for 3, or under the paper's protocol, 5 where all the gold is used
+    seeds: int | None  # None for the usual number
     paper: bool
 
     def __post_init__(self) -> None:
@@ -40,16 +39,18 @@ class Design:
 
     def trials(self, settings: Settings) -> Iterator[tuple[Trial, Settings]]:
         for gold in self.gold_sizes:
-            count = self.seeds or (5 if self.paper and gold == "100%" else 3)
-            for seed in range(settings.seed, settings.seed + count):
+            usual = PAPER_FULL_GOLD_SEEDS if self.paper and gold == "100%" else USUAL_SEEDS
+            for seed in range(settings.seed, settings.seed + (self.seeds or usual)):
                 for method, options in self._arms(replace(settings, seed=seed)):
                     yield Trial(method, gold, seed, self.paper), options
 
     def _arms(self, settings: Settings) -> Iterator[tuple[str, Settings]]:
         plain = replace(settings, audit=0.0, max_cost=None)
+        estimators = [settings.estimator]
         if self.paper:
-            plain = replace(plain, min_size=5, max_size=9, shortlist=0)
-        for estimator in ("plugin", "pooled") if self.paper else (settings.estimator,):
+            plain = replace(plain, min_size=PAPER_SIZES[0], max_size=PAPER_SIZES[1], shortlist=0)
+            estimators = ["plugin", "pooled"]
+        for estimator in estimators:
             for method in COMMITTEE_METHODS:
                 yield method, replace(plain, method=method, estimator=estimator)
         yield "weighted", replace(plain, method="weighted")
@@ -78,6 +79,8 @@ def _gold_size(text: str) -> str:
 
 @dataclass(frozen=True)
 class Score:
+    """One line of a study's results."""
+
     method: str
     estimator: str | None  # for the committee methods
     gold: str  # as asked for: a count, or a share such as "5%"

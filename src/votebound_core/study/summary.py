@@ -1,10 +1,8 @@
-"""Sorting a study's tasks into groups by committee potential.
+"""Mean accuracies, paired margins and checks of the bounds, from a study's scores.
 
-Mean accuracies, paired margins and checks of the bounds, from a study's scores.
-
-Seeds are averaged within a task first, so every task weighs the same. A standard error is the
-sample standard deviation of the task means over the root of their number. In a group of one task
-it is taken over that task's seeds instead.
+Tasks are sorted into groups by committee potential. Seeds are averaged within a task first, so
+every task weighs the same. A standard error is the sample standard deviation of the task means over
+the root of their number. In a group of one task it is taken over that task's seeds instead.
 """
 
 from collections import Counter, defaultdict
@@ -19,8 +17,13 @@ from votebound_core.settings import COMMITTEE_METHODS
 from votebound_core.study.design import CASCADE, DEFAULT, Score
 
 Line = tuple[str, float, Score]  # a task's name, its committee potential, and one of its scores
+Values = dict[tuple[str, int], float]  # by task and seed
+
 GROUPS = 5
 ENOUGH_TASKS = 2 * GROUPS
+OURS = (*COMMITTEE_METHODS, "weighted", CASCADE, DEFAULT)
+CERTIFIED, WORST_CASE = "certified_error", "worst_case_error"
+TIE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -55,12 +58,6 @@ def _ranked(lines: Iterable[Line]) -> list[tuple[float, str]]:
 
 def _group(number: int | None, ranked: list[tuple[float, str]]) -> Group:
     return Group(number, tuple(task for _, task in ranked), ranked[0][0], ranked[-1][0])
-
-
-OURS = (*COMMITTEE_METHODS, "weighted", CASCADE, DEFAULT)
-CERTIFIED, WORST_CASE = "certified_error", "worst_case_error"
-TIE = 1e-9
-Values = dict[tuple[str, int], float]  # by task and seed
 
 
 @dataclass(frozen=True)
@@ -135,7 +132,7 @@ class BoundCheck:
 Table = dict[Arm, dict[str, Mean]]  # then by amount of gold
 
 
-def arm_of(score: Score) -> Arm:
+def _arm_of(score: Score) -> Arm:
     return Arm(score.method, score.estimator)
 
 
@@ -145,7 +142,7 @@ def arms(lines: Iterable[Line]) -> list[Arm]:
     def place(arm: Arm) -> tuple[int, str]:
         return OURS.index(arm.method) if arm.ours else len(OURS), arm.name
 
-    return sorted({arm_of(score) for _, _, score in lines}, key=place)
+    return sorted({_arm_of(score) for _, _, score in lines}, key=place)
 
 
 def gold_amounts(lines: Iterable[Line]) -> list[str]:
@@ -171,7 +168,8 @@ def accuracy_table(lines: Sequence[Line], group: Group) -> Table:
 
 def mean_costs(lines: Sequence[Line], group: Group) -> dict[str, float]:
     """For each amount of gold, the cascade's mean cost for an item, if the study has a cascade."""
-    cells, found = _cells(lines, group), {}
+    cells = _cells(lines, group)
+    found = {}
     for gold in gold_amounts(lines):
         scores = cells[Arm(CASCADE), gold]
         costs = {(task, s.seed): s.cost for task, _, s in scores if s.cost is not None}
@@ -184,7 +182,8 @@ def margins(lines: Sequence[Line], group: Group, first: Arm, second: Arm) -> dic
     """For each amount of gold, `first` minus `second` on the splits where both gave an answer."""
     if unknown := {first, second}.difference(arms(lines)):
         raise ValueError(f"the study has no scores for {unknown.pop().name}")
-    cells, found = _cells(lines, group), {}
+    cells = _cells(lines, group)
+    found = {}
     for gold, seeds in _seeds(lines).items():
         one, other = _accuracies(cells[first, gold]), _accuracies(cells[second, gold])
         gaps = {split: one[split] - other[split] for split in one if split in other}
@@ -197,7 +196,7 @@ def reasons(lines: Sequence[Line]) -> list[tuple[Arm, str, Counter[str]]]:
     found: dict[Arm, dict[str, Counter[str]]] = {arm: defaultdict(Counter) for arm in arms(lines)}
     for task, _, score in lines:
         if score.accuracy is None:
-            found[arm_of(score)][score.note or ""][task] += 1
+            found[_arm_of(score)][score.note or ""][task] += 1
     return [(arm, note, tasks) for arm, notes in found.items() for note, tasks in notes.items()]
 
 
@@ -214,7 +213,7 @@ def _check(lines: Sequence[Line], field: str, arm: Arm) -> BoundCheck:
     answered = [
         (getattr(score, field), 1 - score.accuracy)
         for _, _, score in lines
-        if score.accuracy is not None and arm_of(score) == arm
+        if score.accuracy is not None and _arm_of(score) == arm
     ]
     bounds = tuple(bound for bound, _ in answered if bound is not None)
     errors = tuple(error for bound, error in answered if bound is not None)
@@ -222,10 +221,11 @@ def _check(lines: Sequence[Line], field: str, arm: Arm) -> BoundCheck:
 
 
 def _cells(lines: Iterable[Line], group: Group) -> dict[tuple[Arm, str], list[Line]]:
-    cells, tasks = defaultdict(list), set(group.tasks)
+    cells = defaultdict(list)
+    tasks = set(group.tasks)
     for task, potential, score in lines:
         if task in tasks:
-            cells[arm_of(score), score.gold].append((task, potential, score))
+            cells[_arm_of(score), score.gold].append((task, potential, score))
     return cells
 
 

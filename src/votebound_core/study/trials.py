@@ -38,9 +38,12 @@ def split(task: Task, trial: Trial) -> Split:
     if trial.halves:  # every other row of each class, in random order
         test = pool[np.argsort(task.gold[pool], kind="stable")][1::2]
         pool = pool[~np.isin(pool, test)]
-    share = trial.gold.endswith("%")
-    count = max(1, round(len(pool) * float(trial.gold[:-1]) / 100)) if share else int(trial.gold)
-    test = pool[count:] if test is None else test
+    if trial.gold.endswith("%"):
+        count = max(1, round(len(pool) * float(trial.gold[:-1]) / 100))
+    else:
+        count = int(trial.gold)
+    if test is None:
+        test = pool[count:]
     if count > len(pool) or not len(test):
         raise InputError(f"{len(task.gold):,} rows are too few for {count:,} gold and a test set")
     gold = np.full_like(task.gold, NONE)
@@ -65,7 +68,8 @@ def score_result(rows: Split, trial: Trial, settings: Settings, result: Result) 
 
 
 def score_baselines(rows: Split, trial: Trial, settings: Settings) -> list[Score]:
-    task, scores = rows.task, []
+    task = rows.task
+    scores = []
     for name, baseline in _baselines().items():
         blank = _blank(name, trial, settings)
         try:

@@ -2,8 +2,7 @@
 
 import pytest
 
-from votebound_core.certificates.audit import Certificate
-from votebound_core.certificates.verdicts import error_verdict
+from votebound_core.certificates.audit import Certificate, error_verdict
 
 
 @pytest.mark.parametrize(
