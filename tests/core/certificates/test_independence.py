@@ -24,7 +24,7 @@ WAYS = {
     "pairwise": ({"method": "pairwise"}, {}),
     "shortlist": ({"method": "joint", "shortlist": 3}, {}),
     "bound": ({}, {}),
-    "quoted": ({}, {"quotes": (0.35, 0.4, 0.9, 0.45, None)}),
+    "quoted": ({}, {"stated_errors": (0.35, 0.4, 0.9, 0.45, None)}),
     "weighted": ({"method": "weighted"}, {}),
     "cascade": ({}, PRICES),
     "cost limit": ({"max_cost": 1.2}, PRICES),
