@@ -22,10 +22,7 @@ from votebound.results import Check, CheckResult, Predictions
 from votebound.values import labels_frame, with_index_of
 from votebound_core.certificates.audit import (
     Certificate,
-    CheckVerdict,
     certify_unchanged,
-    error_verdict,
-    sample_size_to_decide,
 )
 from votebound_core.certificates.learned import reuses_gold
 from votebound_core.data.task import Task

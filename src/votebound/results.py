@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, TypedDict
 
-from votebound_core.certificates.audit import Certificate
+from votebound_core.certificates.audit import (
+    Certificate,
+    CheckVerdict,
+    error_verdict,
+    sample_size_to_decide,
+)
 from votebound_core.certificates.binomial import error_interval
-from votebound_core.certificates.verdicts import CheckVerdict, error_verdict, sample_size_to_decide
 from votebound_core.data.profiles import profiles
 from votebound_core.data.task import Task
 from votebound_core.drift import Drift
