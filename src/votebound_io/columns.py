@@ -20,6 +20,7 @@ from votebound_io.table import Column, Places, tidy_column
 # only the side of the threshold is kept, so that a table of scores takes no more room than votes.
 MANY_VALUES = 1000
 _BLOCK = 1 << 16  # cells; few enough to stay in the processor's cache
+_BLOCK_ROWS = 128  # the fewest rows in a block
 
 Coded = tuple[list[str], Ints]  # distinct cells, and the position of each row's among them
 
@@ -79,7 +80,8 @@ class _Codes(dict[str, int]):
 
     def column(self, name: str, blocks: list[Ints], places: Places) -> Column:
         """Make the column. This empties the codes and the blocks, to free their memory first."""
-        values, index = list(self), np.concatenate(blocks)
+        values = list(self)
+        index = np.concatenate(blocks)
         self.clear()
         blocks.clear()
         column = tidy_column(name, values, index, places)
@@ -101,7 +103,8 @@ class Collector:
     def add_column(self, name: str) -> None:
         """Add a column, which is empty in the rows so far."""
         codes = _Codes(bare(name) in self._roles, self._options)
-        self._labelers += not codes.exact
+        if not codes.exact:
+            self._labelers += 1
         check_shape(self.rows, self._labelers)
         self.names.append(name.strip())
         self._codes.append(codes)
@@ -125,7 +128,7 @@ class Collector:
     @property
     def block_cells(self) -> int:
         """How many cells to add at once. A wide table needs more, to repay the step per column."""
-        return max(_BLOCK, 128 * len(self.names))
+        return max(_BLOCK, _BLOCK_ROWS * len(self.names))
 
     def finish(self, places: Places) -> list[Column]:
         parts = zip(self.names, self._codes, self._blocks, strict=True)
@@ -148,6 +151,7 @@ def _code_vector(cells: NDArray[Any], codes: _Codes) -> Ints:
     distinct, index = _small_integers(cells) or np.unique(cells, return_inverse=True)
     if cells.dtype.kind == "f" and cells.itemsize != 8:  # by way of text, for the same reason
         distinct = distinct.astype(str).astype(float)
+    # The values are coded in the order in which the rows first hold them.
     first = np.full(len(distinct), len(cells))
     first[index[::-1]] = np.arange(len(cells))[::-1]
     met = first.argsort()[: np.count_nonzero(first < len(cells))]
@@ -168,4 +172,5 @@ def _small_integers(cells: NDArray[Any]) -> tuple[NDArray[Any], Ints] | None:
     whole = filled.astype(np.int8)
     if cells.dtype.kind == "f" and not np.array_equal(whole, filled):
         return None
+    # NaN has become -2, so adding 2 gives each cell's position among NaN, -1, 0, 1 and so on.
     return np.array([np.nan, *range(-1, int(high) + 1)]), whole.view(np.uint8) + np.uint8(2)

@@ -1,8 +1,9 @@
-"""Quoted error rates and prices, with a number for each labeler."""
+"""Stated error rates and prices, with a number for each labeler."""
 
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from typing import cast
 
 from votebound_core.errors import InputError, naming
 from votebound_core.notes import Note, note
@@ -20,13 +21,14 @@ _Entry = tuple[str, str, str]  # a labeler, its number as typed, and where that 
 def read_stated_errors(
     source: Input, labelers: Sequence[str], options: ReadOptions
 ) -> tuple[tuple[float | None, ...], list[Note]]:
-    """Return each labeler's quoted limit or None, and a note of quotes for other names."""
+    """Return each labeler's stated error rate or None, and a note of the rates for other names."""
     name, _, entries = _entries(source, "error rates", ("error", "errorrate"), options)
     with naming(name):
         stated_errors, unknown = _by_labeler(entries, labelers, _rate, "rate", "0.1 or 10%")
-        if all(quote is None for quote in stated_errors):
+        if all(rate is None for rate in stated_errors):
             raise InputError(f"quotes a rate for none of the labelers {listing(labelers)}")
-    return tuple(stated_errors), [note("quotes_left_out", labelers=unknown)] if unknown else []
+    notes = [note("quotes_left_out", labelers=unknown)] if unknown else []
+    return tuple(stated_errors), notes
 
 
 def read_prices(
@@ -52,10 +54,9 @@ def _entries(
     source: Input, what: str, headers: Sequence[str], options: ReadOptions
 ) -> tuple[str, str, list[_Entry]]:
     """Return what to call the source, the header over its numbers, and its entries."""
-    if isinstance(source, Mapping) or (
-        hasattr(source, "items") and getattr(source, "ndim", 0) == 1
-    ):
-        pairs = source.items()
+    is_series = hasattr(source, "items") and getattr(source, "ndim", 0) == 1
+    if isinstance(source, Mapping) or is_series:
+        pairs = cast(Mapping[object, object], source).items()
         return f"the {what}", "", [(str(k).strip(), spell(v), f"the entry {k!r}") for k, v in pairs]
     side = read_side(source, what, options)
     who = side.table.called((*names.LABELER, "model", "name"))

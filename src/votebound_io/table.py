@@ -1,7 +1,4 @@
-"""A table as text, with each column held as its distinct values.
-
-The cells that hold votes, in a wide table or a long one, before they are coded.
-"""
+"""A table as text, with each column held as its distinct values, and its cells of votes."""
 
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
@@ -15,6 +12,9 @@ from votebound_core.errors import InputError
 from votebound_core.notes import Note
 from votebound_io.cells import fold, listing, option
 from votebound_io.names import bare, is_unnamed, positions
+
+SAMPLE_CELLS = 2_000_000  # a guess looks at no more cells than about this,
+_SAMPLE_ITEMS = 200  # unless that would be fewer items than this
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +82,15 @@ class Column:
         """Return this column with each of its distinct values replaced."""
         return replace(tidy_column(self.name, values, self.index, self.places), exact=self.exact)
 
+    def with_index(self, index: Ints) -> "Column":
+        """Return this column with each row's position among its values replaced."""
+        return replace(self, index=index).with_values(self.values)
+
+    def only(self, rows: Mask) -> "Column":
+        """Return this column with all other rows emptied."""
+        index = np.where(rows, self.index.astype(np.int64), len(self.values))
+        return replace(self, index=index).with_values([*self.values, ""])
+
 
 def one_of(name: str, columns: Sequence[Column]) -> str:
     """Spell out an option once for each column that it could name, for a message."""
@@ -94,17 +103,15 @@ def tidy_column(name: str, values: Sequence[str], index: Ints, places: Places) -
     used = np.zeros(len(values), dtype=bool)
     used[index] = True
     if used.all() and len(set(values)) == len(values):
-        return Column(
-            name, values, index.astype(np.min_scalar_type(len(values)), copy=False), places
-        )
+        index = index.astype(np.min_scalar_type(len(values)), copy=False)
+        return Column(name, values, index, places)
     codes: dict[str, int] = {}
     recode = [
         codes.setdefault(value, len(codes)) if is_used else 0
         for value, is_used in zip(values, used.tolist(), strict=True)
     ]
-    return Column(
-        name, list(codes), np.array(recode, np.min_scalar_type(len(codes)))[index], places
-    )
+    index = np.array(recode, np.min_scalar_type(len(codes)))[index]
+    return Column(name, list(codes), index, places)
 
 
 def text_column(name: str, cells: Sequence[str], places: Places) -> Column:
@@ -182,9 +189,6 @@ class Table:
         return replace(self, columns=[column.take(rows, places) for column in self.columns])
 
 
-SAMPLE_CELLS = 2_000_000  # a guess looks at no more cells than about this
-
-
 @dataclass(frozen=True, eq=False)
 class VoteCells:
     """A column for each labeler, or else one column with each row's item and labeler."""
@@ -202,9 +206,10 @@ class VoteCells:
     def sample(self, items: Mask, most_cells: int = SAMPLE_CELLS) -> "SampledCells":
         """Return the cells of these items, or of an even spread of them if they are many."""
         cells = sum(map(len, self.columns))
-        chosen = spread(items, max(200, most_cells * self.n_items // max(1, cells)))
+        chosen = spread(items, max(_SAMPLE_ITEMS, most_cells * self.n_items // max(1, cells)))
         if self.item_of is None or self.labeler_of is None:
-            rows, owners = chosen, np.tile(chosen, len(self.columns))
+            rows = chosen
+            owners = np.tile(chosen, len(self.columns))
             labelers: Ints = np.repeat(np.arange(len(self.columns)), len(chosen))
         else:
             rows = np.flatnonzero(np.isin(self.item_of, chosen))

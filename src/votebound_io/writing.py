@@ -21,7 +21,7 @@ import msgspec
 from votebound_core.errors import InputError
 from votebound_core.limits import MAX_SHEET_ROWS
 from votebound_io.formats import extension
-from votebound_io.formats.text import escaped, may_need_mark
+from votebound_io.formats.delimited import escaped, may_need_mark
 from votebound_io.guard import Owner, write_file
 
 Cell = str | int | float | None

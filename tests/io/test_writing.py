@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from votebound_core.errors import InputError
 from votebound_io.formats import read_table
-from votebound_io.formats.text import escaped, unescaped
+from votebound_io.formats.delimited import escaped, unescaped
 from votebound_io.guard import CHECKSUMS, write_text
 from votebound_io.options import ReadOptions
 from votebound_io.writing import write_csv, write_table

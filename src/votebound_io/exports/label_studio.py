@@ -12,9 +12,8 @@ from votebound_core.data.votes import Mask
 from votebound_core.errors import InputError
 from votebound_core.notes import note
 from votebound_io.cells import fold, listing, spell
-from votebound_io.exports.export import ExportLayout, first_of, rows_with, starting
+from votebound_io.exports.adapters import OTHER_JSON, ExportLayout, first_of, rows_with, starting
 from votebound_io.names import positions
-from votebound_io.side_tables import only_rows
 from votebound_io.table import Column, Table, text_column
 
 TOOL = "Label Studio"
@@ -39,7 +38,8 @@ def layout(table: Table, labelers: Sequence[str]) -> ExportLayout | None:
     annotations = first_of(table, "annotations", "completions")
     if annotations is not None and starting(table, "data.") and table.find("id") is not None:
         return _full_layout(table, annotations, labelers)
-    item, labeler = table.find("id"), first_of(table, "annotator", "annotator.email")
+    item = table.find("id")
+    labeler = first_of(table, "annotator", "annotator.email")
     if item is None or labeler is None or table.find("annotation_id") is None:
         return None
     free = [
@@ -65,7 +65,7 @@ def _with_choices_opened(column: Column) -> Column:
         try:
             parsed = json.loads(value)
             values.append(_answer(parsed[0] if isinstance(parsed, list) else parsed))
-        except (ValueError, LookupError, AttributeError, TypeError, RecursionError):
+        except OTHER_JSON:
             values.append(value)
     return column.with_values(values)
 
@@ -89,14 +89,16 @@ def _full_layout(table: Table, annotations: Column, labelers: Sequence[str]) -> 
     """Give each annotation a row of its own, with a column for each question."""
     if not any('"result"' in value for value in annotations.values):
         return None
-    tasks, records = [], []
+    tasks = []
+    records = []
     for row in range(table.rows):
         try:
             found = [_record(each) for each in json.loads(annotations[row] or "[]")]
-        except (ValueError, LookupError, AttributeError, TypeError, RecursionError) as error:
+        except OTHER_JSON as error:
             raise InputError(f"{annotations.place(row)} is not as {TOOL} writes it") from error
-        records += found or [_Annotation("", "not annotated", {})]
-        tasks += [row] * max(len(found), 1)
+        for record in found or [_Annotation("", "not annotated", {})]:
+            records.append(record)
+            tasks.append(row)
     rows = np.array(tasks)
     places = annotations.places.take(rows)
     who, status, answers, _ = zip(*records, strict=True)
@@ -104,15 +106,15 @@ def _full_layout(table: Table, annotations: Column, labelers: Sequence[str]) -> 
         text_column(name, [each.get(name, "") for each in answers], places)
         for name in dict.fromkeys(name for each in answers for name in each)
     ]
-    item, labeler = (
-        table.require("id", "--item").take(rows, places),
-        text_column("annotator", who, places),
-    )
+    item = table.require("id", "--item").take(rows, places)
+    labeler = text_column("annotator", who, places)
     taken = {"id", "annotator", *(question.name for question in questions)}
-    own = [
-        replace(c.take(rows, places), name=c.name if c.name[5:] in taken else c.name[5:])
-        for c in starting(table, "data.")
-    ]
+    own = []
+    for column in starting(table, "data."):
+        short = column.name.partition(".")[2]
+        own.append(
+            replace(column.take(rows, places), name=column.name if short in taken else short)
+        )
     unusable = {word: np.array(status) == word for word in ("skipped", "not annotated", _TRUTH)}
     table = replace(table, columns=[item, labeler, *questions, *own])
     if (votes := _marked_by_default(records, item, labelers)).any():
@@ -120,8 +122,7 @@ def _full_layout(table: Table, annotations: Column, labelers: Sequence[str]) -> 
         names = sorted({who[row] for row in np.flatnonzero(votes).tolist()})
         table = table.noting(note("truth_as_votes", count=int(votes.sum()), labelers=names))
     controls = {
-        q.name: replace(only_rows(q, unusable[_TRUTH]), name=f"{q.name} ({_TRUTH})")
-        for q in questions
+        q.name: replace(q.only(unusable[_TRUTH]), name=f"{q.name} ({_TRUTH})") for q in questions
     }
     return ExportLayout(TOOL, table, item, labeler, questions, own, unusable, controls)
 
@@ -139,7 +140,8 @@ def _marked_by_default(records: list[_Annotation], item: Column, labelers: Seque
         if each.status == _TRUTH and not each.is_imported:
             marked[each.who].add(item[row])
     always = [who for who, own in marked.items() if len(own) >= _MOST * len(done[who])]
-    total, covered = len(item.values), len({task for who in always for task in marked[who]})
+    total = len(item.values)
+    covered = len({task for who in always for task in marked[who]})
     named = {always[at] for at in positions(labelers, always) if at is not None}
     is_few = covered <= max(_FEW * total, min(_HANDFUL, total / 2))
     if not is_few and covered < _MOST * total and not labelers:
@@ -150,11 +152,15 @@ def _marked_by_default(records: list[_Annotation], item: Column, labelers: Seque
 
 def _refuse_rival_truths(records: list[_Annotation], item: Column, doubtful: list[str]) -> None:
     """Annotators of some of the tasks may be experts, whose conflicts someone has to settle."""
-    truths, among = dict[tuple[str, str], str](), set(doubtful)
+    truths: dict[tuple[str, str], str] = {}  # by task and question
+    among = set(doubtful)
     for row, each in enumerate(records):
-        answers = each.answers if each.status == _TRUTH and each.who in among else {}
-        for question, answer in answers.items():
-            first = answer and truths.setdefault((item[row], question), answer)
+        if each.status != _TRUTH or each.who not in among:
+            continue
+        for question, answer in each.answers.items():
+            if not answer:
+                continue
+            first = truths.setdefault((item[row], question), answer)
             if fold(first) != fold(answer):
                 raise InputError(
                     f"the task {listing([item[row]])} has two right answers marked as ground "

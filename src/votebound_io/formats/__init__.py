@@ -1,7 +1,4 @@
-"""One reader for each file format. Each gives a table and knows nothing of classes.
-
-Choosing the reader for a file or a data frame.
-"""
+"""A reader for each file format, and the choice among them. None knows anything of classes."""
 
 from importlib import import_module
 from os import PathLike

@@ -74,8 +74,12 @@ def object_column(name: str, cells: Sequence[object], options: ReadOptions) -> C
     """Make a column of any Python values."""
     collector = Collector(options)
     collector.add_column(name)
-    collector.add_rows([cell if type(cell) is str else cell_text(cell) for cell in cells])
+    collector.add_rows(cell_texts(cells))
     return collector.finish(Places())[0]
+
+
+def cell_texts(cells: Sequence[object]) -> list[str]:
+    return [cell if type(cell) is str else cell_text(cell) for cell in cells]
 
 
 def cell_text(cell: object) -> str:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
@@ -16,13 +16,21 @@ from votebound_core.errors import InputError
 from votebound_io.columns import Coded
 from votebound_io.formats import text
 from votebound_io.formats.grid import HEAD, Block, Row, read_grid
-from votebound_io.formats.text import may_need_mark, unescaped
 from votebound_io.options import ReadOptions
 from votebound_io.table import Column, Table
 
 # On a tie the comma loses, since it also turns up in decimals and in text.
 _SEPARATORS = "\t;|,"
 _BULK_CELLS = 1 << 20
+_BULK_LINES = 256  # the fewest that are parsed at once
+_LINE_CELLS = 20  # a line takes as much memory as this many further cells
+
+# A `'` keeps a spreadsheet from running a cell as a formula. Numbers and identifiers need none.
+_NUMBER = r"[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?"
+_IDENTIFIER = r"[+@-](\w*|[^\W\d][\w.-]*)"
+# A value that already has `'` before such text gets one more, so that reading gives it back.
+_NEEDS_MARK = re.compile(rf"'*(?!({_NUMBER}|{_IDENTIFIER})\Z)[=+@\t\r-]")
+_RISKY_START = re.compile(r"\0['=+@\t\r-]")
 
 
 def read(path: Path, options: ReadOptions) -> Table:
@@ -31,20 +39,38 @@ def read(path: Path, options: ReadOptions) -> Table:
     with text.open_text(path, options.encoding) as lines:
         head = [text.first_text(lines.readline()), *islice(lines, 2 * HEAD - 1)]
         if declared := re.fullmatch(r'"?sep=([^"\r\n])"?[,;\s]*', head[0], re.IGNORECASE):
-            separator, head[0] = declared[1], "\n"
+            separator = declared[1]
+            head[0] = "\n"
         else:
-            separator = max(_SEPARATORS, key=lambda separator: _evenness(head, separator))
-            if not _evenness(head, separator)[0]:
-                separator = ","
+            separator = _find_separator(head)
         source = _Source(chain(head, lines), separator)
         table = read_grid(source.rows(), "line", options, bulk=source.blocks)
     return replace(table, columns=[_unescaped(column) for column in table.columns])
+
+
+def escaped(text: str) -> str:
+    return "'" + text if _NEEDS_MARK.match(text) else text
+
+
+def unescaped(text: str) -> str:
+    return text[1:] if text.startswith("'") and _NEEDS_MARK.match(text) else text
+
+
+def may_need_mark(texts: Iterable[str]) -> bool:
+    """Tell quickly whether `escaped` or `unescaped` could change any of many texts."""
+    return _RISKY_START.search("\0" + "\0".join(texts)) is not None
 
 
 def _unescaped(column: Column) -> Column:
     if may_need_mark(column.values):
         column = column.with_values([unescaped(value) for value in column.values])
     return replace(column, name=unescaped(column.name).strip())
+
+
+def _find_separator(head: list[str]) -> str:
+    best = max(_SEPARATORS, key=lambda separator: _evenness(head, separator))
+    share, _ = _evenness(head, best)
+    return best if share else ","
 
 
 def _evenness(head: list[str], separator: str) -> tuple[float, int]:
@@ -63,7 +89,8 @@ class _Source:
     """The lines of a file, taken a row at a time or in bulk."""
 
     def __init__(self, lines: Iterator[str], separator: str) -> None:
-        self.lines, self.separator = lines, separator
+        self.lines = lines
+        self.separator = separator
         self.returned: deque[str] = deque()  # lines that were not plain enough for bulk
         self.start = 1  # the number of the next line
 
@@ -93,17 +120,19 @@ class _Source:
 
     def blocks(self, header: list[str]) -> Iterator[Block]:
         """Yield the next rows for as long as they are plain, and are not the header again."""
-        count = max(_BULK_CELLS // (len(header) + 20), 256)
+        count = max(_BULK_CELLS // (len(header) + _LINE_CELLS), _BULK_LINES)
         while not self.returned and (lines := list(islice(self.lines, count))):
             columns = _parse_plain(lines, self.separator, len(header))
-            if columns is None or all(
-                name.strip() in map(str.strip, values)
-                for name, (values, _) in zip(header, columns, strict=True)
-            ):
+            if columns is None or all(map(_holds, columns, header)):
                 self.returned.extend(lines)
             else:
                 self.start += len(lines)
                 yield range(self.start - len(lines), self.start), columns
+
+
+def _holds(column: Coded, name: str) -> bool:
+    values, _ = column
+    return name.strip() in map(str.strip, values)
 
 
 def _parse_plain(lines: list[str], separator: str, width: int) -> list[Coded] | None:

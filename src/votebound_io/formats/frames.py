@@ -8,46 +8,51 @@ import pyarrow as pa
 
 from votebound_core import limits
 from votebound_io.columns import Collector, array_column
-from votebound_io.formats.arrays import cell_text, object_column
+from votebound_io.formats.arrays import cell_text, cell_texts, object_column
 from votebound_io.options import ReadOptions
 from votebound_io.table import Column, Places, Table
 
 
 def frame_table(frame: Any, options: ReadOptions) -> Table:
-    """Make a table of a data frame. A pandas index comes first, as it would in a saved file."""
+    """Make a table of a data frame of pandas, Polars, pyarrow or the like."""
     import narwhals as nw
 
-    columns: list[Column] = []
-    counts_from_zero = False
     if nw.dependencies.is_pandas_like_dataframe(frame):
-        limits.check_shape(*frame.shape)
-        index = frame.index
-        counts_from_zero = is_default_index(index.name, index)
-        levels = [] if counts_from_zero else map(index.get_level_values, range(index.nlevels))
-        # An index that repeats a column, as set_index(drop=False) leaves it, adds nothing.
-        named = [(level.name, level) for level in levels if level.name not in frame.columns]
-        for name, cells in (*named, *frame.items()):
-            columns += _pandas_columns(header_text(name), cells, options)
-    else:
-        frame = nw.from_native(frame)
-        frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
-        limits.check_shape(*frame.shape)
-        for cells in frame.iter_columns():
-            if cells.dtype in (nw.Object, nw.Int128, nw.UInt128):  # Arrow has no such types
-                columns.append(object_column(cells.name, cells.to_list(), options))
-            else:
-                columns += arrow_columns(cells.name, cells.to_arrow(), options)
+        return _pandas_table(frame, options)
+    frame = nw.from_native(frame)
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    limits.check_shape(*frame.shape)
+    columns = []
+    for cells in frame.iter_columns():
+        if cells.dtype in (nw.Object, nw.Int128, nw.UInt128):  # Arrow has no such types
+            columns.append(object_column(cells.name, cells.to_list(), options))
+        else:
+            columns += arrow_columns(cells.name, cells.to_arrow(), options)
+    return Table(columns)
+
+
+def _pandas_table(frame: Any, options: ReadOptions) -> Table:
+    """The index comes first, as it would in a saved file."""
+    limits.check_shape(*frame.shape)
+    index = frame.index
+    counts_from_zero = index.name is None and is_counting(index)
+    levels = [] if counts_from_zero else map(index.get_level_values, range(index.nlevels))
+    # An index that repeats a column, as set_index(drop=False) leaves it, adds nothing.
+    named = [(level.name, level) for level in levels if level.name not in frame.columns]
+    columns = []
+    for name, cells in (*named, *frame.items()):
+        columns += _pandas_columns(header_text(name), cells, options)
     return Table(columns, counts_from_zero=counts_from_zero)
 
 
-def is_default_index(name: object, index: Any) -> bool:
+def is_counting(index: Any) -> bool:
     """Tell whether an index is only the numbering that pandas gives to any rows."""
-    return name is None and np.array_equal(index, np.arange(len(index)))
+    return np.array_equal(index, np.arange(len(index)))
 
 
 def header_text(name: object) -> str:
     levels = name if isinstance(name, tuple) else (name,)
-    return ".".join(text for level in levels if (text := cell_text(level)))
+    return ".".join(filter(None, map(cell_text, levels)))
 
 
 def _pandas_columns(name: str, cells: Any, options: ReadOptions) -> list[Column]:
@@ -61,11 +66,14 @@ def _pandas_columns(name: str, cells: Any, options: ReadOptions) -> list[Column]
 
 def arrow_columns(name: str, cells: Any, options: ReadOptions) -> list[Column]:
     """Make a column of an Arrow array, or one called `outer.inner` for each field of a struct."""
-    name, kind = name.strip(), cells.type
+    name = name.strip()
+    kind = cells.type
     cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
     if pa.types.is_struct(kind):
-        fields = zip(kind, cells.flatten(), strict=True)
-        return [c for f, inner in fields for c in arrow_columns(f"{name}.{f.name}", inner, options)]
+        columns = []
+        for field, inner in zip(kind, cells.flatten(), strict=True):
+            columns += arrow_columns(f"{name}.{field.name}", inner, options)
+        return columns
     if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not cells.null_count):
         return [array_column(name, cells.to_numpy(), options, Places())]
     collector = Collector(options)
@@ -78,13 +86,13 @@ def arrow_columns(name: str, cells: Any, options: ReadOptions) -> list[Column]:
 def _coded(cells: Any) -> tuple[list[str], Any]:
     """Return the distinct cells of an Arrow array as text, and each row's position among them."""
     if pa.types.is_dictionary(cells.type):
-        known = _coded(cells.dictionary)
+        # The values are put in the order in which the rows use them, as in any other column.
+        texts, text_of = _coded(cells.dictionary)
         positions = cells.indices.cast(pa.int64()).fill_null(-1).dictionary_encode()
-        met = [known[0][known[1][at]] if at >= 0 else "" for at in positions.dictionary.to_pylist()]
+        met = [texts[text_of[at]] if at >= 0 else "" for at in positions.dictionary.to_pylist()]
         return met, positions.indices.to_numpy()
     try:
         coded = cells.dictionary_encode(null_encoding="encode")
-        values, index = coded.dictionary.to_pylist(), coded.indices.to_numpy()
     except pa.ArrowNotImplementedError:  # lists, for example
-        values, index = cells.to_pylist(), np.arange(len(cells))
-    return [value if type(value) is str else cell_text(value) for value in values], index
+        return cell_texts(cells.to_pylist()), np.arange(len(cells))
+    return cell_texts(coded.dictionary.to_pylist()), coded.indices.to_numpy()

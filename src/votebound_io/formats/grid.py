@@ -4,7 +4,7 @@ import re
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 
 import numpy as np
 
@@ -23,9 +23,11 @@ Bulk = Callable[[list[str]], Iterator[Block]]  # given the header, takes the nex
 
 HEAD = 30  # the rows in which the header is looked for
 _FOOT = 10  # the most rows in a footer
+_ROWS_ABOVE_FOOTER = 100  # the rows that show what the first column usually holds
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _LEFT_OFF = {"approve", "reject"}  # MTurk's last two headers, under which it writes no cells
-# In cells, with ten more for the cost of each row. Less is read before Arrow has loaded.
+_ROW_COST = 10  # parsing a row takes as long as this many further cells
+# In cells. Fewer are read a row at a time before Arrow has loaded.
 _BULK_AFTER = 1_500_000
 
 
@@ -37,22 +39,24 @@ def read_grid(
     bulk: Bulk | None = None,
 ) -> Table:
     """Read the table in these rows. With `ragged`, a row may stop at its last filled cell."""
-    head = list(islice((row for row in rows if _filled(row[1])), 1))
+    rows = dropwhile(lambda row: not _filled(row[1]), rows)
+    head = []
+    for number, cells in islice(rows, HEAD + 1):
+        check_columns(len(cells))
+        head.append((number, cells))
     if not head:
         raise InputError("the file is empty")
-    for row in islice(rows, HEAD):
-        check_columns(max(len(row[1]), len(head[0][1])))
-        head.append(row)
     at = _find_header([cells for _, cells in head], options)
+    number, header = head[at]
     below = [cells for _, cells in head[at + 1 :]]
-    if _is_data(_trimmed(head[at][1]), below, options):
+    if _is_data(_trimmed(header), below, options):
         raise InputError(
-            f"has no header: {unit} {head[at][0]} holds {listing(head[at][1], 4)}, like the "
+            f"has no header: {unit} {number} holds {listing(header, 4)}, like the "
             "rows below it; add a first row that names each column"
         )
-    body = _Body(head[at], _width(head[at][1], below), unit, ragged, options)
+    body = _Body(head[at], _width(header, below), unit, ragged, options)
     if at:
-        body.left_out["title_left_out"].append(head[at][0])
+        body.left_out["title_left_out"].append(number)
     body.read(chain(head[at + 1 :], rows), bulk)
     return _without_footer(body.table())
 
@@ -83,25 +87,29 @@ def _find_header(head: list[list[str]], options: ReadOptions) -> int:
 
 def _is_data(header: list[str], below: list[list[str]], options: ReadOptions) -> bool:
     """Tell whether the row taken for a header holds only votes, perhaps after an id."""
-    names = [cell.strip() for cell in header if cell.strip()]
-    if not set(options.labelers or ()).isdisjoint(names):
+    names = list(filter(None, map(str.strip, header)))
+    if set(names) & set(options.labelers or ()) or role_names(options) & set(map(bare, names)):
         return False
-    counted = [list(map(str, range(start, start + len(names)))) for start in (0, 1)]
-    if not role_names(options).isdisjoint(map(bare, names)) or (names[1:] and names in counted):
-        return False  # pandas calls columns 0, 1, 2, which may be the classes too
-    values = {cell.strip() for cells in below if cells != header or not names[1:] for cell in cells}
-    has_id = len(names) > 1 and any(map(str.isdigit, names[0]))
-    return values.issuperset(names[has_id:])
+    if len(names) > 1:
+        counting = list(map(str, range(len(names) + 1)))
+        if names in (counting[:-1], counting[1:]):
+            return False  # pandas calls columns 0, 1, 2, which may be the classes too
+        below = [cells for cells in below if cells != header]
+        starts_with_id = any(map(str.isdigit, names[0]))
+        names = names[1:] if starts_with_id else names
+    return set(names) <= set(map(str.strip, chain.from_iterable(below)))
 
 
 def _width(header: list[str], below: list[list[str]]) -> int:
     """Count the header's cells, without a remark that stands beyond an empty column."""
+    rows = [header, *below]
     width = len(_trimmed(header))
-    for gap in (at for at in range(1, width) if not header[at].strip()):
-        beyond = [cells[gap:] for cells in (header, *below) if _filled(cells[gap:])]
-        if any(cells[0].strip() for cells in beyond) or not _filled(header[:gap]):
+    for gap in range(1, width):
+        if header[gap].strip() or not _filled(header[:gap]):
             continue
-        if 2 * len(beyond) <= len(below) + 1 and any(map(_is_remark, header[gap:])):
+        beyond = [cells[gap:] for cells in rows if _filled(cells[gap:])]
+        is_empty_column = not any(cells[0].strip() for cells in beyond)
+        if is_empty_column and 2 * len(beyond) <= len(rows) and any(map(_is_remark, header[gap:])):
             return gap
     return width
 
@@ -112,13 +120,16 @@ class _Body:
     def __init__(
         self, header: Row, width: int, unit: str, ragged: bool, options: ReadOptions
     ) -> None:
-        self.start, self.header = header[0], header[1][:width]
-        self.padded_width = len(header[1])  # a spreadsheet pads the header out to any remark
-        self.shortest = width - 2 * (set(map(bare, self.header[-2:])) == _LEFT_OFF)
-        self.unit, self.ragged = unit, ragged
+        self.start, cells = header
+        self.header = cells[:width]
+        self.padded_width = len(cells)  # a spreadsheet pads the header out to any remark
+        is_mturk = set(map(bare, self.header[-2:])) == _LEFT_OFF
+        self.shortest = width - len(_LEFT_OFF) if is_mturk else width
+        self.unit = unit
+        self.ragged = ragged
         self.numbers = array("I")
         self.left_out: dict[str, list[int]] = defaultdict(list)  # rows, by the code of their note
-        if _filled(header[1][width:]):
+        if _filled(cells[width:]):
             self.left_out["remarks_left_out"].append(self.start)
         self.footer: list[Row] = []  # short rows of text, which no full row may follow
         self.collector = Collector(options)
@@ -126,25 +137,31 @@ class _Body:
             self.collector.add_column(name)
 
     def read(self, rows: Iterator[Row], bulk: Bulk | None) -> None:
-        header, width, full = self.header, len(self.header), self.collector.block_cells
+        header = self.header
+        width = len(header)
+        may_repeat = not any(map(str.isdigit, header))  # a row of votes may equal `0,1,2`
+        block_cells = self.collector.block_cells
         block: list[str] = []
         for number, cells in rows:
             if len(cells) != width or self.footer:
                 cells = self._fit(number, cells)
-            if cells == header and not any(map(str.isdigit, header)):
+            if cells == header and may_repeat:
                 self.left_out["repeated_headers_left_out"].append(number)
             elif cells:
                 block += cells
                 self.numbers.append(number)
-                if len(block) >= full:
-                    self.collector.add_rows(block)
-                    block = []
-                    if bulk and width > 1 and self.collector.rows * (width + 10) >= _BULK_AFTER:
-                        self._add_blocks(bulk(header))
+            if len(block) >= block_cells:
+                self.collector.add_rows(block)
+                block = []
+                self._read_in_bulk(bulk)
         self.collector.add_rows(block)
 
-    def _add_blocks(self, blocks: Iterator[Block]) -> None:
-        for numbers, columns in blocks:
+    def _read_in_bulk(self, bulk: Bulk | None) -> None:
+        width = len(self.header)
+        is_large = self.collector.rows * (width + _ROW_COST) >= _BULK_AFTER
+        if bulk is None or width == 1 or not is_large:
+            return
+        for numbers, columns in bulk(self.header):
             self.collector.add_coded(columns)
             self.numbers.extend(numbers)
 
@@ -158,17 +175,20 @@ class _Body:
         places = Places(self.unit, np.array(self.numbers, dtype=np.uint32))
         table = Table(self.collector.finish(places), tuple(notes))
         if "remarks_left_out" in self.left_out:  # they may go on below the table
-            return table.keep(~np.logical_and.accumulate(table.empty_rows()[::-1])[::-1])
+            return _rows_before(table, table.rows)
         return table
 
     def _fit(self, number: int, cells: list[str]) -> list[str]:
         """Return the row at the header's width, or no cells if it is not a row of the table."""
-        width, kept = len(self.header), _trimmed(cells)
-        if not kept and (self.footer or (len(cells) <= 1 and not self.ragged)):
+        width = len(self.header)
+        kept = _trimmed(cells)
+        is_blank_line = len(cells) <= 1 and not self.ragged
+        if not kept and (self.footer or is_blank_line):
             return []
         if len(kept) > width:
-            in_sheet = self.ragged or len(cells) == self.padded_width
-            if not in_sheet or (kept[width].strip() and not _is_remark(kept[width])):
+            from_sheet = self.ragged or len(cells) == self.padded_width
+            stands_apart = not kept[width].strip() or _is_remark(kept[width])
+            if not (from_sheet and stands_apart):
                 raise self._uneven(number, kept)
             self.left_out["remarks_left_out"].append(number)
             kept = _trimmed(kept[:width])
@@ -185,8 +205,9 @@ class _Body:
         return []
 
     def _uneven(self, number: int, cells: list[str]) -> InputError:
+        noun = "cell" if len(cells) == 1 else "cells"
         return InputError(
-            f"{self.unit} {number} has {len(cells)} cell{'s' * (len(cells) != 1)}, but the header "
+            f"{self.unit} {number} has {len(cells)} {noun}, but the header "
             f"on {self.unit} {self.start} has {len(self.header)}; it starts {listing(cells[:3])}"
         )
 
@@ -213,13 +234,17 @@ def _without_footer(table: Table) -> Table:
         return table
     first = table.columns[0]
     # Where ids or classes are phrases too, a phrase on the last row is one of them.
-    above = {first[row] for row in range(max(start - 100, 0), start)}
+    above = {first[row] for row in range(max(start - _ROWS_ABOVE_FOOTER, 0), start)}
     if not _TOTAL.fullmatch(first[start]) and any(map(_is_remark, above)):
         return table
     left_out = note("footer_left_out", count=table.rows - start, place=first.places.name(start))
-    while start and not any(column[start - 1] for column in table.columns):
-        start -= 1
-    return table.keep(np.arange(table.rows) < start).noting(left_out)
+    return _rows_before(table, start).noting(left_out)
+
+
+def _rows_before(table: Table, end: int) -> Table:
+    """Keep the rows before this one, up to the last that is not empty."""
+    last = np.flatnonzero(~table.empty_rows()[:end]).max(initial=-1)
+    return table.keep(np.arange(table.rows) <= last)
 
 
 def _is_footer(table: Table, row: int) -> bool:
@@ -227,8 +252,9 @@ def _is_footer(table: Table, row: int) -> bool:
     text = first[row]
     if first.counts[first.index[row]] > 1 or fold(text) in MARKERS:
         return False
-    if _TOTAL.fullmatch(text):
-        # An item may be called "mean"; a total has a figure that no other row holds.
-        cells = [(column[row], column.counts[column.index[row]]) for column in rest if column[row]]
-        return not cells or any(n == 1 and any(map(str.isdigit, cell)) for cell, n in cells)
-    return bool(rest) and _is_remark(text) and not any(column[row] for column in rest)
+    filled = [column for column in rest if column[row]]
+    if not _TOTAL.fullmatch(text):
+        return bool(rest) and not filled and _is_remark(text)
+    # An item may be called "mean"; a total has a figure that no other row holds.
+    unique = "".join(column[row] for column in filled if column.counts[column.index[row]] == 1)
+    return not filled or any(map(str.isdigit, unique))

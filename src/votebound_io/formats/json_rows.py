@@ -22,6 +22,8 @@ from votebound_io.table import Places, Table
 Records = Iterator[tuple[int, dict[str, Any]]]  # each object, with its number for messages
 
 _BLOCK_ROWS = 512
+_START = 4096  # the characters in which an array's opening bracket is looked for
+_LONGEST_TOKEN = 20  # characters of a word such as -Infinity, or of an escape
 _SHAPES = "votebound reads an array of objects, or one object on each line"
 _NOT_SPACE = re.compile(r"\S")
 _NOT_MARKS = bytes(set(range(256)) - set(b'{}"'))
@@ -30,7 +32,7 @@ _NOT_MARKS = bytes(set(range(256)) - set(b'{}"'))
 def read(path: Path, options: ReadOptions) -> Table:
     """Read either layout, whatever the name says: many `.json` files hold JSON Lines."""
     with text.open_text(path, options.encoding) as file:
-        start = text.first_text(file.read(4096))
+        start = text.first_text(file.read(_START))
         if start.lstrip().startswith("["):
             _check_array(path)
             return _table(_Array(file, start).records(), "object", options)
@@ -51,7 +53,8 @@ def _check_not_whole_table(record: dict[str, Any]) -> None:
 
 
 def _table(records: Records, unit: str, options: ReadOptions) -> Table:
-    collector, numbers = Collector(options), array("I")
+    collector = Collector(options)
+    numbers = array("I")
     fields: dict[str, str] = {}  # each key so far, with the empty cell that its absence means
     rows: list[dict[str, str]] = []
 
@@ -63,9 +66,10 @@ def _table(records: Records, unit: str, options: ReadOptions) -> Table:
 
     for number, record in records:
         try:
-            rows.append(row := flat_cells(record))
+            row = flat_cells(record)
         except RecursionError:
             raise InputError(f"{unit} {number} is nested too deeply") from None
+        rows.append(row)
         numbers.append(number)
         if not row.keys() <= fields.keys():
             fields.update(dict.fromkeys(row, ""))
@@ -137,19 +141,21 @@ class _Array:
     """Reads the objects of an array one at a time, so that the file is never all in memory."""
 
     def __init__(self, file: IO[str], start: str) -> None:
-        self.file, self.text, self.at = file, start, start.index("[") + 1
+        self.file = file
+        self.text = start
+        self.at = start.index("[") + 1
 
     def records(self) -> Records:
-        number, mark = 0, self._peek()
-        self.at += mark == "]"
-        while mark != "]":
-            number += 1
-            self._peek()
-            yield number, _require_object(self._value(number), "entry", number)
-            mark = self._peek()
-            self.at += 1
-            if mark not in (",", "]"):
+        number = 0
+        while (mark := self._peek()) != "]":
+            if number and mark != ",":
                 raise InputError(f"the array is cut short or lacks a comma after object {number}")
+            if number:
+                self.at += 1
+                self._peek()
+            number += 1
+            yield number, _require_object(self._value(number), "entry", number)
+        self.at += 1
         if self._peek():
             raise InputError(f"there is more after the end of the array; {_SHAPES}")
 
@@ -170,7 +176,8 @@ class _Array:
             except (ValueError, RecursionError) as error:
                 # An object that runs past the text in hand fails at its very end, or in a string.
                 cut = isinstance(error, json.JSONDecodeError) and (
-                    error.pos > len(self.text) - 20 or error.msg.startswith("Unterminated")
+                    error.pos > len(self.text) - _LONGEST_TOKEN
+                    or error.msg.startswith("Unterminated")
                 )
                 if not cut or not (more := self.file.read(limits.MB)):
                     raise _not_json(f"entry {number}", error) from error

@@ -4,7 +4,7 @@ import ast
 import json
 import warnings
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice, zip_longest
 
 from votebound_core.limits import MAX_CLASSES, check_shape
 from votebound_core.notes import note
@@ -14,31 +14,34 @@ from votebound_io.names import bare
 from votebound_io.options import ReadOptions
 from votebound_io.table import Table
 
+_LONGEST_PYTHON_LIST = 10_000  # characters; Python's parser is slow, and no list of votes is longer
+
 
 def with_lists_opened(table: Table, options: ReadOptions) -> Table:
     """Replace each list of one value by that value, and each list of votes by several columns."""
-    keys = {"id", *(bare(name) for name in (options.id, options.item, *options.ignore) if name)}
-    single = {bare(name) for name in (options.label, options.labeler, options.vote) if name}
-    columns, notes = [], []
+    kept_whole = set(map(bare, filter(None, ("id", options.id, options.item, *options.ignore))))
+    never_votes = set(map(bare, filter(None, (options.label, options.labeler, options.vote))))
+    columns = []
+    notes = []
     for column in table.columns:
         has_lists = any(value.startswith("[") for value in islice(column.values, MANY_VALUES))
-        if not has_lists or bare(column.name) in keys:
+        if not has_lists or bare(column.name) in kept_whole:
             columns.append(column)
             continue
-        lists = [list_in(value) for value in column.values]
-        if bare(column.name) not in single and _are_votes(lists, options):
-            width = max(map(len, lists))
-            check_shape(table.rows, width)
-            notes.append(note("list_of_votes", column=column.name, count=width))
-            for at in range(width):
-                votes = column.with_values([each[at] if at < len(each) else "" for each in lists])
-                columns.append(replace(votes, name=f"{column.name}.{at + 1}"))
-        else:
-            pairs = zip(column.values, lists, strict=True)
-            columns.append(
-                column.with_values([v if each[1:] else "".join(each) for v, each in pairs])
-            )
+        lists = list(map(list_in, column.values))
+        if bare(column.name) in never_votes or not _are_votes(lists, options):
+            columns.append(column.with_values(list(map(_opened, column.values, lists))))
+            continue
+        width = max(map(len, lists))
+        check_shape(table.rows, width)
+        notes.append(note("list_of_votes", column=column.name, count=width))
+        for place, votes in enumerate(zip_longest(*lists, fillvalue=""), 1):
+            columns.append(replace(column.with_values(votes), name=f"{column.name}.{place}"))
     return replace(table, columns=columns).noting(*notes)
+
+
+def _opened(cell: str, values: list[str]) -> str:
+    return cell if len(values) > 1 else "".join(values)
 
 
 def list_in(cell: str) -> list[str]:
@@ -51,22 +54,24 @@ def list_in(cell: str) -> list[str]:
         values = _python_list(cell)
     if not isinstance(values, list) or any(isinstance(each, list | dict) for each in values):
         return [cell]
-    return [spell(value) for value in values]
+    return list(map(spell, values))
 
 
 def _python_list(cell: str) -> object:
     """Parse a list as pandas writes it to a CSV file. NumPy leaves out the commas."""
+    if len(cell) >= _LONGEST_PYTHON_LIST:
+        return None
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(cell.replace("' '", "', '")) if len(cell) < 10_000 else None
+            return ast.literal_eval(cell.replace("' '", "', '"))
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return None
 
 
 def _are_votes(lists: list[list[str]], options: ReadOptions) -> bool:
     """Tell annotators' labels from tags, answer options, words, counts and probabilities."""
-    filled = [each for each in lists if each]
-    values = {value for each in filled for value in each if value}
+    filled = list(filter(None, lists))
+    values = set(chain.from_iterable(filled)) - {""}
     numbers = {value: number(value) for value in values}
     if None not in numbers.values():
         # Counts of votes, probabilities and one-hot labels have the same sum in every row.
@@ -74,7 +79,7 @@ def _are_votes(lists: list[list[str]], options: ReadOptions) -> bool:
         if len(sums) == 1:
             return False
         if any(map(is_fraction, values)):
-            return options.threshold is not None and any(each[1:] for each in filled)
+            return options.threshold is not None and max(map(len, filled)) > 1
     # Annotators often agree, whereas a list of tags or options names nothing twice.
     repeats = any(len(set(each)) < len(each) for each in filled)
     return repeats and len(filled) > 1 and len(values) <= MAX_CLASSES

@@ -1,11 +1,7 @@
-"""Opening a text file, gzipped or not, after a quick check that it is within the limits.
-
-The `'` that keeps a spreadsheet from running a cell of a CSV or TSV file as a formula.
-"""
+"""Opening a text file, gzipped or not, after a quick check that it is within the limits."""
 
 import gzip
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -15,6 +11,7 @@ import numpy as np
 from votebound_core import limits
 from votebound_core.errors import InputError
 
+_OTHER_ROWS = 100  # room for a title, the header and a footer
 _ADVICE = (
     "if it is text, save it as UTF-8 (in Excel, choose CSV UTF-8). Or, if all your files share "
     "another encoding, name that, as in `--encoding cp1252` or `--encoding utf-16`"
@@ -69,35 +66,17 @@ def check_lines(path: Path, quoted: bool) -> None:
         length = len(chunk) - chunk.rindex(end) - 1 if end in chunk else length + len(chunk)
         data = np.frombuffer(chunk, np.uint8)
         ends = data == end[0]
-        lines += (count := int(np.count_nonzero(ends)))
+        count = int(np.count_nonzero(ends))
+        lines += count
         if quoted and (quotes % 2 or b'"' in chunk):
             marks = np.flatnonzero(data == ord('"'))
-            count = int(np.count_nonzero((marks.searchsorted(ends.nonzero()[0]) + quotes) % 2 == 0))
+            quotes_before = quotes + marks.searchsorted(np.flatnonzero(ends))
+            count = int(np.count_nonzero(quotes_before % 2 == 0))
             quotes += len(marks)
         rows += count
-        if rows > limits.MAX_ITEMS + 100:  # a title, the header and a footer are not rows
+        if rows > limits.MAX_ITEMS + _OTHER_ROWS:
             raise too_many_rows()
 
 
 def too_many_rows() -> InputError:
     return InputError(f"has more rows than the limit of {limits.MAX_ITEMS:,}")
-
-
-_NUMBER = r"[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?"
-_IDENTIFIER = r"[+@-](\w*|[^\W\d][\w.-]*)"
-# A value that already has `'` before such text gets one more, so that reading gives it back.
-_NEEDS_MARK = re.compile(rf"'*(?!({_NUMBER}|{_IDENTIFIER})\Z)[=+@\t\r-]")
-_RISKY_START = re.compile(r"\0['=+@\t\r-]")
-
-
-def escaped(text: str) -> str:
-    return "'" + text if _NEEDS_MARK.match(text) else text
-
-
-def unescaped(text: str) -> str:
-    return text[1:] if text.startswith("'") and _NEEDS_MARK.match(text) else text
-
-
-def may_need_mark(texts: Iterable[str]) -> bool:
-    """Tell quickly whether `escaped` or `unescaped` could change any of many texts."""
-    return _RISKY_START.search("\0" + "\0".join(texts)) is not None
