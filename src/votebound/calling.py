@@ -19,16 +19,24 @@ class UnmatchedError(InputError):
 
 
 def call(
-    function: Callable[[Any], Any], batch: Any, name: str, noun: str, answers: list[Any]
+    function: Callable[[Any], Any],
+    batch: Any,
+    name: str,
+    noun: str,
+    answers: list[Any],
+    are_ids: bool = False,
 ) -> None:
     """Call the function, and fill `answers` with what it says of each item, in the batch's order.
 
     If the function is a generator that fails part of the way, `answers` holds all that it gave.
     `name` and `noun` are what the function and one of its answers are called in a message.
+    With `are_ids`, the keys of a dict or a Series are the items, and one that is left out has None.
     """
     count, returned = len(batch), function(batch)
     wanted = f"it must return a list of {counted(count, noun)}, one for each item in order"
-    given = _in_order_of(batch, returned, name, noun) if _has_keys(returned) else returned
+    given = returned
+    if _has_keys(returned):
+        given = (_by_id if are_ids else _in_order_of)(batch, returned, name, noun)
     given = given.to_pylist() if hasattr(given, "to_pylist") else given
     shape = getattr(given, "shape", (count,))
     if isinstance(given, NOT_LISTS) or len(shape) != 1 or not isinstance(given, Iterable):
@@ -62,6 +70,18 @@ def batches(items: Any, rows: Ints, size: int) -> Iterator[tuple[Ints, Any]]:
 def _has_keys(returned: Any) -> bool:
     """Say whether this is a dict or a pandas Series, whose keys say which item a vote is for."""
     return isinstance(returned, Mapping) or (hasattr(returned, "iloc") and returned.ndim == 1)
+
+
+def _by_id(ids: Any, returned: Any, name: str, noun: str) -> list[Any]:
+    if not isinstance(returned, Mapping):
+        keys = returned.index.tolist()
+        if keys == list(range(len(ids))) and set(keys) != set(ids):  # a Series made from a list
+            return list(returned)
+        returned = returned.to_dict()
+    if unasked := returned.keys() - set(ids):
+        message = f"{name} returned a {noun} for {unasked.pop()!r}, which was not asked"
+        raise UnmatchedError(message, returned)
+    return list(map(returned.get, ids))
 
 
 def _in_order_of(batch: Any, returned: Any, name: str, noun: str) -> list[Any]:

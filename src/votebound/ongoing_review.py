@@ -1,9 +1,7 @@
 """One call's work on a review: carrying answers to the core, and its decisions to the folder."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from msgspec import structs
 
@@ -93,8 +91,8 @@ class OngoingReview:
         self._earlier_batches = len(saved.progress.batches)
         self._forget = options.forget
 
-    def read_answers(self, reading: ReadOptions, votes: Sequence[Path] = ()) -> None:
-        """Bring the log up to date with the batches, the gold, and the labels in these files."""
+    def read_answers(self, reading: ReadOptions, votes: object = None) -> None:
+        """Bring the log up to date with the batches, the gold, and the votes' own labels."""
         before = self.state
         now = int(time.time())
         place = self.folder.path if self.folder else None
@@ -103,7 +101,9 @@ class OngoingReview:
         log = sources.with_given(log, given, now)
         if self.folder:
             state = structs.replace(before, log=log)
-            files = self.folder.read_batches(state, self.items, reading.encoding, votes)
+            files = self.folder.read_batches(
+                state, self.items, reading.encoding, reading.files_read(votes)
+            )
             log = sources.with_batches(log, files, self.items, now)
         log = sources.with_sources_found(log, now)
         if not before.progress.batches:
@@ -112,10 +112,8 @@ class OngoingReview:
         self._notes += sources.notes_on_change(before, self.state, self.items)
         if self.folder:
             self.folder.upgrade_results()
-        # A pipe cannot be read a second time.
-        if place and votes and all(path.is_file() or path.is_dir() for path in votes):
-            remembered = RememberedInput.of(votes, reading, place)
-            self.state = structs.replace(self.state, remembered=remembered)
+            if remembered := RememberedInput.of(votes, reading, self.folder.path):
+                self.state = structs.replace(self.state, remembered=remembered)
 
     def advance(self) -> Ints:
         """Draw the next batch if one is due, and return the rows that await an answer."""

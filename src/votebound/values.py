@@ -8,10 +8,11 @@ import numpy as np
 
 from votebound_core.data.task import Task
 from votebound_core.data.votes import dense, take_columns
+from votebound_core.errors import InputError
 from votebound_core.notes import Note
 from votebound_io.cells import fold, number
 from votebound_io.formats import is_frame
-from votebound_io.formats.arrays import as_array, plain_value
+from votebound_io.formats.arrays import as_array, cell_text, plain_value
 from votebound_io.names import positions
 
 if TYPE_CHECKING:
@@ -62,6 +63,46 @@ def python_values(texts: Sequence[str]) -> list[Any]:
     if set(texts) <= {"False", "True"}:
         return [text == "True" for text in texts]
     return list(texts)
+
+
+def own_ids(source: Any, task: Task) -> Sequence[Any]:
+    """Return each row's id as the caller knows it: a value of their frame, or of its index."""
+    texts = task.item_ids()
+    if not is_frame(source):
+        return python_values(texts)
+    import narwhals as nw
+
+    frame = nw.from_native(source)
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    index = nw.maybe_get_index(frame)
+    named = [name for name in frame.columns if str(name).strip() == task.roles.id]
+    if named and task.ids:
+        values = frame.get_column(named[0]).to_list()
+    elif len(frame) == len(texts):
+        return range(len(texts)) if index is None else index.tolist()
+    else:
+        values = [] if index is None else index.tolist()
+    by_text = {cell_text(value).strip(): value for value in values}
+    return [by_text.get(text, text) for text in texts]
+
+
+def gold_by_row(gold: Any, source: Any, ids: Sequence[Any]) -> Sequence[Any]:
+    """Return a label or None for each row, from a dict, a Series or a sequence."""
+    import pandas as pd
+
+    if isinstance(gold, pd.Series):
+        aligned = isinstance(source, pd.DataFrame) and gold.index.equals(source.index)
+        gold = gold.tolist() if aligned and len(gold) == len(ids) else gold.to_dict()
+    if isinstance(gold, Mapping):
+        if unknown := gold.keys() - set(ids):
+            raise InputError(f"`gold` has a label for {unknown.pop()!r}, which is not an id")
+        return [gold.get(name) for name in ids]
+    if (labels := as_array(gold)).shape != (len(ids),):
+        raise InputError(
+            f"`gold` must be a table, a dict from ids to labels, or {len(ids):,} labels with None "
+            "for those that are not known"
+        )
+    return labels.tolist()
 
 
 def own_classes(task: Task, votes: Any, gold: Any, corrections: Any) -> list[object]:

@@ -15,7 +15,7 @@ from votebound.cli.main import app
 COMMANDS = get_command(app).commands
 FUNCTIONS = {
     **{n: getattr(votebound, n) for n in ("select", "study", "inspect", "sample", "bound")},
-    **{n: getattr(votebound, n) for n in ("predict", "check", "query")},
+    **{n: getattr(votebound, n) for n in ("predict", "check", "review", "query")},
     "runs": votebound.list_runs,
     "resume": votebound.Run.resume,
     "retry": votebound.Run.retry,

@@ -1,15 +1,15 @@
 """The command that takes a review one step on, and a demo of a whole review on made-up data."""
 
 from contextlib import nullcontext
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
+import votebound
 from votebound.cli.options import RATES, READING, AsJson, with_options
 from votebound.cli.printing import print_fields, print_json, print_table, say
-from votebound.options import options_among
+from votebound.public import for_command
 from votebound_core.wording import percent
 from votebound_io.options import ReadOptions
 
@@ -21,6 +21,7 @@ DEMO_TARGET = 0.02
 
 @with_options(*READING, without=(*RATES, "group"))
 def review(
+    context: Context,
     files: Annotated[
         list[Path],
         Argument(
@@ -37,46 +38,49 @@ def review(
         Path | None, Option(metavar="DIR", help="Keep the batches and the result here.")
     ] = None,
     confidence: Annotated[
-        float | None, Option(help="How sure the guarantee is.", show_default="0.95")
+        float | None,
+        Option(metavar="SHARE", help="How sure the guarantee is.", show_default="0.95"),
     ] = None,
-    seed: Annotated[int | None, Option(help="Draws other rows.", show_default="0")] = None,
-    batch_format: Annotated[
-        str | None, Option("--format", help="Of the batches: csv or xlsx.", show_default="csv")
+    seed: Annotated[
+        int | None, Option(metavar="N", help="Draws other rows.", show_default="0")
+    ] = None,
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="Of the batches: csv or xlsx.", show_default="csv")
     ] = None,
     new_class: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A class that no vote has. Can be repeated.")
+        list[str] | None,
+        Option(metavar="NAME", help="A class that no vote has. Repeat the option for each."),
     ] = None,
     forget: Annotated[
         list[str] | None,
-        Option(metavar="FILE", help="Withdraw the labels from this file. Can be repeated."),
+        Option(metavar="FILE", help="Withdraw this file's labels. Repeat the option for each."),
     ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
     """Reach a target error with few labels from a person, asked for in batches."""
-    from votebound.reviewing import review_step
-
-    reading = options_among(options, ReadOptions)
-    given = {
-        each.name: getattr(reading, each.name)
-        for each in fields(reading)
-        if getattr(reading, each.name) != each.default
-    }
-    step = review_step(
+    # An option that was not typed must not overrule the one that the folder remembers.
+    typed = {name: value for name, value in options.items() if _was_typed(context, name)}
+    step = for_command(votebound.review)(
         files[0] if len(files) == 1 else files,
         target_error,
         out=out,
         confidence=confidence,
         seed=seed,
-        format=batch_format,
+        format=format,
         new_class=new_class,
         forget=forget,
-        **given,
+        **typed,
     )
     if as_json:
         print_json(step.result.fields())
     else:
         _print_result(step.result)
+
+
+def _was_typed(context: Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name == "COMMANDLINE"
 
 
 def _print_result(result: "ReviewResult") -> None:

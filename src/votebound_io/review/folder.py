@@ -88,7 +88,7 @@ class Folder:
             draft.replace(path)
 
     def read_batches(
-        self, state: ReviewState, items: ReviewItems, encoding: str, votes: Iterable[Path] = ()
+        self, state: ReviewState, items: ReviewItems, encoding: str, inputs: Iterable[Path] = ()
     ) -> list[Filled]:
         """Read every file whose name starts as a batch's does, so that a team can split one."""
         batches = [batch.rows for batch in state.progress.batches]
@@ -104,7 +104,7 @@ class Folder:
             self.notes.append(note("batch_unread", names=unread))
         merge_answers(self.files, items)  # a conflict among these must not be blamed on another
         if batches:
-            for path in self._other_tables(state.log, votes):
+            for path in self._other_tables(state.log, inputs):
                 self._read_renamed(path, items, batches, encoding)
         return self.files
 
@@ -205,9 +205,9 @@ class Folder:
                 raise InputError(f"is damaged; put back a copy, or {_WITHOUT_STATE}") from error
             raise InputError("was written by a later votebound; upgrade to go on with it")
 
-    def _other_tables(self, log: AnswerLog, votes: Iterable[Path]) -> list[Path]:
+    def _other_tables(self, log: AnswerLog, inputs: Iterable[Path]) -> list[Path]:
         """Return the files that could be a batch under another name. Gold is none, ever again."""
-        known = [*log.sources, *(file_source(path, self.path) for path in votes)]
+        known = [*log.sources, *(file_source(path, self.path) for path in inputs)]
         with naming(self.path):
             files = [path for path in sorted(self.path.iterdir()) if path.is_file()]
         return [

@@ -1,17 +1,22 @@
 """Bringing the log up to date with what each source of labels says at this call."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from votebound_core.data.task import LabelSource, Task
 from votebound_core.data.votes import NONE, Codes
 from votebound_core.errors import InputError
+from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
 from votebound_core.review.log import AnswerLog, AnswerSource, Kind
 from votebound_core.review.rounds import Review
 from votebound_core.wording import counted, listed
-from votebound_io.cells import listing, option
+from votebound_io.cells import MARKERS, blank_keys, fold, listing, option, telling_apart
+from votebound_io.formats.arrays import cell_text
+from votebound_io.options import ReadOptions
 from votebound_io.review.batches import Filled, merge_answers
 from votebound_io.review.items import ReviewItems
 from votebound_io.review.state import LABEL_OPTIONS, UNKNOWN, RememberedInput, file_source
@@ -29,6 +34,24 @@ def describe(kind: Kind, name: str) -> str:
         "values": f"the {name} given in Python",
         "unknown": f"a source that an earlier version did not record ({name})",
     }.get(kind, name)
+
+
+def with_gold_values(task: Task, labels: Sequence[object], reading: ReadOptions) -> Task:
+    """Add these true labels, which overrule any that the table itself holds."""
+    texts = [cell_text(label).strip() for label in labels]
+    blank = blank_keys(reading.abstain) | MARKERS
+    with telling_apart(task.classes):
+        classes = {fold(name): name for name in task.classes}
+        for text in sorted(set(texts)):
+            if fold(text) not in blank:
+                classes.setdefault(fold(text), text)
+        check_shape(0, 0, len(classes))
+        by_key = {key: code for code, key in enumerate(classes)}
+        codes = {text: by_key.get(fold(text), NONE) for text in set(texts)}
+    given = np.array([codes[text] for text in texts], dtype=np.int8)
+    rows = np.flatnonzero(given != NONE)
+    sources = (*task.label_sources, LabelSource("gold", "", rows, given[rows]))
+    return replace(task, classes=tuple(classes.values()), label_sources=sources)
 
 
 def given_labels(

@@ -1,7 +1,6 @@
 """What a review's folder keeps from one call to the next, in each form that has been released."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
@@ -36,7 +35,14 @@ class RememberedInput(Struct, frozen=True):
     options: dict[str, Any]  # the other fields of ReadOptions, apart from those at their defaults
 
     @classmethod
-    def of(cls, votes: Sequence[Path], reading: ReadOptions, folder: Path) -> Self:
+    def of(cls, source: Any, reading: ReadOptions, folder: Path) -> Self | None:
+        """Return None if the votes cannot be read again, as those of a frame or a pipe cannot."""
+        several = source if isinstance(source, list | tuple) else [source]
+        if not all(isinstance(each, str | os.PathLike) for each in several):
+            return None
+        votes = list(map(Path, several))
+        if not all(path.is_file() or path.is_dir() for path in votes):
+            return None
         options = {
             field.name: getattr(reading, field.name)
             for field in fields(reading)

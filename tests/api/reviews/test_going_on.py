@@ -94,6 +94,18 @@ def test_an_option_given_again_overrules_and_is_then_remembered(team):
     assert team.run()["human_labels"] == 100  # a full command is read as it is typed
 
 
+def test_an_option_is_remembered_over_its_default_until_that_is_typed(team):
+    team.votes.assign(text=team.votes["text"] + " é").to_csv(
+        team.file, index=False, encoding="cp850"
+    )
+    team.run("--encoding", "cp850")
+    (team.out / "batch-1.csv").unlink()
+    assert team.read(go_on(team.out)["batch"])["text"][0].endswith(" é")
+    team.votes.assign(text=team.votes["text"] + " é").to_csv(team.file, index=False)
+    (team.out / "batch-1.csv").unlink()
+    assert team.read(go_on(team.out, "--encoding", "utf-8-sig")["batch"])["text"][0].endswith(" é")
+
+
 def test_gold_can_be_corrected_forgotten_or_lost(team, tmp_path):
     _, gold = team.gold({"x1": "ham", "x2": "ham"})
     team.run("--gold", gold)

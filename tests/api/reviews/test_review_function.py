@@ -137,11 +137,11 @@ def test_a_typo_from_ask_names_the_keyword_and_keeps_the_other_labels():
 @pytest.mark.parametrize(
     ("ask", "words"),
     [
-        (lambda ids: TRUTH[ids[1:]], "29 labels for 30 ids"),
-        (lambda ids: iter(TRUTH[ids[1:]]), "29 labels for 30 ids"),
-        (lambda ids: iter(TRUTH), "500 labels for 30 ids"),
+        (lambda ids: TRUTH[ids[1:]], "returned 29 labels; .* 30 labels"),
+        (lambda ids: iter(TRUTH[ids[1:]]), "returned 29 labels; .* 30 labels"),
+        (lambda ids: iter(TRUTH), "returned 500 labels; .* 30 labels"),
         (lambda ids: {"other": 1}, "not asked"),
-        (lambda ids: None, "not a NoneType"),
+        (lambda ids: None, "type NoneType"),
     ],
 )
 def test_labels_that_may_not_match_their_ids_are_refused(ask, words):
@@ -164,6 +164,16 @@ def test_labels_that_may_not_match_their_ids_are_refused(ask, words):
 def test_bad_options_are_named_as_keywords(options, words):
     with pytest.raises(votebound.InputError, match=words):
         votebound.review(FRAME, **{"target_error": 0.1, "ask": by_position} | options)
+
+
+@pytest.mark.parametrize("form", [dict, pd.Series])
+def test_labels_by_id_may_leave_some_ids_for_later(form):
+    result = votebound.review(FRAME, 0.1, lambda ids: form({at: TRUTH[at] for at in ids[::-2]}))
+    assert result.labels.equals(votebound.review(FRAME, 0.1, by_position).labels)
+
+
+def test_a_series_made_from_a_list_is_taken_in_order():
+    assert error(votebound.review(FRAME, 0.1, lambda ids: pd.Series(TRUTH[ids]))) < NEAR_TARGET
 
 
 def test_an_index_that_repeats_is_refused():
