@@ -75,7 +75,7 @@ TARGETS = {
     "rounds": Target(
         "votebound_core.review.rounds",
         REVIEW_TESTS,
-        "_estimates|_learning_rows|_few|_offsetting_rows|[A-Z_]+",
+        "expected_labels|_estimates|_learning_rows|_few|_offsetting_rows|[A-Z_]+",
     ),
     "guard": Target("votebound_io.guard", "test_guard test_checksums"),
 }

@@ -1,7 +1,4 @@
-"""The sentences of the notes on certificates, and on changes in how a rule's members vote.
-
-The sentences of the notes on a review.
-"""
+"""The sentences of the notes on certificates, on drift and on a review."""
 
 _NOT_RANDOM = "The gold labels do not look like a random sample, so they can certify nothing: "
 _SAMPLE = "`votebound sample` draws rows at random."

@@ -8,7 +8,7 @@ from benchmarks.review import Case, Withdrawal, play
 from votebound_core.review import rounds
 from votebound_core.review.audit import NO_AUDIT, UNDECIDABLE, Audit
 from votebound_core.review.log import AnswerLog, AnswerSource
-from votebound_core.review.rounds import Batch, Goal, ReviewProgress, after_withdrawal
+from votebound_core.review.rounds import Batch, Goal, Review, ReviewProgress, after_withdrawal
 
 KINDS = ("unknown", "batch", "column", "file")
 
@@ -53,6 +53,20 @@ def test_when_a_review_begins_afresh(allowance, withdrawn, answered, afresh):
     progress = ReviewProgress(Goal(0.1), (Batch("audit", rows[:100]),), audit)
     after = after_withdrawal(progress, answers, np.array(answered, int))
     assert (after.audit is None, len(after.awaited(answers))) == (afresh, 0 if afresh else 100)
+
+
+@pytest.mark.parametrize("seen", [False, True])
+def test_a_review_decides_from_its_log_alone_whether_its_audit_was_seen(seen):
+    votes = np.zeros((1000, 3), np.int8)
+    log = add(AnswerLog(1000), "column", np.where(np.arange(1000) < 400, 0, -1))
+    learned = ReviewProgress(Goal(0.05), (Batch("learn", np.arange(0)),) * 4)
+    review = Review(classes=("a", "b"), log=log, progress=learned).advanced(votes)
+    if seen:
+        log = log.add(AnswerSource("batch", "b"), review.awaited()[:1], np.zeros(1), time=2)
+        review = review.with_log(log).advanced(votes)
+    after = review.with_log(log.withdraw(AnswerSource("column", "a"), time=3))
+    assert review.progress.audit is not None
+    assert (after.progress.audit is review.progress.audit) == seen
 
 
 def test_a_few_withdrawn_rows_are_just_asked_for():
