@@ -20,9 +20,8 @@ def is_wrench(path: Path) -> bool:
 
 
 def read(path: Path, options: ReadOptions) -> Table:
-    named = (path / "label.json").exists()
-    classes = {k: spell(v) for k, v in _load(path / "label.json", options).items()} if named else {}
-    if len({fold(name) for name in classes.values()} - {""}) < len(classes):
+    classes = {code: spell(name) for code, name in _load(path / "label.json", options).items()}
+    if len(set(map(fold, classes.values())) - {""}) < len(classes):
         raise InputError("label.json must give each class a name of its own")
     collector = Collector(options)
     block: list[str] = []
@@ -39,7 +38,7 @@ def read(path: Path, options: ReadOptions) -> Table:
             block = []
     if block:
         collector.add_rows(block)
-    listed = tuple(sorted((name.strip() for name in classes.values()), key=class_order))
+    listed = tuple(sorted(map(str.strip, classes.values()), key=class_order))
     return Table(collector.finish(Places("item")), matrix=True, classes=listed or None)
 
 
@@ -50,18 +49,20 @@ def _rows(
     names = {"-1": "", "": ""} | classes
     for split in SPLITS:
         file = path / f"{split}.json"
-        for key, item in _load(file, options).items() if file.exists() else ():
+        for key, item in _load(file, options).items():
             place = f"{file.name}, item {key!r}"
             if not isinstance(item, dict) or not isinstance(item.get("weak_labels"), list):
                 raise InputError(f"{place} has no list of weak_labels")
             gold = item.get("label") if split == "valid" else None
-            codes = [spell(code) for code in (gold, *item["weak_labels"])]
+            codes = list(map(spell, (gold, *item["weak_labels"])))
             if classes and (unknown := [code for code in codes if code not in names]):
                 raise InputError(f"{place} holds {unknown[0]!r}, which label.json does not name")
             yield place, [f"{split}/{key}", *(names.get(code, code) for code in codes)]
 
 
 def _load(file: Path, options: ReadOptions) -> dict[str, Any]:
+    if not file.exists():
+        return {}
     try:
         with open_text(file, options.encoding) as stream:
             content = json.loads(first_text(stream.read()))

@@ -24,7 +24,7 @@ from votebound_io.table import Table
 MAX_SPARSE_CELLS = 20_000_000
 _MAX_SPARSITY = 10
 
-_FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,9})(\d{1,20})["'][^>]*+(?<!/)>(?!</)""")
+_FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,4})(\d{1,20})["'][^>]*+(?<!/)>(?!</)""")
 _SHARED_TEXT = re.compile(rb""" t=["']s["'][^>]*+>\s*<[\w:]+>(\d+)<""")
 _LONG_INTEGER = re.compile(rb"v>(-?\d{16,})<")
 _TAG_BYTES = 200  # chunks overlap by this much, so that each cell's tags are whole in one
@@ -55,14 +55,18 @@ def _scan(archive: ZipFile) -> dict[float, str]:
     uses: Counter[bytes] = Counter()  # of each shared text, by its position
     integers: dict[float, str] = {}
     for name in archive.namelist():
-        span = _Span()
+        filled = last_row = 0
+        columns: set[bytes] = set()
         for xml in _xml_chunks(archive, name):
-            span.extend(_FILLED_CELL.findall(xml))
+            cells = _FILLED_CELL.findall(xml)
+            filled += len(cells)
+            last_row = max([last_row, *map(int, {row for _, row in cells})])
+            columns.update(column for column, _ in cells)
             uses.update(_SHARED_TEXT.findall(xml))
             for digits in map(bytes.decode, _LONG_INTEGER.findall(xml)):
                 if integers.setdefault(float(digits), digits) != digits:
                     raise InputError(f"the number {digits} has too many digits; store it as text")
-        span.check()
+        _check_span(last_row, columns, filled)
     # A workbook stores a repeated text once, but calamine copies it into every cell.
     for name in archive.namelist():
         if name.lower().endswith("sharedstrings.xml"):
@@ -86,33 +90,21 @@ def _xml_chunks(archive: ZipFile, name: str) -> Iterator[bytes]:
             yield chunk
 
 
-class _Span:
-    """How far the filled cells of one sheet reach."""
-
-    def __init__(self) -> None:
-        self.filled = self.last_row = 0
-        self.last_column = ""
-
-    def extend(self, cells: list[tuple[bytes, bytes]]) -> None:
-        self.filled += len(cells)
-        self.last_row = max([self.last_row, *map(int, {row for _, row in cells})])
-        columns = map(bytes.decode, {column for column, _ in cells})
-        self.last_column = max([self.last_column, *columns], key=_column_number)
-
-    def check(self) -> None:
-        if self.last_row > limits.MAX_SHEET_ROWS:
-            raise InputError(f"has a cell below a sheet's limit of {limits.MAX_SHEET_ROWS:,} rows")
-        cells = self.last_row * _column_number(self.last_column)
-        if cells > max(MAX_SPARSE_CELLS, _MAX_SPARSITY * self.filled):
-            raise InputError(
-                f"a sheet reaches row {self.last_row} and column {self.last_column}, which is "
-                f"past the limit of {MAX_SPARSE_CELLS:,} cells for one that is mostly empty; "
-                "delete any stray cell, or save the table as CSV"
-            )
+def _check_span(last_row: int, columns: set[bytes], filled: int) -> None:
+    """Refuse a sheet whose filled cells reach too far."""
+    if last_row > limits.MAX_SHEET_ROWS:
+        raise InputError(f"has a cell below a sheet's limit of {limits.MAX_SHEET_ROWS:,} rows")
+    last_column = max(columns, key=_column_number, default=b"")
+    if last_row * _column_number(last_column) > max(MAX_SPARSE_CELLS, _MAX_SPARSITY * filled):
+        raise InputError(
+            f"a sheet reaches row {last_row} and column {last_column.decode()}, which is past "
+            f"the limit of {MAX_SPARSE_CELLS:,} cells for one that is mostly empty; delete any "
+            "stray cell, or save the table as CSV"
+        )
 
 
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - ord("A") + 1) * 26**at for at, letter in enumerate(letters[::-1]))
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**at for at, letter in enumerate(letters[::-1]))
 
 
 def _choose_sheet(book: calamine.CalamineWorkbook, options: ReadOptions) -> tuple[str, list[Note]]:
