@@ -56,7 +56,7 @@ def test_the_description_fits_the_table(result, going, words):
 
 
 def test_a_cost_from_the_table_as_the_limit_gets_that_cascade(result):
-    _, rows, caption = frontier_table(result)
+    _, _, rows, caption = frontier_table(result)
     assert [row[0] for row in rows].count("chosen") == 1
     assert "Only the chosen cascade is certified" in caption
     for _, cost, error, _ in (row for row in rows if row[0] == "cascade"):

@@ -273,7 +273,7 @@ def test_quoted_error_rates_stand_in_for_gold(tmp_path):
 
 
 def test_a_very_large_run_details_only_its_weakest_tasks(run, monkeypatch):
-    monkeypatch.setattr("votebound.views.run.MOST_DETAILED", 1)
+    monkeypatch.setattr("votebound.views.run_page.MOST_DETAILED", 1)
     html = run.html()
     assert "Only the first 1 have details" in html
     assert (html.count("Error rates, before"), html.count('id="task-')) == (1, 4)

@@ -52,6 +52,13 @@ def test_inspect(tmp_path):
     assert "\x1b" not in text
 
 
+def test_inspect_leaves_out_the_columns_that_say_nothing(tmp_path):
+    (file := tmp_path / "t.csv").write_text("id,a\nx,1\ny,0\n")
+    assert "  labeler  coverage\n" in votebound("inspect", file).stdout
+    [row] = json_lines(votebound("inspect", file, "--json").stdout)
+    assert {"overlap", "conflict", "gold_votes", "error", "copy_of"} < set(row)
+
+
 def test_a_sample_once_filled_in_is_the_gold(tmp_path):
     task, truth = make_task([0.1] * 3, gold=0)
     file, gold = tmp_path / "t.csv", tmp_path / "gold.csv"

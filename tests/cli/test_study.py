@@ -82,7 +82,7 @@ def test_a_method_that_does_not_apply_is_shown_as_such(study, scores):
     assert {score["task"] for score in empty} == {"three"}
     assert {"triple", "pairwise"} <= {score["method"] for score in empty}
     assert empty == [score for score in scores if score["applies"].lower() == "false"]
-    assert "[2/4]" in study[1].stdout
+    assert "lacks 2 of 4" in study[1].stdout
     assert "does not apply" in (study[0] / "out" / "report.html").read_text()
 
 

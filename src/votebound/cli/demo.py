@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from votebound.cli.printing import print_fields, print_json, say
+from votebound.cli.printing import print_json, show
 from votebound.cli.progress import showing_progress
-from votebound.cli.show_tables import print_result
 from votebound.demo import synthetic_task
 from votebound.stored import public_fields
 from votebound.submitting import select
+from votebound.views import Section
+from votebound.views.result import result_section
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Codes, dense, plurality
 from votebound_core.result import Result
@@ -29,17 +30,17 @@ def show_demo(scratch: Path, db: str | None, seed: int, out: Path | None, as_jso
     if as_json:
         print_json(public_fields(record) | errors)
         return
-    print_result(task.name, result)
     hidden, limit = np.count_nonzero(task.gold == NONE), record.certified_error
     certified = "no certificate" if limit is None else f"certified at most {at_most(limit)}"
     shared = "labelers of one family share their mistakes"
-    say(f"The data is made up, so the true error on the {hidden:,} other items is known:")
-    print_fields(
+    revealed = Section(
+        f"The data is made up, so the true error on the {hidden:,} other items is known:",
         [
             (f"This {result.rule.noun}", f"{percent(errors['true_error'])} ({certified})"),
             ("Plain majority", f"{percent(errors['majority_error'])} ({shared})"),
-        ]
+        ],
     )
+    show(result_section(task.name, result), revealed)
 
 
 def _true_errors(task: Task, truth: Codes, result: Result) -> dict[str, float]:

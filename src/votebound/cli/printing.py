@@ -1,7 +1,4 @@
-"""Printing. Names from users' files are shown as text, never taken as markup or escape codes.
-
-What the commands print.
-"""
+"""Printing. Names from users' files are shown as text, never taken as markup or escape codes."""
 
 import json
 import logging
@@ -12,8 +9,10 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from votebound.views import Block, Section, TextTable
+
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
-WIDEST = 100
+NARROWEST, WIDEST = 20, 100  # of a wrapped paragraph
 
 
 def plain(text: str) -> str:
@@ -33,13 +32,41 @@ def print_json(fields: Mapping[str, Any]) -> None:
     print(json.dumps(fields, default=str))
 
 
+def show(*blocks: Block) -> None:
+    """Print what the views have worded, with an empty line between blocks."""
+    for at, block in enumerate(blocks):
+        if at:
+            say()
+        if isinstance(block, Section):
+            say(block.heading)
+            print_fields(block.paragraphs)
+            for table in block.tables:
+                say()
+                _print_captioned(table, indent=2)
+        elif isinstance(block, TextTable):
+            _print_captioned(block, indent=0)
+        else:
+            say(block)
+
+
 def print_fields(fields: Sequence[tuple[str, str]]) -> None:
-    """Print labeled paragraphs, wrapped on a terminal."""
-    margin = max(len(label) + 2 if label else 0 for label, _ in fields)
-    width = min(shutil.get_terminal_size().columns, WIDEST) if sys.stdout.isatty() else sys.maxsize
+    """Print labeled paragraphs, with their texts in line."""
+    margin = max(len(label) for label, _ in fields) + 2
     for label, text in fields:
-        lines = textwrap.wrap(plain(text), max(20, width - margin - 2), break_on_hyphens=False)
-        print(f"  {label:<{margin}}" + f"\n  {'':<{margin}}".join(lines))
+        _print_wrapped(f"  {label:<{margin}}", text)
+
+
+def _print_captioned(table: TextTable, indent: int) -> None:
+    print_table(table.header, table.rows, indent)
+    if table.caption:
+        _print_wrapped(" " * indent, table.caption)
+
+
+def _print_wrapped(start: str, text: str) -> None:
+    """Only a terminal gets wrapped lines, so that a search of piped output finds whole phrases."""
+    width = min(shutil.get_terminal_size().columns, WIDEST) if sys.stdout.isatty() else sys.maxsize
+    lines = textwrap.wrap(plain(text), max(NARROWEST, width - len(start)), break_on_hyphens=False)
+    print(start + ("\n" + " " * len(start)).join(lines))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: int = 0) -> None:

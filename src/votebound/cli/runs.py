@@ -20,7 +20,7 @@ from votebound.cli.options import (
     RunNumber,
     with_options,
 )
-from votebound.cli.printing import complain, print_csv, print_json, print_table, say
+from votebound.cli.printing import complain, print_csv, print_json, print_table, say, show
 from votebound.options import DEFAULT_DB
 from votebound.public import for_command
 from votebound_core.errors import InputError
@@ -178,9 +178,17 @@ def runs(db: Db = DEFAULT_DB, as_json: AsJson = False) -> None:
 
 def status(run: RunNumber = None, db: Db = DEFAULT_DB, as_json: AsJson = False) -> None:
     """Show a run's progress, rate, time left, live workers and failures."""
-    from votebound.cli.show_runs import show_status
+    from votebound.status import status_fields
+    from votebound.views.run import status_section
+    from votebound_models.progress import run_progress
 
-    show_status(votebound.open_run(run, db), as_json)
+    found = votebound.open_run(run, db)
+    progress = run_progress(found.database, found.id)
+    fields = status_fields(found.database, found.record, progress)
+    if as_json:
+        print_json(fields)
+    else:
+        show(status_section(found.record, progress, fields))
 
 
 def results(
@@ -193,14 +201,21 @@ def results(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Print and export what a run has found so far, or compare it with another."""
-    from votebound.cli.show_runs import show_changes, show_run
+    from votebound.cli.show_runs import show_run
+    from votebound.stored import compare_runs
+    from votebound.views.run import change_section
 
     found = votebound.open_run(run, db)
     if out:  # first, so that a closed pipe cannot cut it short
         found.export(out, task, probabilities)
     if compare is None:
         raise Exit(show_run(found, out, as_json, task))
-    show_changes(found, found.other(compare), task, as_json)
+    changes = compare_runs(found, found.other(compare), task)
+    if as_json:
+        for change in changes:
+            print_json(vars(change))
+    else:
+        show(*map(change_section, changes))
 
 
 def report(

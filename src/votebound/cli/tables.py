@@ -20,7 +20,7 @@ from votebound.cli.options import (
     RuleFile,
     with_options,
 )
-from votebound.cli.printing import complain, print_csv, print_json
+from votebound.cli.printing import complain, print_csv, print_json, show
 from votebound.public import for_command
 
 OutFile = Annotated[
@@ -31,9 +31,16 @@ OutFile = Annotated[
 @with_options(*READING, without=RATES)
 def inspect(files: OneTable, as_json: AsJson = False, **options: Any) -> None:
     """Say what was read, and show each labeler's coverage, overlap, conflict and error."""
-    from votebound.cli.show_tables import show_labelers
+    from votebound.views.tables import inspect_section
 
-    show_labelers(for_command(votebound.inspect)(files, **options), as_json)
+    found = for_command(votebound.inspect)(files, **options)
+    if as_json:
+        for row in found.labeler_rows():
+            print_json(row)
+        for note in found.task.notes:
+            complain(note.text())
+    else:
+        show(inspect_section(found))
 
 
 @with_options("random_gold", "seed", *READING, without=RATES)
@@ -63,14 +70,13 @@ def bound(
     **options: Any,
 ) -> None:
     """Give the worst-case and certified error of a committee that you already have."""
-    from votebound.cli.show_tables import print_result
-    from votebound.views.result import rates_alone
+    from votebound.views.tables import bound_section
 
     found = for_command(votebound.bound)(files, committee, **options)
     if as_json:
         print_json(found.fields())
     else:
-        print_result(found.task, found.result, ("Rates alone", rates_alone(found.rates_alone)))
+        show(bound_section(found))
 
 
 @with_options(*READING, without=(*RATES, "corrections", "label", "gold"))
@@ -83,11 +89,12 @@ def predict(
     **options: Any,
 ) -> None:
     """Label new items with a saved rule. Only its members' columns are needed."""
-    from votebound.cli.show_tables import show_labeling
+    from votebound.views.tables import predict_messages
 
     found = for_command(votebound.predict)(rule_file, files, probabilities, out=out, **options)
     _print_rows(found.columns, out, as_json)
-    show_labeling(found.columns, found.notes, found.drift, out)
+    for message in predict_messages(found, out):
+        complain(message)
 
 
 @with_options("confidence", "random_gold", "seed", *READING, without=(*RATES, "corrections"))
@@ -101,13 +108,13 @@ def check(
     **options: Any,
 ) -> None:
     """Test a saved rule on new items: name the members that changed, and certify it on new gold."""
-    from votebound.cli.show_tables import show_check
+    from votebound.views.tables import check_section
 
     found = for_command(votebound.check)(rule_file, files, max_error, **options)
     if as_json:
         print_json(found.fields())
     else:
-        show_check(found)
+        show(check_section(found))
     raise Exit(0 if found.passed else 1)
 
 

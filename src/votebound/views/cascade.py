@@ -1,11 +1,11 @@
-"""A cascade in words and money, for the terminal and the pages."""
+"""A cascade in words and money: whom it asks and when, and its frontier of cost and error."""
 
 from collections.abc import Sequence
 from math import floor, log10
 
 import numpy as np
 
-from votebound.views import charts
+from votebound.views import Paragraphs, TextTable, charts
 from votebound.views.charts import Axis, Chart, Style
 from votebound_core.cascade.frontier import Costs, Point
 from votebound_core.data.evidence import Evidence
@@ -21,8 +21,8 @@ MOST_PLOTTED = 200  # single labelers, the most accurate first
 MOST_NAMED = 12
 
 
-def paragraphs(result: Result) -> list[tuple[str, str]]:
-    """Labeled paragraphs: whom to ask and when, what that costs, and who is not needed."""
+def paragraphs(result: Result) -> Paragraphs:
+    """Say whom to ask and when, what that costs, and who is not needed."""
     rule, costs = result.rule, result.costs
     assert isinstance(rule, CascadeRule) and costs is not None
     found = [
@@ -36,8 +36,8 @@ def paragraphs(result: Result) -> list[tuple[str, str]]:
     return [(label, text) for label, text in found if text]
 
 
-def frontier_table(result: Result) -> tuple[list[str], list[list[str]], str]:
-    """Return the header, rows and caption of a table of some cascades and two other rules."""
+def frontier_table(result: Result) -> TextTable:
+    """List some cascades along the frontier, and two other rules to compare them with."""
     costs = result.costs
     assert costs is not None
     everyone = f"all {len(costs.singles):,}"
@@ -49,15 +49,16 @@ def frontier_table(result: Result) -> tuple[list[str], list[list[str]], str]:
         _row("committee", costs.committee, listed(costs.committee.labelers, 4)),
         _row("weighted vote", costs.ask_all, everyone),
     ]
-    header = ["rule", f"{'cost' if costs.priced else 'calls'} an item", "estimated error"]
+    unit = "cost an item" if costs.priced else "calls an item"
+    certified = "is certified"
+    if result.certificate.certified_error is None:
+        certified = "can be certified, and here it is not"
     caption = (
-        "Only the chosen cascade is certified. These errors are the label model's estimates, which "
+        f"Only the chosen cascade {certified}. These errors are the label model's estimates, which "
         "compare the rules but may be off. `--max-cost` picks another cascade. The "
         "committee is the best majority vote found by adding one member at a time."
     )
-    if result.certificate.certified_error is None:
-        caption = caption.replace("is certified.", "can be certified, and here it is not.")
-    return [*header, "labelers"], rows, caption
+    return TextTable("Cost and error", ["rule", unit, "estimated error", "labelers"], rows, caption)
 
 
 def frontier_chart(costs: Costs) -> Chart:
@@ -173,7 +174,7 @@ def _after_votes(rule: CascadeRule, asked: int) -> str:
         return "after some rare combinations of votes"
     if not stopping:
         return f"after every common vote of {rule.members[asked - 1]}"
-    if all(line.go_on == (len({*line.votes}) > 1 or NONE in line.votes) for line in lines):
+    if all(line.go_on == _disagree_or_missing(line) for line in lines):
         missing = any(NONE in line.votes for line in lines)
         return f"when the votes so far disagree{' or one is missing' if missing else ''}"
     if len(going) <= FEW:
@@ -197,6 +198,8 @@ def _cost(costs: Costs) -> str:
 
 
 def _cancel(costs: Costs) -> str:
+    if len(costs.singles) == 1:
+        return ""
     if not (unused := costs.unused):
         return "Nobody: every labeler is asked about some items."
     verb = "is" if len(unused) == 1 else "are"
@@ -237,6 +240,10 @@ def _either(names: Sequence[str]) -> str:
 
 def _votes(rule: CascadeRule, line: Prefix) -> str:
     return f"({', '.join([*rule.answers, 'no vote'][vote] for vote in line.votes)})"
+
+
+def _disagree_or_missing(line: Prefix) -> bool:
+    return len(set(line.votes)) > 1 or NONE in line.votes
 
 
 def _top(line: Prefix) -> float:

@@ -1,7 +1,4 @@
-"""What finished and what failed, with which both pages begin.
-
-Writing the page of a run or a study.
-"""
+"""Writing a page: the templates' filters, and the overview with which runs and studies begin."""
 
 import re
 from collections import Counter
@@ -12,7 +9,7 @@ from typing import Any
 
 from votebound.status import run_state
 from votebound.stored import StoredRun, compare_runs
-from votebound_core.wording import at_most, counted, level, listed, percent
+from votebound_core.wording import at_least, at_most, counted, level, listed, percent
 from votebound_io.guard import write_text
 from votebound_models.values import RunRecord, TaskRecord
 
@@ -44,12 +41,12 @@ def _without_urls(error: str) -> str:
 def write_page(run: StoredRun, path: Path, earlier: StoredRun | None = None) -> None:
     records = run.tasks()
     changes = compare_runs(run, earlier) if earlier else []
-    if run.record.kind == "study":
+    if run.is_study:
         from votebound.views.study import study_content
 
-        template, content = "study.html", study_content(run.database, run.record)
+        template, content = "study.html", study_content(run)
     else:
-        from votebound.views.run import run_content
+        from votebound.views.run_page import run_content
 
         template, content = "run.html", run_content(run, records, changes)
     write_text(
@@ -69,6 +66,7 @@ def render(template: str, content: dict[str, Any]) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
+        at_least=at_least,
         at_most=at_most,
         counted=counted,
         level=level,

@@ -1,68 +1,69 @@
-"""A result in plain words, for the terminal and the pages."""
+"""A task's result in plain words: what was read, the rule, its certificate and its notes."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
 
-from votebound.views import cascade
+from votebound.views import Paragraphs, Section, TextTable, cascade
 from votebound_core.certificates.audit import Certificate
-from votebound_core.committee.rates import RatesAlone
 from votebound_core.data.task import Roles
 from votebound_core.result import Result
 from votebound_core.rules.cascade import CascadeRule
 from votebound_core.rules.committee import CommitteeRule
 from votebound_core.rules.weighted import WeightedRule
+from votebound_core.settings import Settings
 from votebound_core.wording import at_least, at_most, counted, level, listed
 
-if TYPE_CHECKING:
-    from votebound.stored import Change
-
-Paragraphs = list[tuple[str, str]]  # each with its label
-# The codes of notes that a summary can do without.
-ON_THE_WORST_CASE: tuple[str, ...] = ("no_worst_case", "rates_contradict")
-UNDER_READ: tuple[str, ...] = ("left_out",)
-
-
-class TextTable(NamedTuple):
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    caption: str
+# The codes of notes that a summary can do without. The JSON and SQL keep them all.
+ON_THE_WORST_CASE = {"no_worst_case", "rates_contradict"}
+ON_THE_SEARCH = {"tied", "shortlisted", "sampled", "infeasible"}
+UNDER_READ = {"left_out"}
+CLOSE = 0.02  # a committee that gives up less estimated accuracy than this is worth naming
+CROWD_COVERAGE = 0.5  # in a crowd, no labeler votes on this share of the items
 
 
-def sizes(result: Result) -> str:
-    parts = [
-        counted(result.items, "item"),
-        counted(len(result.profiles), "labeler"),
-        counted(result.gold_rows, "gold label"),
-    ]
-    return ", ".join(
-        parts + [counted(result.corrected_rows, "correction")] * bool(result.corrected_rows)
-    )
-
-
-def paragraphs(result: Result) -> Paragraphs:
-    """Return what was read, the rule, the guarantee, and then what is not guaranteed."""
+def result_section(name: str, result: Result) -> Section:
+    """Give what was read, the rule, the guarantee, and then what is not guaranteed."""
     labelers = [profile.labeler for profile in result.profiles]
-    hidden = UNDER_READ + (() if result.worst_case_asked_for else ON_THE_WORST_CASE)
-    found = [
+    hidden = set(UNDER_READ)
+    if not result.worst_case_asked_for:
+        hidden |= ON_THE_WORST_CASE
+    if not committees_matter(result):
+        hidden |= ON_THE_SEARCH
+    paragraphs = [
         ("Read", what_was_read(result.roles, result.rule.classes, labelers)),
         *_rule(result),
-        ("Method", f"{result.rule.method}, because {result.reason.text()}."),
+        ("Method", _method(result)),
         ("Committee", _committee_passed_over(result)),
         ("Certificate", certificate_sentence(result.certificate, "set aside for this audit")),
         ("Worst case", _worst_case(result)),
-        ("Not certified", _rivals(result.certificate)),
+        ("Not certified", _rivals(result)),
         ("By class", _class_errors(result.certificate)),
         *(("Note", note.text()) for note in result.notes if note.code not in hidden),
     ]
-    return [(label, text) for label, text in found if text]
+    tables = class_table(result.certificate)
+    if result.costs and len(labelers) > 1:
+        tables.append(cascade.frontier_table(result))
+    heading = f"{name}: {sizes(result.items, len(labelers), result.gold_rows)}"
+    if result.corrected_rows:
+        heading += f", {counted(result.corrected_rows, 'correction')}"
+    return Section(heading, [(label, text) for label, text in paragraphs if text], tables)
 
 
-def tables(result: Result) -> list[TextTable]:
-    frontier = (
-        [TextTable("Cost and error", *cascade.frontier_table(result))] if result.costs else []
-    )
-    return class_table(result.certificate) + frontier
+def committees_matter(result: Result) -> bool:
+    """Say whether the reader has a use for the search: a committee won, or could be wanted."""
+    if len(result.profiles) == 1:
+        return False
+    if isinstance(result.rule, CommitteeRule):
+        return True
+    best = result.best_committee
+    if best is None or best.shortfall is None:
+        return False
+    size_given = result.settings is not None and result.settings.max_size != Settings().max_size
+    return size_given or best.shortfall < CLOSE
+
+
+def sizes(items: int, labelers: int, gold: int) -> str:
+    counts = counted(items, "item"), counted(labelers, "labeler"), counted(gold, "gold label")
+    return ", ".join(counts)
 
 
 def what_was_read(roles: Roles, classes: Sequence[str], labelers: Sequence[str]) -> str:
@@ -127,43 +128,6 @@ def class_table(certificate: Certificate) -> list[TextTable]:
     return [TextTable("By class", header, rows, caption)] if rows else []
 
 
-def rates_alone(alone: RatesAlone | None) -> str:
-    if alone is None:
-        return "Worked out only for two classes, no missing votes and a committee of odd size."
-    return (
-        f"From the error rates alone, this majority could err at up to {at_most(alone.majority)} "
-        f"(at the median member's {alone.median:.1%} if the mistakes are nested), and no rule "
-        f"could promise less than the best member's {alone.best_single:.1%}. Only the members' "
-        "disagreement proves more."
-    )
-
-
-def change_paragraphs(change: "Change") -> Paragraphs:
-    def rule(method: str | None, members: list[str] | None) -> str:
-        return "no finished task" if members is None else f"{method} ({listed(members, 13)})"
-
-    def limit(share: float | None) -> str:
-        return "none" if share is None else f"at most {at_most(share)}"
-
-    def then_and_now(before: str, now: str) -> str:
-        return f"Unchanged: {now}." if before == now else f"Was {before}; now {now}."
-
-    rules = (
-        rule(change.earlier_method, change.earlier_committee),
-        rule(change.method, change.committee),
-    )
-    labels = "The runs have no finished item in common."
-    if change.items_compared and change.labels_changed is not None:
-        share = change.labels_changed / change.items_compared
-        labels = f"{change.labels_changed:,} of {change.items_compared:,} changed ({share:.1%})."
-    limits = limit(change.earlier_certified_error), limit(change.certified_error)
-    return [
-        ("Rule", then_and_now(*rules)),
-        ("Certificate", then_and_now(*limits)),
-        ("Labels", labels),
-    ]
-
-
 def _rule(result: Result) -> Paragraphs:
     rule, backwards = result.rule, listed(result.rule.read_backwards, 13)
     if isinstance(rule, CascadeRule):
@@ -187,10 +151,24 @@ def _committee(rule: CommitteeRule) -> str:
     return f"{kind} vote of a committee of {len(rule.members)}: {', '.join(rule.members)}."
 
 
-def _committee_passed_over(result: Result) -> str:
-    best = result.best_committee
-    if isinstance(result.rule, CommitteeRule) or best is None or best.shortfall is None:
+def _method(result: Result) -> str:
+    """Say why the rule is of its kind, where another kind was a real choice."""
+    won_by_far = result.reason.code == "weights_lead" and not committees_matter(result)
+    too_sparse = result.reason.code == "sparse_votes" and _is_crowd(result)
+    if len(result.profiles) == 1 or won_by_far or too_sparse:
         return ""
+    return f"{result.rule.method}, because {result.reason.text()}."
+
+
+def _is_crowd(result: Result) -> bool:
+    return all(profile.coverage < CROWD_COVERAGE for profile in result.profiles)
+
+
+def _committee_passed_over(result: Result) -> str:
+    if isinstance(result.rule, CommitteeRule) or not committees_matter(result):
+        return ""
+    best = result.best_committee
+    assert best is not None and best.shortfall is not None
     return (
         f"The best committee is {', '.join(best.members)}. It would give up about "
         f"{100 * best.shortfall:.1f} points of accuracy, and need only "
@@ -209,14 +187,32 @@ def _worst_case(result: Result) -> str:
     return f"{figure}, if the estimated error rates are right. This is not a guarantee."
 
 
-def _rivals(certificate: Certificate) -> str:
+def _rivals(result: Result) -> str:
+    certificate = result.certificate
     skipped = certificate.audit_skipped
     answered = certificate.audit_rows - skipped
     if certificate.audit_errors is None or not answered:
         return ""
-    scores = [("this rule", certificate.audit_errors), *certificate.rivals]
+    rivals = [rival for rival in certificate.rivals if _worth_comparing(result, *rival)]
+    scores = [("this rule", certificate.audit_errors), *rivals]
     shown = "; ".join(f"{name}: {(errors - skipped) / answered:.1%}" for name, errors in scores)
     return f"Error on the {'answered ' if skipped else ''}audit rows of {shown}."
+
+
+def _worth_comparing(result: Result, rival: str, errors: int) -> bool:
+    """Leave out a rival that is the rule under another name, and one voter out of a crowd."""
+    rule = result.rule
+    if rival.startswith("best single") and len(rule.members) > 1 and _is_crowd(result):
+        return False
+    if errors != result.certificate.audit_errors or rival.startswith("always answering"):
+        return True
+    if len(result.profiles) == 1:
+        return False
+    if len(rule.members) == 1:
+        return rival != f"best single labeler ({rule.members[0]})"
+    if rival == "plain majority" and isinstance(rule, CommitteeRule):
+        return len(rule.members) < len(result.profiles) or bool(rule.read_backwards)
+    return True
 
 
 def _class_errors(certificate: Certificate) -> str:

@@ -1,177 +1,142 @@
-"""What the page of a run shows: its finished tasks, weakest certificate first.
+"""A run in plain words: its tasks' results, its progress, and what changed since another."""
 
-A task's labelers for its page: error rates and disagreement, before any flip.
-"""
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import isnan
-from typing import Any
-
+from votebound.status import RunStatus, waiting_for
 from votebound.stored import Change, StoredRun
-from votebound.views import result as sentences
-from votebound.views.cascade import frontier_chart
-from votebound_core.certificates.binomial import error_interval
-from votebound_core.data.profiles import Profile, disagreement
-from votebound_core.data.task import Task
-from votebound_core.data.votes import take_columns
-from votebound_core.result import Result
-from votebound_core.rules.weighted import WeightedRule
-from votebound_core.settings import Settings
-from votebound_models.results import best_committees, iterations
-from votebound_models.values import Iteration, TaskRecord
+from votebound.views import Block, Paragraphs, Section, TextTable
+from votebound.views.cascade import money
+from votebound.views.result import result_section
+from votebound_core.wording import at_most, counted, duration, level, listed
+from votebound_models.progress import RunProgress
+from votebound_models.values import RunRecord, TaskRecord
 
-NO_USE = ("withheld", "none", "useless")  # the verdicts that come before any limit
-FEW_TASKS = 100  # more than this get shorter lists, to keep the page small
-MOST_DETAILED = 1200  # the tasks after these get one line each
+IN_FULL = 3  # with more tasks than this, each gets one line
+MOST_FAILURES = 10
 
 
-@dataclass(frozen=True)
-class Lengths:
-    """How many entries each of a task's lists shows. A committee is always shown whole."""
-
-    labelers: int
-    heat_map: int
-    runners_up: int
-
-
-@dataclass(frozen=True)
-class Finished:
-    record: TaskRecord
-    result: Result
-
-    @property
-    def id(self) -> int:
-        return self.record.id
-
-    @property
-    def verdict(self) -> str:
-        return self.result.certificate.verdict
+def run_blocks(run: StoredRun, records: Sequence[TaskRecord], out: Path | None) -> list[Block]:
+    """Give the results of the finished tasks, and say where they are kept."""
+    done = [record for record in records if record.status == "done"]
+    if not done:
+        return []
+    where = f"`votebound results {run.id} --out DIR` writes the labels."
+    if out:
+        files = out / (done[0].task if len(done) == 1 else "*")
+        where = f"Labels: {files}.csv. Saved rule: {files}.json."
+    stored = f"Stored as run {run.id} in {run.database.name}. {where}"
+    if len(records) > IN_FULL:
+        return [_task_table(run.record, records), stored]
+    return [*(result_section(record.task, run.result(record)) for record in done), stored]
 
 
-@dataclass(frozen=True)
-class SearchHistory:
-    iterations: list[Iteration]
-    best_size: int
-    runners_up: list[tuple[list[str], float]] | None  # None if the candidates were deleted
-    least_size: int
-
-
-@dataclass(frozen=True)
-class Detail:
-    sizes: str
-    paragraphs: list[tuple[str, str]]
-    tables: list[sentences.TextTable]
-    labelers: "Labelers"
-    search: SearchHistory | None
-    plot: Any  # of a cascade's frontier
-
-
-def run_content(
-    run: StoredRun, records: Sequence[TaskRecord], changes: list[Change]
-) -> dict[str, Any]:
-    done = (Finished(record, run.result(record)) for record in records if record.status == "done")
-    tasks = sorted(done, key=_urgency)
-    lengths = Lengths(20, 12, 5) if len(tasks) <= FEW_TASKS else Lengths(8, 7, 3)
-    certified = [task.result.certificate for task in tasks if task.verdict == "certified"]
-    settings = {name: run.record.settings.get(name) for name in Settings.__dataclass_fields__}
-    return {
-        "options": {k: v for k, v in settings.items() if v is not None and v is not False},
-        "tasks": tasks,
-        "doubtful": [task for task in tasks if task.verdict != "certified"],
-        "limits": [certificate.certified_error for certificate in certified],
-        "details": {task.id: _detail(run, task, lengths) for task in tasks[:MOST_DETAILED]},
-        "changes": [
-            (each, dict(sentences.change_paragraphs(each))) for each in sorted(changes, key=_size)
-        ],
+def _task_table(run: RunRecord, records: Sequence[TaskRecord]) -> TextTable:
+    columns: dict[str, Sequence[object]] = {
+        "task": [each.task for each in records],
+        "status": [each.status for each in records],
+        "method": [each.method for each in records],
+        "certified": [_limit(each.certified_error) for each in records],
     }
+    confidence = level(run.settings["confidence"])
+    caption = (
+        f"Certified: with {confidence} confidence, at most this share of such items is mislabeled."
+    )
+    asked_for = run.settings["method"] != "auto" or run.settings["reading"]["error_rates"]
+    if asked_for and any(each.worst_case_error is not None for each in records):
+        columns["worst case"] = [_limit(each.worst_case_error) for each in records]
+        caption += " Worst case: holds only if the error rates are right; not a guarantee."
+    if any(each.cost is not None for each in records):
+        columns["cost"] = [None if each.cost is None else money(each.cost) for each in records]
+    columns["labelers"] = [_members(each) for each in records]
+    caption += f" `votebound results {run.id} --task NAME` shows one task in full, with its notes."
+    return TextTable.of_columns("Tasks", columns, caption)
 
 
-def _urgency(task: Finished) -> tuple[int, float]:
-    """Tasks with no usable certificate come first, and then the higher limits."""
-    limit = task.result.certificate.certified_error
-    return NO_USE.index(task.verdict) if task.verdict in NO_USE else len(NO_USE), -(limit or 0)
+def _limit(share: float | None) -> str | None:
+    return None if share is None else at_most(share)
 
 
-def _size(change: Change) -> float:
-    """Tasks that cannot be compared come first, and then those whose labels changed most."""
-    return -(change.labels_changed or 0) / change.items_compared if change.items_compared else -2
+def _members(record: TaskRecord) -> str:
+    flipped = record.flipped or ()
+    names = [f"{name} (flipped)" if name in flipped else name for name in record.committee or ()]
+    return counted(len(names), "labeler") if record.method == "weighted" else listed(names, 13)
 
 
-def _detail(run: StoredRun, task: Finished, lengths: Lengths) -> Detail:
-    result = task.result
-    return Detail(
-        sentences.sizes(result),
-        sentences.paragraphs(result),
-        sentences.tables(result),
-        describe_labelers(run.input(task.record), result, lengths.labelers, lengths.heat_map),
-        _search(run, task, lengths.runners_up),
-        frontier_chart(result.costs) if result.costs else None,
+def detached_sentence(run_id: int, records: Sequence[TaskRecord]) -> str:
+    waiting = counted(sum(record.status == "running" for record in records), "task")
+    return (
+        f"Run {run_id} has {waiting} for `votebound scheduler` to drive. "
+        f"`votebound status {run_id}` shows its progress."
     )
 
 
-def _search(run: StoredRun, task: Finished, most: int) -> SearchHistory | None:
-    if not (steps := iterations(run.database, task.id)):
-        return None
-    winner = task.result.best_committee.members if task.result.best_committee else ()
-    best = best_committees(run.database, task.id, most + 1)
-    others = [(names, value) for names, value in best if set(names) != set(winner)]
-    # With too few labelers, the search settles for less than the size asked for.
-    asked = 3 if task.result.rule.method == "triple" else run.record.settings["min_size"]
-    return SearchHistory(
-        steps, len(winner), others[:most] if best else None, min(asked, len(winner))
+def unfinished_messages(run_id: int, records: Sequence[TaskRecord]) -> Iterator[str]:
+    if count := sum(each.status not in ("done", "failed") for each in records):
+        yield f"Run {run_id} has {counted(count, 'unfinished task')}; see `votebound status`."
+
+
+def failure_messages(records: Sequence[TaskRecord]) -> list[str]:
+    """Say why tasks failed. A study's trials share a name, and often a cause."""
+    return list(dict.fromkeys(f"error in {r.task}: {r.error}" for r in records if r.error))
+
+
+def status_section(run: RunRecord, progress: RunProgress, status: RunStatus) -> Section:
+    paragraphs = [("Tasks", _tally(progress.tasks)), ("Jobs", _tally(progress.jobs))]
+    if status["waiting_for"]:
+        paragraphs += [*_pace(progress), ("Waiting for", waiting_for(run, progress)[1])]
+    failed = [f"{each['task']}: {each['error']}" for each in status["failures"]]
+    if len(failed) > MOST_FAILURES:
+        failed[MOST_FAILURES:] = [f"{len(failed) - MOST_FAILURES:,} more; `--json` lists them all."]
+    paragraphs += [("Failed", text) for text in failed]
+    paragraphs += [("Note", text) for text in status["notes"]]
+    heading = f"Run {run.id} ({run.kind}, submitted {run.submitted}): {status['status']}"
+    return Section(heading, paragraphs)
+
+
+def _tally(counts: Counter[str]) -> str:
+    others = [f"{count:,} {state}" for state, count in sorted(counts.items()) if state != "done"]
+    return ", ".join([f"{counts['done']:,} of {counts.total():,} done", *others])
+
+
+def _pace(progress: RunProgress) -> Paragraphs:
+    rate = left = "unknown"
+    if progress.jobs_per_minute:
+        tasks = progress.tasks_per_minute or 0
+        rate = f"{progress.jobs_per_minute:,.0f} jobs and {tasks:,.1f} tasks a minute"
+    if (seconds := progress.seconds_left) is not None:
+        left = ("about " if progress.tasks_per_minute else "at least ") + duration(seconds)
+    slots = counted(sum(progress.workers.values()), "slot")
+    return [
+        ("Rate", rate),
+        ("Time left", left),
+        ("Workers", f"{len(progress.workers)} alive, {slots}"),
+    ]
+
+
+def change_section(change: Change) -> Section:
+    def rule(method: str | None, members: list[str] | None) -> str:
+        return "no finished task" if members is None else f"{method} ({listed(members, 13)})"
+
+    def limit(share: float | None) -> str:
+        return "none" if share is None else f"at most {at_most(share)}"
+
+    def then_and_now(before: str, now: str) -> str:
+        return f"Unchanged: {now}." if before == now else f"Was {before}; now {now}."
+
+    rules = (
+        rule(change.earlier_method, change.earlier_committee),
+        rule(change.method, change.committee),
     )
-
-
-@dataclass(frozen=True)
-class Row:
-    column: int
-    profile: Profile
-    error: float | None  # on the gold rows where it votes
-    low: float
-    high: float
-    quote: float | None
-    member: bool
-    flipped: bool
-
-
-@dataclass(frozen=True)
-class Labelers:
-    rows: list[Row]  # members first, then the best of the others
-    total: int
-    heat_map: list[list[int | None]]  # in percent, among the first rows; None if two never meet
-
-
-def describe_labelers(task: Task, result: Result, most: int, most_in_map: int) -> Labelers:
-    rows = _ranked(task, result)
-    committee = 0 if isinstance(result.rule, WeightedRule) else len(result.rule.members)
-    mapped = [row.column for row in rows[: max(most_in_map, committee)]]
-    heat_map = [
-        [None if isnan(share) else round(100 * share) for share in shares]
-        for shares in disagreement(take_columns(task.votes, mapped)).tolist()
+    labels = "The runs have no finished item in common."
+    if change.items_compared and change.labels_changed is not None:
+        share = change.labels_changed / change.items_compared
+        labels = f"{change.labels_changed:,} of {change.items_compared:,} changed ({share:.1%})."
+    limits = limit(change.earlier_certified_error), limit(change.certified_error)
+    paragraphs = [
+        ("Rule", then_and_now(*rules)),
+        ("Certificate", then_and_now(*limits)),
+        ("Labels", labels),
     ]
-    return Labelers(rows[: max(most, committee)], len(rows), heat_map)
-
-
-def _ranked(task: Task, result: Result) -> list[Row]:
-    members, flipped = set(result.rule.members), set(result.rule.read_backwards)
-    rows = [
-        Row(
-            at,
-            profile,
-            *error_interval(profile.gold_errors, profile.gold_votes, result.certificate.confidence),
-            quote=task.stated_errors[at] if task.stated_errors else None,
-            member=profile.labeler in members,
-            flipped=profile.labeler in flipped,
-        )
-        for at, profile in enumerate(result.profiles)
-    ]
-    can_flip = len(task.classes) == 2 and not task.stated_errors
-    return sorted(rows, key=lambda row: (not row.member, _limit(row, can_flip)))
-
-
-def _limit(row: Row, can_flip: bool) -> float:
-    """Rank by the interval's far end, so that a few lucky votes do not come first."""
-    if row.quote is not None:
-        return min(row.quote, row.high)
-    return min(row.high, 1 - row.low) if can_flip else row.high
+    return Section(f"{change.task}: run {change.run} against run {change.earlier_run}", paragraphs)

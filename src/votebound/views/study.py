@@ -1,15 +1,19 @@
-"""What the page of a study shows."""
+"""A study in words, tables and charts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
-from votebound.views import charts
+from votebound.stored import STUDY_PAGE, STUDY_RESULTS, StoredRun
+from votebound.views import Block, TextTable, charts
 from votebound.views.cascade import money
 from votebound.views.charts import Axis, Chart, Style
 from votebound_core.settings import Settings
 from votebound_core.study.summary import (
+    CERTIFIED,
+    WORST_CASE,
     Arm,
     BoundCheck,
     Group,
@@ -23,9 +27,8 @@ from votebound_core.study.summary import (
     ranked_groups,
     reasons,
 )
-from votebound_models.database import Database
+from votebound_core.wording import counted, level, percent
 from votebound_models.results import study_scores
-from votebound_models.values import RunRecord
 
 # Our methods and the baselines are drawn in separate charts, so they can share colours.
 STYLES = {
@@ -44,6 +47,8 @@ STYLES = {
 }
 SHIFT = 0.03  # of the space between two amounts, so that error bars do not hide each other
 MANY_TRIALS = 200  # from here on, each gets a smaller marker
+AMOUNTS_IN_A_TABLE = 6  # on the terminal
+INCOMPLETE = "A mean that lacks some trials, which gave no answer, cannot be compared with others."
 
 
 @dataclass(frozen=True)
@@ -62,8 +67,70 @@ class StudyColumn:
         return max((value for value in values if value is not None), default=None)
 
 
-def study_content(db: Database, run: RunRecord) -> dict[str, Any]:
-    lines, paper = study_scores(db, run.id), run.settings["study"]["paper"]
+def study_blocks(run: StoredRun, task: str | None, out: Path | None) -> list[Block]:
+    """Give the mean accuracies over all the tasks or one, and how often each bound was too low."""
+    lines = [line for line in study_scores(run.database, run.id) if task in (None, line[0])]
+    if not lines:
+        return []
+    group, amounts = all_tasks(lines), gold_amounts(lines)
+    table = accuracy_table(lines, group)
+    tasks = counted(len(group.tasks), "task")
+    over = "tasks" if len(group.tasks) > 1 else "seeds"
+    blocks: list[Block] = [f"Mean accuracy in % on {tasks}, ± its standard error over {over}"]
+    for start in range(0, len(amounts), AMOUNTS_IN_A_TABLE):
+        columns: dict[str, Sequence[object]] = {"method": [arm.name for arm in table]}
+        for gold in amounts[start : start + AMOUNTS_IN_A_TABLE]:
+            cells = (mean_words(row[gold]) for row in table.values())
+            columns[f"gold {gold}"] = [" ".join(filter(None, words)) for words in cells]
+        blocks.append(TextTable.of_columns("Mean accuracy", columns, ""))
+    if any(m.answered and not m.complete for row in table.values() for m in row.values()):
+        blocks.append(INCOMPLETE)
+    if costs := mean_costs(lines, group):
+        each = "; ".join(f"{money(cost)} with gold {gold}" for gold, cost in costs.items())
+        blocks.append(
+            f"The cascade's mean cost for an item (in calls, without `--prices`): {each}."
+        )
+    if checks := bound_checks(lines):
+        blocks.append(_bounds_table(checks))
+    where = f"`votebound results {run.id} --out DIR` writes the scores and the page."
+    if out:
+        where = f"Scores: {out / STUDY_RESULTS}. Page: {out / STUDY_PAGE}."
+    return [*blocks, f"Stored as run {run.id} in {run.database.name}. {where}"]
+
+
+def mean_words(mean: Mean) -> tuple[str, str, str]:
+    """Return a mean accuracy, its standard error and the trials that it lacks, each as text."""
+    if mean.value is None:
+        return "no answer" if mean.applies else "does not apply", "", ""
+    error = "" if mean.standard_error is None else f"± {100 * mean.standard_error:.1f}"
+    lacks = "" if mean.complete else f"lacks {mean.trials - mean.answered:,} of {mean.trials:,}"
+    return f"{100 * mean.value:.1f}", error, lacks
+
+
+def _bounds_table(checks: Sequence[BoundCheck]) -> TextTable:
+    rows = []
+    for check in checks:
+        too_low = excess = "-"
+        if check.excess is not None:
+            too_low = f"{check.below:,} of {len(check.bounds):,} ({percent(check.share_below)})"
+            excess = f"{100 * check.excess:+z.1f} points"
+        means = percent(check.mean_bound), percent(check.mean_error)
+        rows.append((check.field, check.arm.name, too_low, *means, excess, f"{check.absent:,}"))
+    confidence = Settings().confidence
+    caption = (
+        f"`{CERTIFIED}` is the guarantee: at {level(confidence)} confidence, it may be too low in "
+        f"{level(1 - confidence)} of trials. `{WORST_CASE}` holds only if the estimated error "
+        "rates are right, and is not a guarantee. The true error is that on the test rows, and the "
+        "excess is the bound minus it."
+    )
+    header = ("bound", "method", "too low", "mean bound", "true error", "excess", "not given")
+    return TextTable("Bounds against true errors", header, rows, caption)
+
+
+def study_content(run: StoredRun) -> dict[str, Any]:
+    """Return what templates/study.html shows."""
+    lines = study_scores(run.database, run.id)
+    paper = run.record.settings["study"]["paper"]
     if not lines:
         return {"paper": paper, "groups": []}
     groups, amounts, checks = ranked_groups(lines, paper), gold_amounts(lines), bound_checks(lines)
@@ -73,12 +140,15 @@ def study_content(db: Database, run: RunRecord) -> dict[str, Any]:
     costs = {group: mean_costs(lines, group) for group in shown}
 
     def column(title: str, subtitle: str, group: Group, gold: str) -> StudyColumn:
-        means, cost = {arm: row[gold] for arm, row in tables[group].items()}, costs[group].get(gold)
+        means = {arm: row[gold] for arm, row in tables[group].items()}
+        cost = costs[group].get(gold)
         return StudyColumn(title, subtitle, means, None if cost is None else money(cost))
 
     return {
         "paper": paper,
-        "confidence": Settings().confidence,
+        "mean_words": mean_words,
+        "incomplete": INCOMPLETE,
+        "bounds": _bounds_table(checks),
         "whole": whole,
         "groups": groups,
         "amounts": amounts,
