@@ -56,7 +56,8 @@ class Found:
 def growing(space: Space, kept: Sequence[Candidate], size: int) -> dict[Committee, float | None]:
     """The committees of this size that go on, each with the value its successor must beat."""
     leader = answer(space, [candidate for candidate in kept if len(candidate.members) <= size])
-    if size + 2 > space.max_size or (leader and _value(leader) <= TIE):
+    unbeatable = leader is not None and _value(leader) <= TIE
+    if size + 2 > space.max_size or unbeatable:
         return {}
     # Starts that reach the same committee merge here.
     bases = {each.members: each.value for each in kept if len(each.members) == size}
@@ -80,11 +81,13 @@ def split(
     room = job_size
     for base, ceiling in bases.items():
         pairs = pair_count(space, len(base))
-        start, skip = skip, max(0, skip - pairs)
+        start = skip
+        skip = max(0, skip - pairs)
         while start < pairs:
             stop = min(pairs, start + room)
             job.append(Block(base, ceiling, start, stop))
-            room, start = room - (stop - start), stop
+            room -= stop - start
+            start = stop
             if not room:
                 yield job
                 job, room = [], job_size
@@ -97,7 +100,8 @@ def winners(bases: dict[Committee, float | None], solved: Iterable[Candidate]) -
     gains = defaultdict(list)
     for candidate in solved:
         ceiling = bases[candidate.base]
-        if _value(candidate) < (inf if ceiling is None else ceiling - TIE):
+        to_beat = inf if ceiling is None else ceiling - TIE
+        if _value(candidate) < to_beat:
             gains[candidate.base].append(candidate)
     return [best(gains[base]) for base in bases if base in gains]
 

@@ -1,8 +1,7 @@
-"""Labelings of a task's rows, from which error rates are read.
+"""The labelers' error rates and flips, as the programs take them.
 
-The labelers' flips and error rates, as the programs take them.
-
-What error rates say without the labelers' disagreement (the paper's Propositions 1 to 3).
+Rates are read from a labeling of the rows. `plugin` takes the gold rows alone, as the paper does.
+`pooled` takes all rows, with the label model's probabilities where there is no gold.
 """
 
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from votebound_core.committee.programs import SLAB
 from votebound_core.data.evidence import Evidence
 from votebound_core.data.split import Training
 from votebound_core.data.task import Task
@@ -35,15 +35,18 @@ from votebound_core.label_model import LabelModel
 from votebound_core.notes import Note, note
 from votebound_core.settings import Settings
 
-SLAB = 2048  # rows handled at once
-Table = TypeVar("Table", bound=Votes, covariant=True)
+# With more classes, constraints on their shares make the programs far larger for little gain.
+MOST_CLASSES_WITH_SHARES = 10
+MASS_BYTES = 8  # against one for a vote
+
+VoteTable = TypeVar("VoteTable", bound=Votes, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Labeling(Generic[Table]):
+class Labeling(Generic[VoteTable]):
     """Rows of votes, and the mass of each row and true class."""
 
-    votes: Table
+    votes: VoteTable
     mass: Floats
 
     def wrong(self) -> Floats:
@@ -61,7 +64,8 @@ class Labeling(Generic[Table]):
 
     def _summed(self, cost: Floats) -> Floats:
         """Add up what each labeler's votes cost. `cost` is rows by classes, or one for each row."""
-        cost, total = np.broadcast_to(cost, self.mass.shape), np.zeros(self.votes.shape[1])
+        cost = np.broadcast_to(cost, self.mass.shape)
+        total = np.zeros(self.votes.shape[1])
         if isinstance(self.votes, SparseVotes):
             items, labelers, codes = cast_votes(self.votes)
             return total + np.bincount(labelers, cost[items, codes], len(total))
@@ -95,23 +99,21 @@ def full_labeling(training: Training, model: LabelModel | None) -> Labeling[Vote
 
     With no model the others are spread evenly, and only the rows' total masses mean anything.
     """
-    rows, n_classes = training.votes, training.n_classes
+    rows = training.votes
+    n_classes = training.n_classes
     position: Ints = np.arange(len(rows))
     # Merging equal rows takes a sort, which pays only where the masses would outweigh the votes.
-    if not isinstance(rows, SparseVotes) and 8 * n_classes > rows.shape[1]:
+    if not isinstance(rows, SparseVotes) and MASS_BYTES * n_classes > rows.shape[1]:
         rows, position, _ = distinct_rows(rows)
     known = training.gold != NONE
     cells = position[known] * n_classes + training.gold[known]
     mass = np.bincount(cells, minlength=len(rows) * n_classes).reshape(-1, n_classes).astype(float)
     unknown = np.bincount(position[~known], minlength=len(rows))[:, None]
-    mass += unknown * (
-        model.probabilities(Evidence(rows)) if model and unknown.any() else 1 / n_classes
-    )
+    if model and unknown.any():
+        mass += unknown * model.probabilities(Evidence(rows))
+    else:
+        mass += unknown * (1 / n_classes)
     return Labeling(rows, mass / len(known))
-
-
-# With more classes, rows for class shares make the programs many times larger for little gain.
-MOST_CLASSES_WITH_SHARES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +133,7 @@ def measured_labelers(task: Task, training: Training) -> tuple[Mask, tuple[Note,
     """Say which labelers have an error rate to go by, with notes that name the rest."""
     silent = votes_per_labeler(task.votes) == 0
     if task.stated_errors:
-        unknown, why = np.array([quote is None for quote in task.stated_errors]), "unquoted"
+        unknown, why = np.array([rate is None for rate in task.stated_errors]), "unquoted"
     else:
         unknown, why = votes_per_labeler(training.votes[training.gold != NONE]) == 0, "unmeasured"
     notes = tuple(
@@ -156,25 +158,27 @@ def estimate_rates(
     The method in `settings` is not `auto`.
     """
     whole = full_labeling(training, model)
-    fits = bool(
-        settings.estimator == "pooled" or task.stated_errors or (training.gold != NONE).all()
-    )
-    source, fills = whole if fits else gold_labeling(training), settings.method != "joint"
+    stated = task.stated_errors
+    fits = bool(settings.estimator == "pooled" or stated or (training.gold != NONE).all())
+    source = whole if fits else gold_labeling(training)
+    fill_silence = settings.method != "joint"  # `pairwise` has no place for a missing vote
     flipped = np.zeros(len(measured), dtype=bool)
-    if len(training.order) == 2 and not task.stated_errors:
+    if len(training.order) == 2 and not stated:
         flipped[columns] = _only(source, columns).flips() & measured[columns]
     if len(columns) > most:
-        columns = _shortlist(task, whole, source, columns, flipped[columns], fills, most)
+        columns = _shortlist(task, whole, source, columns, flipped[columns], fill_silence, most)
     known, flipped = measured[columns], flipped[columns]
-    rows = _as_seen(whole, columns, flipped, fills)
-    rated = rows if fits else _as_seen(source, columns, flipped, fills)
-    errors = (
-        _quoted(task.stated_errors, whole, columns, fills) if task.stated_errors else rated.wrong()
-    )
-    missing = not fills and (votes_per_labeler(whole.votes)[measured] < len(whole.mass)).any()
-    fixes = missing and not task.stated_errors and training.n_classes <= MOST_CLASSES_WITH_SHARES
-    shares = rated.mass.sum(axis=0) if fixes else None
-    limits = bool(task.stated_errors) or not known.all()
+    rows = _as_seen(whole, columns, flipped, fill_silence)
+    shares = None
+    if stated:
+        errors = _stated_limits(stated, whole, columns, fill_silence)
+    else:
+        rated = rows if fits else _as_seen(source, columns, flipped, fill_silence)
+        errors = rated.wrong()
+        may_fix_shares = not fill_silence and training.n_classes <= MOST_CLASSES_WITH_SHARES
+        if may_fix_shares and (votes_per_labeler(whole.votes)[measured] < len(whole.mass)).any():
+            shares = rated.mass.sum(axis=0)
+    limits = bool(stated) or not known.all()
     return Rates(columns, rows, fits, np.where(known, errors, 1.0), flipped, shares, limits)
 
 
@@ -184,16 +188,18 @@ def _shortlist(
     source: Labeling[Votes],
     columns: Ints,
     flipped: Mask,
-    fills: bool,
+    fill_silence: bool,
     size: int,
 ) -> Ints:
-    """The `size` columns that do best alone, with exact copies last. No sparse table is made
-    dense. Where a labeler is silent, the commonest class answers for it."""
+    """Return the `size` columns that do best alone, with exact copies last.
+
+    Where a labeler is silent, the commonest class answers for it. No sparse table is made dense.
+    """
     own = _only(source, columns)
     if task.stated_errors:
-        alone = _quoted(task.stated_errors, whole, columns, fills) + (
-            0 if fills else own.silent_errors()
-        )
+        alone = _stated_limits(task.stated_errors, whole, columns, fill_silence)
+        if not fill_silence:  # otherwise the limits cover the silence already
+            alone += own.silent_errors()
     else:
         wrong = own.wrong()
         alone = np.where(flipped, own.cast() - wrong, wrong) + own.silent_errors()
@@ -201,10 +207,10 @@ def _shortlist(
     if isinstance(votes, SparseVotes):
         items, labelers, codes = cast_votes(votes)
         codes = codes ^ flipped[labelers]
-        kept = codes > 0 if fills else slice(None)
+        kept = codes > 0 if fill_silence else slice(None)
         votes = sparse_votes(items[kept], labelers[kept], codes[kept], votes.shape)
     else:
-        votes = _changed(votes, flipped, fills)
+        votes = _changed(votes, flipped, fill_silence)
     copy = originals(votes) != np.arange(len(columns))
     return columns[np.sort(np.lexsort((alone.round(12), copy))[:size])]
 
@@ -214,29 +220,37 @@ def _only(labeling: Labeling[Votes], columns: Ints) -> Labeling[Votes]:
 
 
 def _as_seen(
-    labeling: Labeling[Votes], columns: Ints, flipped: Mask, fills: bool
+    labeling: Labeling[Votes], columns: Ints, flipped: Mask, fill_silence: bool
 ) -> Labeling[Codes]:
-    return labeling.merged(_changed(dense(take_columns(labeling.votes, columns)), flipped, fills))
+    return labeling.merged(
+        _changed(dense(take_columns(labeling.votes, columns)), flipped, fill_silence)
+    )
 
 
-def _changed(votes: Codes, flipped: Mask, fills: bool) -> Codes:
-    """The votes after flips, and with `fills`, with silence as a vote for the commoner class."""
+def _changed(votes: Codes, flipped: Mask, fill_silence: bool) -> Codes:
+    """Apply the flips. With `fill_silence`, no vote becomes a vote for the commoner class."""
     votes = flip(votes, flipped) if flipped.any() else votes
-    return np.maximum(votes, 0) if fills else votes
+    return np.maximum(votes, 0) if fill_silence else votes
 
 
-def _quoted(
-    stated_errors: tuple[float | None, ...], rows: Labeling[Votes], columns: Ints, fills: bool
+def _stated_limits(
+    stated_errors: tuple[float | None, ...],
+    rows: Labeling[Votes],
+    columns: Ints,
+    fill_silence: bool,
 ) -> Floats:
     limits = np.array([stated_errors[at] or 0.0 for at in columns])
-    if fills:  # each vote filled in may be wrong too
+    if fill_silence:  # each vote filled in may be wrong too
         limits += np.maximum(1 - _only(rows, columns).cast(), 0)
     return limits
 
 
 @dataclass(frozen=True)
 class RatesAlone:
-    """For a two-class committee of odd size."""
+    """What error rates alone prove of a two-class committee of odd size.
+
+    These are the paper's Propositions 1 to 3, in that order.
+    """
 
     majority: float  # the most that its majority can err
     median: float  # what the majority errs if mistakes are nested; never above `majority`
@@ -244,9 +258,11 @@ class RatesAlone:
 
 
 def rates_alone(errors: Sequence[float]) -> RatesAlone:
-    """A majority is wrong only where most members are. Leaving out the j worst members, the rest
-    must still supply that many mistakes less j. The least of these limits is attained, and for n
-    equal rates e it is 2en/(n+1).
+    """Work out those three figures.
+
+    A majority of n is wrong only where m = (n + 1) / 2 members are. Without the j worst members,
+    m - j of the rest are still wrong there, so its error is at most their summed rates over m - j.
+    The least of these limits is attained, and for n equal rates e it is 2en/(n+1).
     """
     rates, needed = sorted(errors), (len(errors) + 1) // 2
     limits = (sum(rates[: len(rates) - j]) / (needed - j) for j in range(needed))

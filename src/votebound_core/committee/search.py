@@ -1,6 +1,7 @@
-"""The whole greedy search in one process. The scheduler takes the same steps, as jobs.
+"""The greedy search: finding each base's best extension, and solving only those that might be it.
 
-Finding each base's best extension, solving only the candidates that might be it.
+`search` runs it in one process. The scheduler takes the same steps as jobs, which call
+`solve_starts` and `solve_blocks`.
 """
 
 import sys
@@ -23,20 +24,31 @@ from votebound_core.data.votes import Ints, Mask
 Program = Pairwise | Joint | General
 Screen = PairwiseScreen | WholeScreen | CloseVotesScreen
 
+ROUNDING = 1e-12  # rounding error allowed for in a bound or a value
+NO_CUTOFF = 2.0  # above every value
+# Of a block with many open candidates, a few go first, since a good leader rules out the most.
+MANY_OPEN = 12
+PROBES = 4
+BATCH = 3000  # candidates; more would fall out of the processor's cache
+GENERAL_BATCH = BATCH // 8  # likewise, for small programs that lack the paper's form
+PAIRS_AT_ONCE = 100_000  # about the most whose first bounds are held together
+
 
 def search(problem: Problem, space: Space) -> Found:
     program = program_for(problem)
     kept: list[Candidate] = []
-    solved, size, lps, infeasible = solve_starts(program), 1, 0, 0
+    size = 1
+    lps_solved = infeasible = 0
+    solved = solve_starts(program)
     while True:
         kept += greedy.to_keep(space, kept, size, solved.candidates)
-        lps, infeasible = lps + len(solved.candidates), infeasible + solved.infeasible
-        if not (bases := greedy.growing(space, kept, size)):
-            return greedy.outcome(space, kept, lps, infeasible)
-        solved, size = (
-            solve_blocks(program, next(greedy.split(space, bases, sys.maxsize))),
-            size + 2,
-        )
+        lps_solved += len(solved.candidates)
+        infeasible += solved.infeasible
+        bases = greedy.growing(space, kept, size)
+        if not bases:
+            return greedy.outcome(space, kept, lps_solved, infeasible)
+        solved = solve_blocks(program, next(greedy.split(space, bases, job_size=sys.maxsize)))
+        size += 2
 
 
 def program_for(problem: Problem) -> Program:
@@ -55,21 +67,18 @@ def worst_case_error(problem: Problem, members: tuple[int, ...]) -> float | None
 
 
 def pair_seconds(problem: Problem) -> float:
-    """Roughly what a candidate of size 5 costs to screen or solve. It serves only to size jobs."""
+    """Estimate what a candidate of size 5 costs to screen or solve. This serves only to size jobs.
+
+    Each figure is a fixed cost and a cost for each row, fitted to timings.
+    """
     rows, n_classes = problem.mass.shape
     if problem.has_paper_form:
         return (3e-6 if problem.fits else 3e-5) + 1e-10 * rows
     if not problem.fits:  # then every program is screened whole
         return 4e-5 + 1.5e-8 * rows * min(n_classes, 10)
-    return 2e-5 + 1.2e-9 * rows if n_classes == 2 else 4e-5 + 1e-8 * rows * min(n_classes, 5)
-
-
-NOISE = 1e-12  # rounding error allowed for in a bound or a value
-NO_CUTOFF = 2.0  # above every value
-# Of a block with many open candidates, a few go first, since a good leader rules out the most.
-MANY, PROBES = 12, 4
-BATCH = 3000  # candidates; more would fall out of the processor's cache
-PAIRS_AT_ONCE = 100_000  # about the most whose first bounds are held together
+    if n_classes == 2:
+        return 2e-5 + 1.2e-9 * rows
+    return 4e-5 + 1e-8 * rows * min(n_classes, 5)
 
 
 @dataclass
@@ -94,7 +103,8 @@ def solve_blocks(program: Program, blocks: Iterable[Block]) -> Solved:
     The blocks' bases are all of one size.
     """
     # The warm start is not kept between calls, so that a job's counts never depend on other jobs.
-    solved, warm = Solved(), WarmStart(program.problem)
+    warm = WarmStart(program.problem)
+    solved = Solved()
     for group in _groups(program, blocks):
         _Pruning(program, group, solved).run(warm)
     return solved
@@ -138,7 +148,10 @@ class _Pruning:
         self._bound = np.concatenate(bounds)
         solved.infeasible += int(np.isinf(self._bound).sum())
         self._cutoff = np.array(
-            [NO_CUTOFF if each.ceiling is None else each.ceiling - TIE + NOISE for each in blocks]
+            [
+                NO_CUTOFF if each.ceiling is None else each.ceiling - TIE + ROUNDING
+                for each in blocks
+            ]
         )
         self._leader = np.full(len(blocks), len(self._bound))
         self._lead = np.full(len(blocks), np.inf)  # the leader's value
@@ -149,7 +162,7 @@ class _Pruning:
         waiting = waiting[self._order(waiting)]
         step = min(BATCH, BATCH_CELLS >> (len(self._bases[0]) + 2))
         if isinstance(self._program, General):  # a large one makes its own batches
-            step = BATCH // 8 if self._program.is_small else len(waiting)
+            step = GENERAL_BATCH if self._program.is_small else len(waiting)
         while len(waiting := waiting[self._is_open(waiting)]):
             batch, waiting = waiting[:step], waiting[step:]
             block = self._block[batch]
@@ -157,13 +170,15 @@ class _Pruning:
             members = np.column_stack([bases, self._first[batch], self._second[batch]])
             screen = screen_for(self._program, members, warm)
             rank = np.arange(len(batch)) - np.searchsorted(block, block)
-            early = (rank < PROBES) | (np.bincount(block)[block] < MANY)
+            early = (rank < PROBES) | (np.bincount(block)[block] < MANY_OPEN)
             self._settle(screen, batch, np.flatnonzero(early))
             self._settle(screen, batch, np.flatnonzero(~early))
 
     def _find_leaders(self) -> None:
-        """Solve the likeliest candidate of each block that has no cutoff yet. Do so too where the
-        bounds are closed forms, since that candidate is then the winner."""
+        """Solve the candidate with the lowest bound in each block that has no cutoff yet.
+
+        Do so too where the bounds are closed forms, since that candidate is then the winner.
+        """
         starts = np.searchsorted(self._block, np.arange(len(self._bases) + 1)).tolist()
         exact = len(self._bases[0]) == 1 and has_closed_form(self._program)
         for block, base in enumerate(self._bases):
@@ -180,29 +195,36 @@ class _Pruning:
 
     def _settle(self, screen: Screen, batch: Ints, chosen: Ints) -> None:
         """Rule out or solve the candidates at the chosen positions of a batch."""
-        for number, stage in enumerate(screen.stages, 1):
+        for number, lower_bound in enumerate(screen.bounds, 1):
             if not len(chosen := chosen[self._is_open(batch[chosen])]):
                 break
             at = batch[chosen]
-            bounds = stage(chosen, self._cutoff[self._block[at]])
+            bounds = lower_bound(chosen, self._cutoff[self._block[at]])
             self._solved.infeasible += int(np.isinf(bounds).sum())
             self._bound[at] = np.maximum(self._bound[at], bounds)
-            last = number == len(screen.stages)
-            self._solve(screen, batch, chosen if last else chosen[bounds >= 0], last)
+            last = number == len(screen.bounds)
+            # Until the last bound, only those with a feasible point may lower the cutoff cheaply.
+            to_solve = chosen if last else chosen[bounds >= 0]
+            self._solve(screen, batch, to_solve, all_open=last)
 
     def _solve(self, screen: Screen, batch: Ints, chosen: Ints, all_open: bool) -> None:
-        """Solve open candidates, the likeliest first: all, or while that lowers the cutoff."""
+        """Solve open candidates from the lowest bound up.
+
+        Unless `all_open`, stop within a block at the first solve that does not lower its cutoff.
+        """
         chosen = chosen[self._is_open(batch[chosen])]
-        chosen, skipped = chosen[self._order(batch[chosen])], -1
+        chosen = chosen[self._order(batch[chosen])]
         at = batch[chosen]
+        stopped_block = None
         for position, candidate, block, bound in zip(
             *(each.tolist() for each in (chosen, at, self._block[at], self._bound[at])), strict=True
         ):
-            if block != skipped and bound <= self._cutoff[block] and self._is_open(candidate):
-                before = self._cutoff[block]
-                self._record(candidate, screen.solve(position))
-                if not all_open and self._cutoff[block] >= before - NOISE:
-                    skipped = block
+            cutoff = self._cutoff[block]
+            if block == stopped_block or bound > cutoff or not self._is_open(candidate):
+                continue
+            self._record(candidate, screen.solve(position))
+            if not all_open and self._cutoff[block] >= cutoff - ROUNDING:
+                stopped_block = block
 
     def _order(self, candidates: Ints) -> Ints:
         """Order by block and lowest bound, with ties in the order in which they would win."""
@@ -210,19 +232,22 @@ class _Pruning:
 
     def _is_open(self, candidates: Ints | int) -> Mask:
         bound, block = self._bound[candidates], self._block[candidates]
-        may_lead = (candidates < self._leader[block]) | (bound < self._lead[block] - NOISE)
+        may_lead = (candidates < self._leader[block]) | (bound < self._lead[block] - ROUNDING)
         return (bound <= self._cutoff[block]) & may_lead
 
     def _record(self, candidate: int, value: float | None) -> None:
-        block, self._bound[candidate] = self._block[candidate], np.inf  # no longer open
+        self._bound[candidate] = np.inf  # it is no longer open
+        block = self._block[candidate]
         base, lead = self._bases[block], self._lead[block]
         members = sorted((*base, int(self._first[candidate]), int(self._second[candidate])))
         self._solved.candidates.append(Candidate(base, tuple(members), value))
         if value is None:
             self._solved.infeasible += 1
-        elif value < lead - NOISE or (value <= lead + NOISE and candidate < self._leader[block]):
+            return
+        wins_tie = value <= lead + ROUNDING and candidate < self._leader[block]
+        if value < lead - ROUNDING or wins_tie:
             self._leader[block], self._lead[block] = candidate, value
-            self._cutoff[block] = min(self._cutoff[block], value + TIE + NOISE)
+            self._cutoff[block] = min(self._cutoff[block], value + TIE + ROUNDING)
 
 
 def _pairs(labelers: int, block: Block) -> tuple[Ints, Ints]:

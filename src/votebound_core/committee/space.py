@@ -1,6 +1,6 @@
 """Setting up a search: which labelers it covers, which sizes, and on which rows.
 
-Checking quoted limits on error rates against the votes.
+Stated error rates come with no labeling of the rows, so one that meets them is found here.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from votebound_core.committee.greedy import Space
-from votebound_core.committee.programs import Problem
+from votebound_core.committee.programs import RATE_TOLERANCE, Problem
 from votebound_core.committee.programs.solver import Solver
 from votebound_core.committee.rates import Labeling, Rates, estimate_rates
 from votebound_core.data.split import Training
@@ -23,6 +23,10 @@ from votebound_core.settings import Settings
 from votebound_core.wording import listed
 
 MOST_ROWS = 10_000  # distinct ones, past which candidates are compared on a sample
+SAMPLE_STREAM = 3  # keeps that sample apart from every other use of the seed
+MOST_ROUNDS = 300  # of the search for a labeling that meets the stated error rates
+MET = 1e-13  # a labeling meets a limit if it is over by no more than this
+MOST_NAMED = 20  # labelers in a message
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +52,7 @@ def plan_search(
 ) -> SearchPlan:
     """Plan a search of the measured labelers, or the bound of just the columns in `committee`."""
     columns = np.flatnonzero(measured) if committee is None else np.array(sorted(committee))
-    most = len(columns) if committee else settings.shortlist or MAX_SEARCHED
+    most = len(columns) if committee else (settings.shortlist or MAX_SEARCHED)
     if len(columns) > most and not settings.shortlist:
         raise InputError(
             f"a search covers at most {MAX_SEARCHED} labelers, and there are {len(columns):,}; "
@@ -60,7 +64,8 @@ def plan_search(
     space, notes = _sizes(settings, len(names))
     if len(names) < len(columns):
         notes.append(note("shortlisted", searched=len(names), labelers=len(columns)))
-    sample = _on_a_sample(problem, settings.seed) if not committee and settings.shortlist else None
+    may_sample = settings.shortlist and not committee
+    sample = _on_a_sample(problem, settings.seed) if may_sample else None
     if sample:
         notes.append(note("sampled", rows=MOST_ROWS))
     return SearchPlan(
@@ -75,18 +80,19 @@ def plan_search(
 
 
 def _problem(task: Task, method: str, rates: Rates, names: tuple[str, ...]) -> Problem:
-    rows, fits, errors = rates.rows, rates.fits, rates.errors
+    rows, fits = rates.rows, rates.fits
     if task.stated_errors:
-        labeling = meet_stated_errors(rows, errors, names)
-        rows, fits = labeling or rows, labeling is not None
+        labeling = meet_stated_errors(rows, rates.errors, names)
+        fits = labeling is not None
+        rows = labeling or rows
     program = "joint" if method == "joint" else "pairwise"
-    return Problem(program, rows.votes, rows.mass, errors, rates.shares, fits, rates.limits)
+    return Problem(program, rows.votes, rows.mass, rates.errors, rates.shares, fits, rates.limits)
 
 
 def _sizes(settings: Settings, labelers: int) -> tuple[Space, list[Note]]:
     """The committee sizes to search, cut to what so many labelers allow, and a note if cut."""
     least, most = (3, 3) if settings.method == "triple" else (settings.min_size, settings.max_size)
-    largest = labelers - 1 + labelers % 2
+    largest = labelers if labelers % 2 else labelers - 1
     if largest >= least:
         return Space(labelers, least, min(most, largest)), []
     return Space(labelers, largest, largest), [note("few_labelers", wanted=least, size=largest)]
@@ -101,7 +107,9 @@ def _on_a_sample(problem: Problem, seed: int) -> Problem | None:
     if len(problem.votes) <= MOST_ROWS or problem.has_paper_form:
         return None
     weight = problem.mass.sum(axis=1)
-    drawn = np.random.default_rng([seed, 3]).multinomial(MOST_ROWS, weight / weight.sum())
+    drawn = np.random.default_rng([seed, SAMPLE_STREAM]).multinomial(
+        MOST_ROWS, weight / weight.sum()
+    )
     rows = np.flatnonzero(drawn)
     scale = drawn[rows] / MOST_ROWS / weight[rows]
     sample = Labeling(problem.votes[rows], problem.mass[rows] * scale[:, None])
@@ -112,10 +120,6 @@ def _on_a_sample(problem: Problem, seed: int) -> Problem | None:
     spare = problem.errors - Labeling(problem.votes, problem.mass).wrong()
     shares = None if problem.shares is None else sample.mass.sum(axis=0)
     return replace(smaller, errors=sample.wrong() + spare, shares=shares)
-
-
-ROUNDS = 300
-SLACK = 1e-9
 
 
 def meet_stated_errors(
@@ -131,17 +135,17 @@ def meet_stated_errors(
     weights = np.full(len(limits), 1 / len(limits))
     tried: list[Floats] = []
     excess: list[Floats] = []
-    for _ in range(ROUNDS):
+    for _ in range(MOST_ROUNDS):
         tried.append(weights)
         excess.append(Labeling(rows.votes, _vote(rows, weights) * weight[:, None]).wrong() - limits)
-        if weights @ excess[-1] > SLACK:  # no labeling does better by these weights
-            culprits = listed([names[at] for at in np.flatnonzero(weights > SLACK).tolist()], 20)
+        if weights @ excess[-1] > RATE_TOLERANCE:  # no labeling does better by these weights
+            culprits = [names[at] for at in np.flatnonzero(weights > RATE_TOLERANCE).tolist()]
             raise InputError(
-                f"the quoted error rates of {culprits} cannot all hold: "
+                f"the quoted error rates of {listed(culprits, MOST_NAMED)} cannot all hold: "
                 "these labelers disagree more often than their quotes allow"
             )
         worst, mix, weights = _best_mix(np.array(excess).T)
-        if worst <= 1e-13:
+        if worst <= MET:
             blend = sum(mix[at] * _vote(rows, tried[at]) for at in np.flatnonzero(mix > 0))
             return Labeling(rows.votes, blend * weight[:, None])
     return None
@@ -149,15 +153,15 @@ def meet_stated_errors(
 
 def _check_pairs(rows: Labeling[Codes], limits: Floats, names: Sequence[str]) -> None:
     """The commonest contradiction has the plainest explanation, so look for it first."""
-    weight, cast = rows.mass.sum(axis=1), rows.votes != NONE
+    weight = rows.mass.sum(axis=1)
+    cast = rows.votes != NONE
     for first in range(len(limits) - 1):
         later = slice(first + 1, None)
-        differ = (
-            (rows.votes[:, later] != rows.votes[:, [first]]) & cast[:, later] & cast[:, [first]]
-        )
+        both_vote = cast[:, later] & cast[:, [first]]
+        differ = both_vote & (rows.votes[:, later] != rows.votes[:, [first]])
         conflict = np.einsum("i,ij->j", weight, differ)
         over = conflict - limits[later] - limits[first]
-        if over.max() > SLACK:
+        if over.max() > RATE_TOLERANCE:
             at = int(over.argmax())
             raise InputError(
                 f"the quoted error rates of {names[first]} and {names[first + 1 + at]} cannot "
@@ -177,7 +181,10 @@ def _vote(rows: Labeling[Codes], weights: Floats) -> Floats:
 
 
 def _best_mix(excess: Floats) -> tuple[float, Floats, Floats]:
-    """Mix labelings (columns) for the least worst excess over a limit: it, the mix, the weights."""
+    """Mix labelings, which are the columns, so that the worst excess over a limit is the least.
+
+    Return that excess, each labeling's share in the mix, and each labeler's dual value.
+    """
     labelers, count = excess.shape
     # The last column is 1 less the worst excess, which keeps it positive.
     matrix = np.block([[excess, np.ones((labelers, 1))], [np.ones((1, count)), np.zeros((1, 1))]])

@@ -1,7 +1,4 @@
-"""Turning the search's winner into a rule, with its worst case and its class probabilities.
-
-Telling when the gold labels are too few to separate the best committees.
-"""
+"""Turning the search's winner into a rule, with its worst case, its probabilities and its ties."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,7 +10,6 @@ from votebound_core.committee.greedy import Committee, Found
 from votebound_core.committee.rates import Labeling, measured_labelers
 from votebound_core.committee.search import worst_case_error
 from votebound_core.committee.space import SearchPlan, plan_search
-from votebound_core.data.evidence import Evidence
 from votebound_core.data.split import Training
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Codes, dense, flip, plurality, take_columns
@@ -24,10 +20,13 @@ from votebound_core.rules.committee import CommitteeRule, committee_rule
 from votebound_core.settings import Settings
 
 # A committee is compared with the label model on a sample that fits within both of these.
-MOST_ROWS = 20_000
-MOST_CELLS = 200_000  # rows times classes
+COMPARED_ROWS = 20_000
+COMPARED_CELLS = 200_000  # rows times classes
 
 SMALL_PART = 0.05  # of the label model's lead over a constant answer
+
+FEWEST_TIED = 3  # runners-up that are about as good as the winner, for a note to say so
+TIE_ROWS = 2000  # on which two committees' answers are compared
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +59,12 @@ def winning_committee(
             "no committee of the size asked for has error rates that agree with its votes; "
             "use `--estimator pooled`, a smaller `--min-size` or more gold labels"
         )
-    columns, members = tuple(search.columns[at] for at in found.members), found.members
+    members = found.members
+    columns = tuple(search.columns[at] for at in members)
     rule = committee_rule(task, training.order, columns, search.flipped, method)
     if search.sampled:  # the winner's own figure uses every row
-        measured, settings = measured_labelers(task, training)[0], replace(settings, method=method)
+        measured = measured_labelers(task, training)[0]
+        settings = replace(settings, method=method)
         search = plan_search(task, training, model, settings, measured, columns)
         members = tuple(range(len(columns)))
     worst_case = worst_case_error(search.problem, members)
@@ -83,24 +84,21 @@ def _compared(
 
     There is no model only where every row is gold.
     """
-    count = min(MOST_ROWS, MOST_CELLS // training.n_classes)
+    count = min(COMPARED_ROWS, COMPARED_CELLS // training.n_classes)
     rows = np.sort(np.random.default_rng(0).permutation(len(training.gold))[:count])
     evidence, gold = training.evidence[rows], training.gold[rows]
-    own, chances = dense(take_columns(evidence.votes, columns)), np.eye(training.n_classes)[gold]
+    own = evidence.of_labelers(columns)
+    probabilities = np.eye(training.n_classes)[gold]
     if model:
         estimated = model.probabilities(evidence)
         best = estimated.max(axis=1)
-        chosen = estimated[np.arange(len(rows)), winner.rule.decide(Evidence(own))[0]]
+        chosen = estimated[np.arange(len(rows)), winner.rule.decide(own)[0]]
         at_stake = max(0.0, float(best.mean() - estimated.mean(axis=0).max()))
         winner = replace(winner, shortfall=float((best - chosen).mean()), at_stake=at_stake)
-        chances[gold == NONE] = estimated[gold == NONE]
-    patterns = Labeling(own, chances).merged(own)
+        probabilities[gold == NONE] = estimated[gold == NONE]
+    patterns = Labeling(own.votes, probabilities).merged(dense(own.votes))
     weights = fit_to_shares(patterns.votes, patterns.mass)
     return replace(winner, rule=structs.replace(winner.rule, weights=weights))
-
-
-MANY = 3  # other committees; with fewer, the winner hardly stands for a crowd of equals
-ROWS = 2000  # on which two committees' answers are compared
 
 
 def tie_notes(training: Training, search: SearchPlan, found: Found) -> Iterator[Note]:
@@ -109,20 +107,22 @@ def tie_notes(training: Training, search: SearchPlan, found: Found) -> Iterator[
     Where two committees answer differently on a share d of the items, n gold labels measure the
     difference of their errors with a standard error of about the root of d / n.
     """
-    if found.members is None or len(found.runners_up) < MANY:
+    if found.members is None or len(found.runners_up) < FEWEST_TIED:
         return
-    rows = np.random.default_rng(0).choice(len(training.gold), min(ROWS, len(training.gold)), False)
+    n_rows = len(training.gold)
+    rows = np.random.default_rng(0).choice(n_rows, min(TIE_ROWS, n_rows), replace=False)
     votes = dense(take_columns(training.votes[rows], search.columns))
     votes = flip(votes, np.isin(search.columns, search.flipped))
 
     def answers(committee: Committee) -> Codes:
         return plurality(votes[:, committee], training.n_classes)[0]
 
-    gold, winner = np.count_nonzero(training.gold != NONE), answers(found.members)
+    gold = np.count_nonzero(training.gold != NONE)
+    winner = answers(found.members)
     tied = [
         " + ".join(search.names[at] for at in other)
         for other, gap in found.runners_up
         if gap < np.sqrt((answers(other) != winner).mean() / gold)
     ]
-    if len(tied) >= MANY:
+    if len(tied) >= FEWEST_TIED:
         yield note("tied", count=len(tied), gold=int(gold), example=tied[0])

@@ -82,7 +82,7 @@ def test_column_generation_gives_the_whole_program_s_value(seed, size, classes, 
             patch.setattr(joint, "FEW_COLUMNS", few)
             patch.setattr(joint, "MANY_COLUMNS", few)
             # A first round of one class for each pattern needs the later rounds.
-            patch.setattr(joint, "NEAR", (0.0, 0.01, joint.NEAR)[seed % 3])
+            patch.setattr(joint, "NEAR_THE_BEST", (0.0, 0.01, joint.NEAR_THE_BEST)[seed % 3])
             values.append(ours(task, "joint").worst_case_error)
     assert same(*values)
 

@@ -99,7 +99,7 @@ def test_no_lower_bound_exceeds_the_value(kind, rates, seed, base, cutoff):
     with either_screen(seed):
         values, screen = values_of(program, members), screen_of(program, members)
     assert (first_bounds(program, base, *members[:, -2:].T) <= values + 1e-12).all()
-    for stage in screen.stages:
+    for stage in screen.bounds:
         assert (stage(np.arange(len(values)), np.full(len(values), cutoff)) <= values + 1e-12).all()
     solved = screen.solve(0)
     assert (np.inf if solved is None else solved) == pytest.approx(values[0], abs=1e-10)
@@ -123,7 +123,7 @@ def test_the_smoothed_dual_comes_close_to_the_value_from_below(classes, missing)
     program = program_for(search_plan(task, Settings("joint", audit=0)).problem)
     members = with_pairs((0, 1, 2, 3, 6), 9)
     values = values_of(program, members)
-    for stage in screen_of(program, members).stages:
+    for stage in screen_of(program, members).bounds:
         bounds = stage(np.arange(len(values)), values)
         assert (bounds <= values).all()
         assert np.median(bounds / values) > 0.95
@@ -135,7 +135,7 @@ def test_infeasible_programs_are_refuted_without_a_solve():
     program = program_for(search_plan(task, Settings("joint", "plugin", audit=0)).problem)
     members = with_pairs((0, 1, 2), 12)
     infeasible = np.isinf(values_of(program, members))
-    [stage] = screen_of(program, members).stages
+    [stage] = screen_of(program, members).bounds
     refuted = np.isinf(stage(np.arange(len(members)), np.ones(len(members))))
     assert not refuted[~infeasible].any()
     assert refuted.sum() > 0.8 * infeasible.sum() > 0

@@ -9,9 +9,14 @@ from dataclasses import dataclass
 from votebound_core.data.votes import NONE, Codes, Floats
 
 RESIDUAL = 1e-10  # a point counts as feasible if it misses no constraint by more than this
-MARGIN = 1e-6  # taken off its value: the residual times far more than the sum of the dual values
+# This is taken off such a point's value. Missing the constraints gains at most the residual times
+# the sum of the dual values, which is far less.
+SAFETY_MARGIN = 1e-6
 NO_POINT = -1.0  # in place of a value where no feasible point was found; below every true value
 BATCH_CELLS = 1 << 20  # about the most numbers in one array, when many programs are built at once
+SLAB = 2048  # rows handled at once: enough for fast matrix products, few enough to stay in cache
+RATE_TOLERANCE = 1e-9  # rates that contradict each other by less than this are not ruled out
+TINY = 1e-300  # added to a divisor that may be 0
 
 
 @dataclass(frozen=True, eq=False)

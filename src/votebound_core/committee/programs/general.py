@@ -8,8 +8,9 @@ from votebound_core.committee.programs import Problem
 from votebound_core.committee.programs.joint import JointBatch, Patterns, as_share, solve_joint
 from votebound_core.data.votes import NONE, Codes, Floats, Ints
 
-FEW_PATTERNS = 6000
+FEW_PATTERNS = 6000  # up to so many, all the extensions of a base share one program's matrix
 VOTE = np.int16(128)  # a class's score is this for each vote, less its number, which breaks ties
+NO_VOTE = -3 * VOTE  # the score of no vote, which stays negative when two votes are added
 
 
 class General:
@@ -28,9 +29,10 @@ class General:
 
     def value(self, members: tuple[int, ...], duals: Floats | None = None) -> float | None:
         """Solve a committee's program. A good guess at its `duals` saves time."""
-        votes, errors = self.votes[list(members)], self.problem.errors[None, members]
-        answers, fixes_shares = _plurality(votes), self.problem.shares is not None
-        if not fixes_shares:
+        votes = self.votes[list(members)]
+        errors = self.problem.errors[None, members]
+        answers = _plurality(votes)
+        if self.problem.shares is None:
             names = _renamed(np.vstack([votes, answers]), len(members))[0]
             votes, answers = names[:-1], names[-1]
         first, position = _distinct(np.vstack([votes, answers]))
@@ -43,8 +45,8 @@ class General:
     ) -> JointBatch:
         """Make programs from the patterns' votes, and each committee's masses and errors."""
         if shares is None:
-            # A class with no vote makes every member wrong, so any that has a vote serves the
-            # adversary better. One such class stands for them all where the answer has every vote.
+            # A true class that nobody votes for uses up more of the members' errors than one that
+            # has a vote. So it is needed only where the answer has every vote, and one is enough.
             last = np.maximum(votes.max(axis=0), 1)
         else:
             last = np.full(len(answers), len(shares) - 1, dtype=np.int8)
@@ -64,14 +66,18 @@ class Extensions:
 
     def __init__(self, program: General, base: Ints, weights: Floats) -> None:
         """`weights` says how much each member's vote counts toward a margin."""
-        self._program, self.base, self._shares = program, base, program.problem.shares
+        self._program = program
+        self.base = base
+        self._shares = program.problem.shares
         votes = program.votes[base]
         if self._shares is None:
             votes = _renamed(votes, len(base))[0]
         first, position = _distinct(votes)
         patterns = votes[:, first]
-        each, leading = support(patterns, weights, patterns), patterns == _plurality(patterns)
-        order = np.argsort((each * leading).max(axis=0) - (each * ~leading).max(axis=0))
+        backing = support(patterns, weights, patterns)  # of the class that each member votes for
+        wins = patterns == _plurality(patterns)
+        margins = (backing * wins).max(axis=0) - (backing * ~wins).max(axis=0)
+        order = np.argsort(margins)
         position = np.argsort(order)[position]
         rows = np.argsort(position, kind="stable")
         self._patterns, self._position = patterns[:, order], position[rows]
@@ -89,9 +95,14 @@ class Extensions:
         On all later rows the base's answer is taken to be true, and the committee to be right. So
         unless those are none, the programs' values are only lower bounds.
         """
-        span = int(min(self._program.problem.mass.shape[1], self._most_names)) + 1
+        n_names = self._program.problem.mass.shape[1]
+        if self._shares is None:  # the classes are renamed, so there is at most one for each member
+            n_names = min(n_names, len(self.base) + 2)
+        # A pattern is the base's pattern and the added votes, as the digits of one number.
+        span = n_names + 1
         added = self._added(first, second, rows)
-        position, kinds = self._position[:rows], span ** len(added)
+        position = self._position[:rows]
+        kinds = span ** len(added)
         keys = np.zeros(added[0].shape, dtype=np.min_scalar_type(-kinds - 1))
         for names in added:
             keys *= span
@@ -108,18 +119,16 @@ class Extensions:
         members = np.column_stack([np.tile(self.base, (len(first), 1)), first, second])
         return self._program.batch(votes, answers, masses, errors[members], shares)
 
-    @property
-    def _most_names(self) -> float:
-        return len(self.base) + 2 if self._shares is None else np.inf
-
     def _added(self, first: Ints, second: Ints, rows: int) -> list[Codes]:
         """Each pair's two votes on each row. Where classes are renamed, also the answer, which
         the new names no longer show."""
         one, other = self._votes[first, :rows], self._votes[second, :rows]
         if self._shares is not None:
             return [one, other]
-        names, count, best, scores = (each[..., :rows] for each in self._renamed)
-        same, name_one, name_other = one == other, names[first], names[second]
+        names, count, best, scores = (each[..., :rows] for each in self._as_base_names)
+        same = one == other
+        name_one, name_other = names[first], names[second]
+        # Two different classes that the base does not vote for need different names.
         name_other += (name_one == count) & (name_other == count) & ~same
         score_one, score_other = scores[first] + VOTE * same, scores[second]
         answers = np.where(score_other > best, name_other, names[-1])
@@ -127,7 +136,7 @@ class Extensions:
         return [name_one, name_other, answers]
 
     @cached_property
-    def _renamed(self) -> tuple[Ints, ...]:
+    def _as_base_names(self) -> tuple[Ints, ...]:
         """Every labeler's votes and last the base's answer, as the base names them; the number of
         names that the base uses; and its scores."""
         base = self._votes[self.base]
@@ -161,7 +170,7 @@ def _scores(base: Codes, votes: Codes) -> Ints:
     agree = np.zeros(votes.shape, dtype=np.int8)
     for member in base:
         agree += votes == member
-    return np.where(votes == NONE, -3 * VOTE, agree * VOTE - votes)
+    return np.where(votes == NONE, NO_VOTE, agree * VOTE - votes)
 
 
 def _plurality(votes: Codes) -> Codes:
@@ -200,7 +209,7 @@ def _masses(offsets: Ints, keys: Ints, weight: Floats, kinds: int) -> tuple[Ints
     """Return the keys in use, and each program's mass on each. `keys` is programs by rows, each
     below `kinds`, and the rows' ascending `offsets` are added to them."""
     span = int(offsets[-1]) + kinds
-    if span <= 4 * len(offsets):
+    if span <= 4 * len(offsets):  # so few keys are quicker to keep, used or not
         masses = np.empty((len(keys), span))
         for at, own in enumerate(keys):
             masses[at] = np.bincount(offsets + own, weight, span)
@@ -208,6 +217,7 @@ def _masses(offsets: Ints, keys: Ints, weight: Floats, kinds: int) -> tuple[Ints
     keys = keys + offsets
     present = np.zeros(span, dtype=bool)
     present[keys] = True
-    used, position = np.flatnonzero(present), np.empty(span, dtype=int)
+    used = np.flatnonzero(present)
+    position = np.empty(span, dtype=int)
     position[used] = np.arange(len(used))
     return used, np.array([np.bincount(position[own], weight, len(used)) for own in keys], float)

@@ -3,6 +3,8 @@
 The unknowns are, for each pattern of votes and each class other than the committee's answer, the
 mass on which that class is true. The answer is true on the rest of the pattern's mass. The program
 maximises their sum. Its constraints limit each member's error, and may fix each class's share.
+
+Unlike `pairwise`, it uses the whole joint distribution of the members' votes.
 """
 
 from dataclasses import dataclass
@@ -27,8 +29,8 @@ MANY_COLUMNS = 1024  # past this, column generation beats one model that many pr
 # How the dual values are estimated before a solve.
 FROM_NOTHING = Schedule(first=4, last=156, rounds=40)
 FROM_A_GUESS = Schedule(first=25, last=156, rounds=30)
-NEAR = 0.03  # choices whose reduced gain is within this of the pattern's best are tried first
-BETTER = 1e-12  # a choice that gains this much more than those tried needs another round
+NEAR_THE_BEST = 0.03  # a pattern's choices within this of its best reduced gain are tried first
+LEAST_IMPROVEMENT = 1e-12  # over the choices tried, for a choice to need another round
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ class Patterns:
     def totals(self, truth: Codes) -> Codes:
         """What a unit of each pattern's mass adds to each constraint, given its true class."""
         wrong = (self.votes != NONE) & (self.votes != truth)
-        classes = np.arange(1, self.shares + 1, dtype=np.int8)  # the first's share follows
+        classes = np.arange(1, self.shares + 1, dtype=np.int8)  # class 0 has what they leave
         return np.concatenate([wrong, np.equal.outer(classes, truth)]).view(np.int8)
 
     def effects(self) -> Codes:
@@ -82,7 +84,8 @@ class JointBatch:
     def columns(self, dtype: Any) -> Columns:
         """Lay the programs out for the smoothed dual, without the patterns that have no mass."""
         if len(self.patterns.choices) == 1:
-            used, effects = self.masses.any(axis=0), self.patterns.effects()[:-1, 0]
+            used = self.masses.any(axis=0)
+            effects = self.patterns.effects()[:-1, 0]
             if used.all():
                 return SharedColumns(effects, self.masses, dtype)
             return SharedColumns(effects[:, used], self.masses.compress(used, axis=1), dtype)
@@ -100,7 +103,8 @@ class JointSolver:
     """Solves programs over the same patterns. Where those are few, one model serves them all."""
 
     def __init__(self, patterns: Patterns, feasible: bool) -> None:
-        self._feasible, self._solver = feasible, None
+        self._feasible = feasible
+        self._solver = None
         pattern, choice = np.nonzero((patterns.choices != patterns.answers).T)
         if len(pattern) <= MANY_COLUMNS:
             effects = patterns.effects()[:, choice, pattern].astype(float)
@@ -143,16 +147,20 @@ def solve_joint(batch: JointBatch, feasible: bool, duals: Floats | None = None) 
     def reduced_gains(duals: Floats) -> Floats:
         return np.where(exists, effects[-1] - np.tensordot(duals, effects[:-1], 1), -np.inf)
 
-    tried, likeliest = exists, np.zeros(len(masses), dtype=int)
+    tried = exists
+    likeliest = np.zeros(len(masses), dtype=int)
     if effects[-1].sum() > FEW_COLUMNS:
         columns = batch.columns(np.float64)
         found = _estimate(batch, columns, duals)
         if not feasible and refuted(columns, batch.high, batch.size, found)[0]:
             return None
         gains = reduced_gains(found.duals[0])
-        tried, likeliest = gains >= gains.max(axis=0) - NEAR, gains.argmax(axis=0)
+        tried = gains >= gains.max(axis=0) - NEAR_THE_BEST
+        likeliest = gains.argmax(axis=0)
+    # All of each pattern's mass starts on its likeliest choice. The unknowns move it to the others.
     start = np.take_along_axis(effects, likeliest[None, None], axis=1)[:, 0]
-    totals, others = start @ masses, np.arange(len(exists))[:, None] != likeliest
+    totals = start @ masses
+    others = np.arange(len(exists))[:, None] != likeliest
     while True:
         whole = np.array_equal(tried, exists)
         pattern, choice = np.nonzero((tried & others).T)
@@ -180,4 +188,4 @@ def _estimate(batch: JointBatch, columns: Columns, guess: Floats | None) -> Appr
 
 
 def _better(gains: Floats, tried: Mask) -> Mask:
-    return gains > np.where(tried, gains, -np.inf).max(axis=0) + BETTER
+    return gains > np.where(tried, gains, -np.inf).max(axis=0) + LEAST_IMPROVEMENT

@@ -4,6 +4,7 @@ Given a dual value for each constraint, each pattern of votes would put all its 
 class with the best reduced gain. Here it spreads its mass by a softmax instead, which makes the
 constraints' totals smooth in the dual values. There are few constraints, so a few Newton steps find
 the dual values that meet them. The sharper the softmax, the nearer that point is to the optimum.
+This is entropic smoothing, as in Nesterov, "Smooth minimization of non-smooth functions" (2005).
 
 The objective is handled as one more constraint, the last, whose dual value is minus the sharpness.
 All dual values here are therefore in log-odds: they are the true ones times the sharpness.
@@ -14,14 +15,19 @@ from typing import Any
 
 import numpy as np
 
-from votebound_core.committee.programs import MARGIN, NO_POINT, RESIDUAL
+from votebound_core.committee.programs import NO_POINT, RESIDUAL, SAFETY_MARGIN, TINY
 from votebound_core.data.votes import Codes, Floats, Ints, Mask
 
 LONGEST_STEP = 6.0  # in any one log-odds
 SHORT_STEP = 4.0  # after a shorter step the point may well be feasible
-SLACK = 1e-2  # what an upper limit leaves unused when its dual value is 0
-CACHED = 1 << 18  # numbers in one array, so that a step's arrays stay in the processor's cache
+UNUSED_LIMIT = 1e-2  # what an upper limit leaves unused when its dual value is 0
+NUMBERS_AT_ONCE = 1 << 18  # so that a step's arrays stay in the processor's cache
 GROWTH = 2.5  # of the sharpness, from one stop to the next
+FEWEST_AT_ONCE = 16  # programs, however large they are
+LEAST_ODDS = 1.6  # as a power of the machine epsilon; smaller numbers only slow the processor
+# Single precision cannot hit a limit exactly, so it aims below by this times the cutoff over the
+# sharpness squared.
+UNDERSHOOT = 0.3
 
 
 class SharedColumns:
@@ -36,10 +42,11 @@ class SharedColumns:
         self._place = np.empty((len(self._matrix),) * 2, dtype=int)
         self._place[first, second] = self._place[second, first] = np.arange(len(first))
         self._masses, self.dtype = masses, self._matrix.dtype
-        self.at_once = max(16, CACHED // effects.shape[1])  # programs
+        self.at_once = max(FEWEST_AT_ONCE, NUMBERS_AT_ONCE // effects.shape[1])  # programs
 
     def spread(self, programs: Ints, duals: Floats) -> tuple[Floats, Floats]:
         """Spread the masses. Return the constraints' totals, and their covariance."""
+        # With one choice, a pattern of cost c moves a share p = (1 - tanh(c / 2)) / 2 of its mass.
         signed = self._half_costs(duals)
         np.tanh(signed, out=signed)
         self._own_masses = self._masses.take(programs, axis=0)
@@ -94,7 +101,7 @@ class OwnColumns:
         effects, masses = self._effects, self._masses[programs, None].astype(self.dtype)
         log_odds = _costs(effects, -duals)
         highest = np.maximum(log_odds.max(axis=1, keepdims=True), 0)
-        lowest = 1.6 * np.log(np.finfo(self.dtype).eps)  # smaller numbers only slow the processor
+        lowest = LEAST_ODDS * np.log(np.finfo(self.dtype).eps)
         odds = np.exp(np.maximum(log_odds - highest, lowest)) * effects[:, -1]
         stays = np.exp(np.maximum(-highest, lowest))
         self._share = odds / (stays + odds.sum(axis=1, keepdims=True))
@@ -114,7 +121,7 @@ class OwnColumns:
         change, masses = self._change[chosen], self._masses[programs[chosen]]
         mean = (self._share[chosen] * change).sum(axis=1, keepdims=True)
         point = np.maximum(self._point[chosen] * (1 + mean - change), 0).astype(float)
-        point *= (masses / (np.maximum(point.sum(axis=1), masses) + 1e-300))[:, None]
+        point *= (masses / (np.maximum(point.sum(axis=1), masses) + TINY))[:, None]
         return np.einsum("prcg,pcg->pr", self._exact[programs[chosen]], point)
 
     def least_cost(self, programs: Ints, duals: Floats) -> Floats:
@@ -162,23 +169,26 @@ def approach(
     errors, and any others fix the classes' shares.
     """
     duals = np.column_stack([start, np.full(len(high), -schedule.first)])
-    best, first_duals = np.full(len(high), NO_POINT), np.full(high.shape, np.nan)
-    waiting, steps = np.arange(len(high)), np.zeros(len(high), dtype=int)
+    undershoot = 0.0 if columns.dtype == np.float64 else UNDERSHOOT
+    best = np.full(len(high), NO_POINT)
+    first_duals = np.full(high.shape, np.nan)
+    steps = np.zeros(len(high), dtype=int)
+    waiting = np.arange(len(high))
     while len(waiting) >= schedule.fewest:
         live, waiting = waiting[: columns.at_once], waiting[columns.at_once :]
         steps[live] += 1
         now, sides, cutoff = duals[live], high[live], cutoffs[live]
         sharpness = -now[:, -1]
-        # Single precision cannot hit a limit exactly, so it aims a little below.
-        spare = 0.3 * np.minimum(cutoff, 0.5) / sharpness**2 * (columns.dtype != np.float64)
+        spare = undershoot * np.minimum(cutoff, 0.5) / sharpness**2
         try:
             step, slope, expected = _newton(columns, live, now, sides, size, spare)
         except np.linalg.LinAlgError:  # then there is no further bound, and the solver decides
             continue
         longest = columns.longest(step)
-        near, sharpest = longest < SHORT_STEP, sharpness >= schedule.last
+        near = longest < SHORT_STEP
+        sharpest = sharpness >= schedule.last
         # Only a point that may pass its cutoff is worth checking. The others are sharpened.
-        promising = (expected > cutoff + MARGIN) | sharpest
+        promising = (expected > cutoff + SAFETY_MARGIN) | sharpest
         if len(chosen := np.flatnonzero(near & promising)):
             value = _checked(columns.totals_after(live, chosen, step), sides[chosen], size)
             best[live[chosen]] = np.maximum(best[live[chosen]], value)
@@ -199,23 +209,28 @@ def refuted(columns: Columns, high: Floats, size: int, found: Approach) -> Mask:
     Where no point meets the constraints, Newton's steps run off toward dual values at which even
     the cheapest point costs more than the right-hand sides allow.
     """
-    programs, proved = np.flatnonzero(found.values == NO_POINT), np.zeros(len(high), dtype=bool)
+    programs = np.flatnonzero(found.values == NO_POINT)
+    proved = np.zeros(len(high), dtype=bool)
     if len(programs):
         duals = np.pad(found.duals[programs], ((0, 0), (0, 1)))  # the objective does not count
         duals[:, :size] = np.maximum(duals[:, :size], 0.0)
-        duals /= np.abs(duals).max(axis=1, keepdims=True) + 1e-300
+        duals /= np.abs(duals).max(axis=1, keepdims=True) + TINY
         allowed = (duals[:, :-1] * high[programs]).sum(axis=1)
-        proved[programs] = columns.least_cost(programs, duals) > allowed + MARGIN
+        proved[programs] = columns.least_cost(programs, duals) > allowed + SAFETY_MARGIN
     return proved
 
 
 def _newton(
     columns: Columns, programs: Ints, duals: Floats, high: Floats, size: int, spare: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Return the step of the dual values that meets the constraints to first order, their slope
-    in the sharpness, and the value that the step should give."""
+    """Work out one step of Newton's method.
+
+    Return the change in the dual values that meets the constraints to first order, the slope of
+    those values in the sharpness, and the program's value that the step should give.
+    """
     totals, covariance = columns.spread(programs, duals)
-    slack = SLACK * np.exp(-np.clip(duals[:, :size], -10.0, 60.0))
+    # An upper limit has a slack that vanishes as its dual value grows. The clip avoids overflow.
+    slack = UNUSED_LIMIT * np.exp(-np.clip(duals[:, :size], -10.0, 60.0))
     curvature, with_gain = covariance[:, :-1, :-1], covariance[:, :-1, -1]
     diagonal = np.einsum("pii->pi", curvature)
     diagonal += 1e-14 if columns.dtype == np.float64 else 1e-8  # for redundant constraints
@@ -238,4 +253,4 @@ def _checked(totals: Floats, high: Floats, size: int) -> Floats:
     misses = over[:, size:]  # the first class has no constraint of its own
     relabeled = (np.abs(misses).sum(axis=1) + np.abs(misses.sum(axis=1))) / 2
     feasible = over[:, :size].max(axis=1) + relabeled <= RESIDUAL
-    return np.where(feasible, totals[:, -1] - relabeled - MARGIN, NO_POINT)
+    return np.where(feasible, totals[:, -1] - relabeled - SAFETY_MARGIN, NO_POINT)

@@ -35,7 +35,9 @@ class Solver:
 
         With `feasible`, the caller knows of such a point, and the contrary verdict is a failure.
         """
-        verdicts = [pywraplp.Solver.OPTIMAL] + ([] if feasible else [pywraplp.Solver.INFEASIBLE])
+        verdicts = [pywraplp.Solver.OPTIMAL]
+        if not feasible:
+            verdicts.append(pywraplp.Solver.INFEASIBLE)
         status = self._solve(low, high, capacity)
         if status not in verdicts:  # a stale basis can stall; a cold start with presolve does not
             self._start("")
@@ -73,9 +75,8 @@ class Solver:
             row.SetBounds(lower, upper)
         if capacity is not None:
             changed = np.flatnonzero(capacity != self._capacity)
-            for group, cap in zip(
-                changed.tolist(), (capacity[changed] * SCALE).tolist(), strict=True
-            ):
+            caps = (capacity[changed] * SCALE).tolist()
+            for group, cap in zip(changed.tolist(), caps, strict=True):
                 if group not in self._caps:
                     self._add_group(group)
                 self._caps[group].SetUb(cap)

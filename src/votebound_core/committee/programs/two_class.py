@@ -10,12 +10,12 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from votebound_core.committee.programs import Problem
+from votebound_core.committee.programs import SLAB, Problem
 from votebound_core.committee.programs.joint import JointBatch, JointSolver, Patterns, as_share
 from votebound_core.committee.programs.solver import Solver
 from votebound_core.data.votes import Floats, Ints
 
-SLAB = 2048  # cases handled at once: enough for fast matrix products, few enough to stay in cache
+EMPTY = 1e-14  # what subtraction may leave in a cell that has no mass
 
 
 class Mistakes:
@@ -33,7 +33,8 @@ class Mistakes:
         mass = problem.mass
         if by_row:
             self._wrong = problem.votes != (mass[:, 1:] > mass[:, :1]).view(np.int8)
-            self.weight, self.stake = mass[:, 0] + mass[:, 1], np.abs(mass[:, 0] - mass[:, 1])
+            self.weight = mass[:, 0] + mass[:, 1]
+            self.stake = np.abs(mass[:, 0] - mass[:, 1])
         else:
             rows, truth = np.nonzero(mass)
             self._wrong = problem.votes[rows] != truth.astype(np.int8)[:, None]
@@ -67,14 +68,18 @@ class Mistakes:
         return np.vstack([self._with_one_base(part) for part in np.split(members, changes)])
 
     def _with_one_base(self, members: Ints) -> Floats:
-        base, (first, second) = members[0, :-2], members[:, -2:].T
-        cell, size = self._cells(base), len(base)
-        # So few are counted quicker singly than by matrix products, each of which has a fixed cost.
-        if len(members) <= 8 + (1000 << size) // (len(cell) + 500):
+        first, second = members[:, -2:].T
+        cell = self._cells(members[0, :-2])  # of each case, among the base's cells
+        size = members.shape[1] - 2
+        # Each of the base's cells takes a matrix product, which has a fixed cost. By measurement,
+        # up to this many committees are quicker to count one at a time.
+        break_even = 8 + (1000 << size) // (len(cell) + 500)
+        if len(members) <= break_even:
             cells = self.by_labeler[first] + 2 * self.by_labeler[second]
             cells = cells * np.intp(1 << size) + cell
             return np.array([np.bincount(each, self.weight, 4 << size) for each in cells], float)
         labelers = len(self.by_labeler)
+        # Of each product, keep the entries of the added pairs, and then the diagonal.
         wanted = np.concatenate([first * labelers + second, np.arange(labelers) * (labelers + 1)])
         sums = np.zeros((1 << size, len(wanted)))
         for number, wrong in self._by_cell(cell):
@@ -85,7 +90,7 @@ class Mistakes:
         total = np.bincount(cell, self.weight, len(sums))
         only_first, only_second = alone[first] - both, alone[second] - both
         cells = np.hstack([total - only_first - only_second - both, only_first, only_second, both])
-        cells[cells < 1e-14] = 0.0  # what subtraction leaves in an empty cell
+        cells[cells < EMPTY] = 0.0
         return cells
 
     def _cells(self, members: Ints) -> Ints:
@@ -119,8 +124,11 @@ class PairwiseBatch:
 
 
 class Pairwise:
-    """The unknowns are the cells' masses. The constraints fix the total mass, each member's error
-    rate and each two members' disagreement."""
+    """The `pairwise` program, whose unknowns are the cells' masses.
+
+    It maximises the mass on which most members are wrong. Its constraints fix the total mass, each
+    member's error rate and each two members' disagreement.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -141,10 +149,12 @@ class Pairwise:
         return PairwiseBatch(size, histograms, high)
 
     def solve(self, batch: PairwiseBatch, at: int) -> float | None:
-        size, high = batch.size, batch.high[at]
+        size = batch.size
+        high = batch.high[at]
         change: Floats
         if self.problem.limits:
-            change, low = np.eye(len(high)), high.copy()
+            change = np.eye(len(high))
+            low = high.copy()
             low[1 : size + 1] = -np.inf
         else:
             change = _to_joint_errors(size)
@@ -156,7 +166,10 @@ class Pairwise:
 
 
 class Joint:
-    """A pattern is a set of dissenters, and its one unknown is the mass on which they are right."""
+    """The `joint` program in its smallest form.
+
+    A pattern is a set of dissenters, and its one unknown is the mass on which they are right.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -172,6 +185,7 @@ class Joint:
 
     def batch(self, members: Ints, histograms: Floats) -> JointBatch:
         cells, patterns = _minorities(members.shape[1])
+        # A minority dissents where it alone is wrong, and in the opposite cell.
         masses = histograms.take(cells, axis=1) + histograms.take(-1 - cells, axis=1)
         # If the majority is always right, each member errs exactly where it dissents.
         high = self.problem.errors[members] - masses @ patterns.votes.T
@@ -186,7 +200,8 @@ class Joint:
 @cache
 def pairwise_matrix(size: int) -> tuple[Floats, Floats]:
     """The constraints of `pairwise` by its cells, and the objective."""
-    wrong, (i, j) = _wrong_members(size), np.triu_indices(size, 1)
+    wrong = _wrong_members(size)
+    i, j = np.triu_indices(size, 1)
     matrix = np.vstack([np.ones(1 << size), wrong, wrong[i] != wrong[j]])
     return matrix, (wrong.sum(axis=0) > size / 2).astype(float)
 
@@ -195,10 +210,12 @@ def pairwise_matrix(size: int) -> tuple[Floats, Floats]:
 def _to_joint_errors(size: int) -> Floats:
     """The matrix that turns each disagreement into the mass on which both members are wrong.
 
-    Constraints in that form have half as many entries, so the solver is quicker.
+    That mass is (e_i + e_j - D_ij) / 2. Constraints in this form have half as many entries, so the
+    solver is quicker.
     """
     i, j = np.triu_indices(size, 1)
-    change, pairs = np.eye(1 + size + len(i)), 1 + size + np.arange(len(i))
+    change = np.eye(1 + size + len(i))
+    pairs = 1 + size + np.arange(len(i))
     change[pairs, pairs], change[pairs, 1 + i], change[pairs, 1 + j] = -0.5, 0.5, 0.5
     return change
 
