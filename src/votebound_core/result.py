@@ -27,9 +27,9 @@ class Result(Struct, frozen=True, kw_only=True):
     rule: AnyRule
     reason: Note  # why this method
     certificate: Certificate
-    worst_case_error: float | None  # holds only if the estimated or quoted rates are right
+    worst_case_error: float | None  # holds only if the estimated or stated rates are right
     worst_case_asked_for: bool = True  # otherwise it is only the score that the search minimised
-    quoted: bool
+    quoted: bool  # whether the user stated the error rates
     best_committee: BestCommittee | None = None
     costs: Costs | None = None  # of a cascade
     lps_solved: int

@@ -88,9 +88,8 @@ def rule_from_fields(fields: Any) -> SavedRule:
             f"versions up to {VERSION}; upgrade votebound"
         )
     if fields["version"] == 1:
-        fields = fields | {
-            "kind": "weighted" if fields.get("method") == "weighted" else "committee"
-        }
+        kind = "weighted" if fields.get("method") == "weighted" else "committee"
+        fields = fields | {"kind": kind}
     try:
         return SavedRule(*(from_json(fields, part) for part in (AnyRule, VoteReading, Findings)))
     except msgspec.ValidationError as error:

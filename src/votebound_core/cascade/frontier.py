@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from votebound_core.cascade.orders import Orders
-from votebound_core.cascade.stages import DIGITS, FittingRows, fitting_rows
+from votebound_core.cascade.stages import DIGITS, TOTAL_DIGITS, FittingRows, fitting_rows
 from votebound_core.cascade.stopping import Policies, best_policies, cascade_rule, exchange_rates
 from votebound_core.data.split import Training
 from votebound_core.data.task import Task
@@ -21,6 +21,7 @@ from votebound_core.settings import Settings
 
 ABOUT_AS_GOOD = 0.005  # the estimated accuracy that the default gives up to the weighted vote
 NEAR_THE_BEST = 0.002  # or what it gives up to the most accurate cascade, if that allows more
+FALLS_SHORT = 0.01  # a note says so if the default gives up more than this
 VISIBLE = 0.0005  # a point is reported if its error is this far below the point before
 
 
@@ -86,7 +87,8 @@ def fit_cascade(task: Task, training: Training, model: LabelModel, settings: Set
         rule = cascade_rule(task, training.order, sample, chosen.policies, chosen.rate)
         # The options were costed on a sample. The reported cost uses all the training rows.
         own = training.evidence.of_labelers([task.labelers.index(name) for name in rule.members])
-        cost = _tidy(rule.mean_cost(reached := rule.reached(own)))
+        reached = rule.reached(own)
+        cost = _tidy(rule.mean_cost(reached))
         if settings.max_cost is None or cost <= _tidy(settings.max_cost):
             break
     point = Point(cost=cost, estimated_error=chosen.error, labelers=rule.members, chosen=True)
@@ -104,19 +106,23 @@ def fit_cascade(task: Task, training: Training, model: LabelModel, settings: Set
         committee=_greedy_committee(task, sample, settings.max_size),
         ask_all=Point(cost=_tidy(fsum(prices)), estimated_error=sample.weighted_error, labelers=()),
     )
-    short = settings.max_cost is None and costs.shortfall > 2 * ABOUT_AS_GOOD
+    short = settings.max_cost is None and costs.shortfall > FALLS_SHORT
     notes = (note("cascade_falls_short", gap=costs.shortfall),) if short else ()
     return Cascade(rule, costs, notes)
 
 
 def _check_limit(task: Task, prices: list[float], max_cost: float | None) -> None:
-    if max_cost is not None and max_cost < (least := min(prices)):
+    least = min(prices)
+    if max_cost is None or max_cost >= least:
+        return
+    if task.prices:
         why = f"the price of {task.labelers[prices.index(least)]}, the cheapest labeler"
-        why = why if task.prices else "since each labeler costs 1 without `--prices`"
-        raise InputError(
-            f"no cascade is within `--max-cost {max_cost:.12g}`: the least possible cost for an "
-            f"item is {least:.12g}, {why}"
-        )
+    else:
+        why = "since each labeler costs 1 without `--prices`"
+    raise InputError(
+        f"no cascade is within `--max-cost {max_cost:.12g}`: the least possible cost for an "
+        f"item is {least:.12g}, {why}"
+    )
 
 
 def _efficient(sample: FittingRows, max_cost: float | None) -> list[_Option]:
@@ -124,7 +130,8 @@ def _efficient(sample: FittingRows, max_cost: float | None) -> list[_Option]:
     rates = exchange_rates(sample.prices)
     tried = []
     for last in Orders(sample).worth_trying(thorough=max_cost is not None):
-        tried.append(policies := best_policies(sample, last, rates))
+        policies = best_policies(sample, last, rates)
+        tried.append(policies)
         if max_cost is not None and policies.costs.min() < max_cost < policies.costs.max():
             tried.append(best_policies(sample, last, rates, max_cost))
     costs = [_tidy(cost) for policies in tried for cost in policies.costs.tolist()]
@@ -150,12 +157,14 @@ def _frontier(
     task: Task, sample: FittingRows, options: list[_Option], chosen: Point
 ) -> tuple[Point, ...]:
     """Return the chosen point among the options that differ visibly from it and each other."""
-    points, last = [chosen], np.inf
+    points = [chosen]
+    last = np.inf
     for option in options:
         lead = chosen.estimated_error - option.error
         apart = lead >= VISIBLE if option.cost >= chosen.cost else lead <= -VISIBLE
         if apart and option.error <= last - VISIBLE:
-            last, depth = option.error, len(option.policies.reached(option.rate))
+            last = option.error
+            depth = len(option.policies.reached(option.rate))
             columns = sample.columns[list(option.policies.stages[depth - 1].order)]
             names = tuple(task.labelers[at] for at in columns)
             points.append(Point(cost=option.cost, estimated_error=option.error, labelers=names))
@@ -180,7 +189,8 @@ def _growing_committee(sample: FittingRows, max_size: int) -> Iterator[tuple[lis
     votes = flip(sample.votes, sample.flipped[sample.columns])
     n_rows, n_classes = sample.mass.shape
     cells = np.arange(1, n_rows * (n_classes + 1), n_classes + 1)[:, None] + votes
-    counts, rows = np.zeros((n_rows, n_classes), dtype=int), np.arange(n_rows)
+    counts = np.zeros((n_rows, n_classes), dtype=int)
+    rows = np.arange(n_rows)
     members: list[int] = []
     for size in range(1, min(max_size, votes.shape[1]) + 1):
         answers = counts.argmax(axis=1)
@@ -188,10 +198,9 @@ def _growing_committee(sample: FittingRows, max_size: int) -> Iterator[tuple[lis
         # At an even size a vote that makes a tie counts for half, since the next vote breaks it.
         ties = np.arange(n_classes) < answers[:, None] if size % 2 else 0.5
         gains = np.zeros((n_rows, n_classes + 1))  # the first column is for no vote
-        gains[:, 1:] = ((behind == 0) + (behind == 1) * ties) * (
-            sample.mass - sample.mass[rows, answers, None]
-        )
-        totals = gains.take(cells[gains.any(axis=1)]).sum(axis=0).round(DIGITS - 3)
+        takes_the_lead = (behind == 0) + (behind == 1) * ties
+        gains[:, 1:] = takes_the_lead * (sample.mass - sample.mass[rows, answers, None])
+        totals = gains.take(cells[gains.any(axis=1)]).sum(axis=0).round(TOTAL_DIGITS)
         totals[members] = -np.inf
         members = [*members, int(totals.argmax())]
         cast = votes[:, members[-1]]

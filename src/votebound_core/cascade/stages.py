@@ -1,6 +1,6 @@
-"""The rows that a cascade is fitted on, with the label model's probabilities for their truth.
+"""The vote prefixes that asking some labelers in turn gives, and the error of stopping at each.
 
-The vote prefixes that asking some labelers in turn gives, and the error of stopping at each.
+They are counted on `FittingRows`, whose truth is shared among the classes by the label model.
 """
 
 from dataclasses import dataclass
@@ -26,11 +26,21 @@ from votebound_core.data.votes import (
     take_columns,
 )
 from votebound_core.label_model import LabelModel
-from votebound_core.rules.cascade import LEAST, after_vote, before_vote, with_the_rest
+from votebound_core.rules.cascade import LEAST_PROBABILITY, after_vote, before_vote, with_the_rest
 
 MOST_ROWS = 20_000
+WIDE_TABLE_ROWS = 2000  # a wide table is fitted on fewer rows, but on no fewer than this
 MOST_CANDIDATES = 64
 DIGITS = 9  # figures are compared at this precision, so that every machine sees the same ties
+TOTAL_DIGITS = 6  # likewise, for sums over many rows
+
+FEWEST_ROWS = 8  # for a prefix to get a line in the table
+SMALLEST_SHARE = 0.0005  # of the rows, likewise; this keeps the table small
+PRIOR_ROWS = 4.0  # a line's probabilities lean, by this many rows, to those it would have unlisted
+NAMED_FROM = 0.02  # a line names only the classes that are at least this likely
+NEGLIGIBLE = 0.001  # a listed prefix whose error is this close to the weighted vote's never goes on
+# An unlisted prefix stops at one of these probabilities. At 0 they all stop.
+STOP_LEVELS = np.array([0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.99])
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +77,8 @@ def fitting_rows(training: Training, model: LabelModel, prices: Floats) -> Fitti
     """
     evidence, counts = _rows(training.evidence, training.n_classes)
     votes = evidence.votes
-    chances = model.probabilities(evidence)[:, : len(training.order)].round(DIGITS)
-    mass = chances / chances.sum(axis=1, keepdims=True) * counts[:, None]
+    probabilities = model.probabilities(evidence)[:, : len(training.order)].round(DIGITS)
+    mass = probabilities / probabilities.sum(axis=1, keepdims=True) * counts[:, None]
     errors, flipped = _single_errors(votes, mass)
     columns = _candidates(errors, prices)
     own = dense(take_columns(votes, columns))
@@ -80,14 +90,17 @@ def fitting_rows(training: Training, model: LabelModel, prices: Floats) -> Fitti
 def _rows(evidence: Evidence, n_classes: int) -> tuple[Evidence, Floats]:
     """Return the evidence and counts of as many random rows as the fit can gain from."""
     votes = evidence.votes
-    most = min(MOST_ROWS, max(2000, BLOCK_CELLS * len(votes) // max(1, held_cells(votes))))
+    most = min(
+        MOST_ROWS, max(WIDE_TABLE_ROWS, BLOCK_CELLS * len(votes) // max(1, held_cells(votes)))
+    )
     if len(votes) > most:
         rows = np.random.default_rng(0).choice(len(votes), most, replace=False)
         evidence = evidence[np.sort(rows)]
         votes = evidence.votes
     if not isinstance(votes, np.ndarray) or (n_classes + 1) ** votes.shape[1] >= 2**62:
         return evidence, np.ones(len(votes))
-    keys = np.zeros(len(votes), dtype=np.int64)  # few labelers' rows repeat, and fit in a number
+    # With so few labelers, rows repeat, and each fits in one number by which they are merged.
+    keys = np.zeros(len(votes), dtype=np.int64)
     for column in votes.T:
         keys = keys * (n_classes + 1) + column
     order = np.argsort(keys)
@@ -120,20 +133,11 @@ def _candidates(errors: Floats, prices: Floats) -> Ints:
     return by_price[np.sort(np.lexsort((ranked, beaten_by))[:MOST_CANDIDATES])]
 
 
-FEWEST_ROWS = 8  # for a prefix to get a line in the table
-SMALLEST_SHARE = 0.0005  # of the rows, likewise; this keeps the table small
-PRIOR_ROWS = 4.0  # a line's probabilities lean, by this many rows, to those it would have unlisted
-NAMED_FROM = 0.02  # a line names only the classes that are at least this likely
-NEGLIGIBLE = 0.001  # a listed prefix whose error is this close to the weighted vote's never goes on
-# An unlisted prefix stops at one of these probabilities. At 0 they all stop.
-STOP_LEVELS = np.array([0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.99])
-
-
 @dataclass(frozen=True, eq=False)
-class Stage:
+class CascadeStage:
     """The prefixes after some labelers have voted, sorted by the prefix that each extends."""
 
-    before: "Stage | None"
+    before: "CascadeStage | None"
     order: tuple[int, ...]  # the candidates asked so far
     odds: float  # the weight of the last one's vote
     parents: Ints  # each prefix's place in the stage before
@@ -141,7 +145,7 @@ class Stage:
     counts: Floats
     listed: Mask  # those common enough for the table
     named: Floats  # the listed prefixes' probabilities, as the table would hold them
-    chances: Floats
+    probabilities: Floats
     doubt: Ints  # the last of the stop levels at which the prefix, if unlisted, would stop
     wrong: Floats  # how many of its items are expected to be wrong if it stops
     open: Mask  # those that could gain from another vote
@@ -150,41 +154,57 @@ class Stage:
     shortfall: float  # the accuracy that the open prefixes give up to the weighted vote
 
 
-def first_stage(sample: FittingRows) -> Stage:
+def first_stage(sample: FittingRows) -> CascadeStage:
     """Before any vote there is one prefix, and every class is as likely as any other."""
-    (n_rows, n_classes), zero, yes = sample.mass.shape, np.zeros(1, dtype=int), np.ones(1, bool)
-    even, total = np.full((1, n_classes), 1 / n_classes), np.array([sample.n_items])
-    rows, prefixes = np.arange(n_rows), np.zeros(n_rows, dtype=int)
-    return Stage(
-        None, (), 1.0, zero, zero, total, yes, even, even, zero, total, yes, rows, prefixes, 1.0
+    n_rows, n_classes = sample.mass.shape
+    zero = np.zeros(1, dtype=int)
+    even = np.full((1, n_classes), 1 / n_classes)
+    return CascadeStage(
+        before=None,
+        order=(),
+        odds=1.0,
+        parents=zero,
+        votes=zero,
+        counts=np.array([sample.n_items]),
+        listed=np.array([True]),
+        named=even,
+        probabilities=even,
+        doubt=zero,
+        wrong=np.array([sample.n_items]),
+        open=np.array([True]),
+        rows=np.arange(n_rows),
+        prefixes=np.zeros(n_rows, dtype=int),
+        shortfall=1.0,
     )
 
 
-def next_stage(sample: FittingRows, stage: Stage, candidate: int) -> Stage:
+def next_stage(sample: FittingRows, stage: CascadeStage, candidate: int) -> CascadeStage:
     """Split each open prefix by one more labeler's vote."""
-    rows, n_classes = stage.rows, sample.mass.shape[1]
+    rows = stage.rows
+    n_classes = sample.mass.shape[1]
     prefixes, parents, votes = _split(stage.prefixes, sample.votes[rows, candidate], n_classes)
     row_mass, row_counts = sample.mass[rows], sample.counts[rows]
-    counts, each = sums(prefixes, row_counts), np.arange(len(parents))
+    counts = sums(prefixes, row_counts)
+    each = np.arange(len(parents))
     mass = np.column_stack([sums(prefixes, column) for column in row_mass.T])
 
-    before = stage.chances[parents]
+    before = stage.probabilities[parents]
     odds = _odds(before_vote(before, votes), mass[each, votes], counts, votes != NONE)
-    chances = after_vote(before, votes, odds)
+    probabilities = after_vote(before, votes, odds)
     listed = counts >= max(FEWEST_ROWS, SMALLEST_SHARE * sample.n_items)
-    leaning = mass[listed] + PRIOR_ROWS * chances[listed]
-    named = _as_saved(leaning / (counts[listed, None] + PRIOR_ROWS))
-    chances[listed] = with_the_rest(named)
+    smoothed = mass[listed] + PRIOR_ROWS * probabilities[listed]
+    named = _as_saved(smoothed / (counts[listed, None] + PRIOR_ROWS))
+    probabilities[listed] = with_the_rest(named)
 
-    right = mass[each, leading(chances, TIE)[0]]
+    right = mass[each, leading(probabilities, TIE)[0]]
     behind = sums(prefixes, sample.weighted_right[rows]) - right
-    wrong = counts - right + _optimism(leaning, listed, prefixes, row_mass, row_counts)
-    doubt = np.searchsorted(STOP_LEVELS, chances.max(axis=1) + TIE, side="right") - 1
+    wrong = counts - right + _optimism(smoothed, listed, prefixes, row_mass, row_counts)
+    doubt = np.searchsorted(STOP_LEVELS, probabilities.max(axis=1) + TIE, side="right") - 1
     is_open = np.where(
         listed, behind.round(DIGITS) > NEGLIGIBLE * counts, doubt < len(STOP_LEVELS) - 1
     )
     kept = is_open[prefixes]
-    return Stage(
+    return CascadeStage(
         before=stage,
         order=(*stage.order, candidate),
         odds=odds,
@@ -193,7 +213,7 @@ def next_stage(sample: FittingRows, stage: Stage, candidate: int) -> Stage:
         counts=counts,
         listed=listed,
         named=named,
-        chances=chances,
+        probabilities=probabilities,
         doubt=doubt,
         wrong=wrong,
         open=is_open,
@@ -212,24 +232,24 @@ def _split(prefixes: Ints, votes: Codes, n_classes: int) -> tuple[Ints, Ints, In
 
 
 def _odds(expected: Floats, right: Floats, counts: Floats, cast: Mask) -> float:
-    """Estimate how far a vote raises the odds of its class, as Mantel and Haenszel do.
+    """Estimate how far a vote raises the odds of its class, by the Mantel-Haenszel odds ratio.
 
     One imagined vote that changes nothing keeps the ratio finite.
     """
     expected, right, counts = expected[cast], right[cast], counts[cast]
-    spread = float((expected * (1 - expected)).mean()) + LEAST if len(expected) else 1.0
+    spread = float((expected * (1 - expected)).mean()) + LEAST_PROBABILITY if len(expected) else 1.0
     ratio = (right @ (1 - expected) + spread) / ((counts - right) @ expected + spread)
     return float(f"{ratio:.3g}")
 
 
-def _as_saved(chances: Floats) -> Floats:
+def _as_saved(probabilities: Floats) -> Floats:
     """Round down to four digits, and keep only the likely classes."""
-    rounded = np.floor(np.minimum(chances, 1 - LEAST) * 1e4 + 1e-6) / 1e4
+    rounded = np.floor(np.minimum(probabilities, 1 - LEAST_PROBABILITY) * 1e4 + 1e-6) / 1e4
     return np.where(rounded >= np.minimum(NAMED_FROM, rounded.max(axis=1)[:, None]), rounded, 0.0)
 
 
 def _optimism(
-    leaning: Floats, listed: Mask, prefixes: Ints, mass: Floats, counts: Floats
+    smoothed: Floats, listed: Mask, prefixes: Ints, mass: Floats, counts: Floats
 ) -> Floats:
     """Estimate how many more items a listed prefix gets wrong among new rows than among its own.
 
@@ -237,13 +257,14 @@ def _optimism(
     is worth s * pdf(lead / s), where s is the standard deviation of the lead over the runner-up.
     """
     found = np.zeros(len(listed))
-    if leaning.shape[1] < 2 or not len(leaning):
+    if smoothed.shape[1] < 2 or not len(smoothed):
         return found
-    best = np.argsort(-leaning.round(DIGITS), axis=1, kind="stable")[:, :2]
-    lead = -np.diff(np.take_along_axis(leaning, best, axis=1))[:, 0]
+    best = np.argsort(-smoothed.round(DIGITS), axis=1, kind="stable")[:, :2]
+    lead = -np.diff(np.take_along_axis(smoothed, best, axis=1))[:, 0]
     rows = np.flatnonzero(listed[prefixes])
     lines = (listed.cumsum() - 1)[prefixes[rows]]
-    gaps, counts = mass[rows, best[lines, 0]] - mass[rows, best[lines, 1]], counts[rows]
+    gaps = mass[rows, best[lines, 0]] - mass[rows, best[lines, 1]]
+    counts = counts[rows]
     squares, total, sizes = (sums(lines, part) for part in (gaps**2 / counts, gaps, counts))
     spread = np.sqrt(np.maximum(squares - total**2 / sizes, TIE**2))
     found[listed] = spread * np.exp(-0.5 * (lead / spread) ** 2) / sqrt(2 * pi)

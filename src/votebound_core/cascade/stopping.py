@@ -1,4 +1,8 @@
-"""When to stop, for one order of asking: backward induction over the vote prefixes."""
+"""When to stop, for one order of asking: backward induction over the vote prefixes.
+
+A policy minimises its error plus an exchange rate times its cost. Each rate so gives one point of
+the frontier, and all the rates are worked out together.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,23 +10,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from votebound_core.cascade.stages import DIGITS, STOP_LEVELS, FittingRows, Stage
+from votebound_core.cascade.stages import (
+    DIGITS,
+    STOP_LEVELS,
+    TOTAL_DIGITS,
+    CascadeStage,
+    FittingRows,
+)
 from votebound_core.data.task import Task
 from votebound_core.data.votes import Floats, Ints, Mask
 from votebound_core.rules.cascade import CascadeRule, CascadeStep, Prefix
 
 RATE_STEP = 1.3  # from one exchange rate to the next
+MOST_RATES = 140  # enough for the cheapest price to be LEAST_PRICE times the dearest
+LEAST_PRICE = 1e-12
 LEAST_GAIN, MOST_GAIN = 0.001, 0.8  # the range of the error that a call is asked to save
 LUCK = 0.25  # items that each further member is taken to put right by luck, having been picked
 MEMBER_GAIN = 0.0002  # the accuracy that a member must add beyond that, or it can be cancelled
-MARGIN = 0.02  # going on must put this many more items right, so that a tie or rounding stops
+LEAST_SAVED = 0.02  # items that going on must put right, so that a tie or rounding stops
 
 
 @dataclass(frozen=True, eq=False)
 class Policies:
     """The best stopping policy of one order, at each of several exchange rates."""
 
-    stages: list[Stage]
+    stages: list[CascadeStage]
     go_on: list[Mask]  # for each stage, prefixes by rates
     levels: list[Ints]  # for each stage and rate, the stop level of the unlisted prefixes
     costs: Floats  # for each rate, the mean for an item
@@ -30,7 +42,8 @@ class Policies:
 
     def reached(self, rate: int) -> list[Mask]:
         """Say which prefixes occur, for each stage that any item reaches."""
-        found, going = [], np.ones(1, dtype=bool)
+        found = []
+        going = np.ones(1, dtype=bool)
         for stage, go_on in zip(self.stages, self.go_on, strict=True):
             if not going.any():
                 break
@@ -40,12 +53,12 @@ class Policies:
 
 
 def exchange_rates(prices: Floats) -> Floats:
-    """Return amounts of error that a unit of money may be worth, from where all stop to none."""
+    """Return amounts of error that a unit of money may be worth, up to where every item stops."""
     paid = np.unique(prices[prices > 0])
     if not len(paid):
         return np.zeros(1)
-    shares = np.maximum(paid / paid[-1], 1e-12)
-    gains = LEAST_GAIN * RATE_STEP ** np.arange(140)
+    shares = np.maximum(paid / paid[-1], LEAST_PRICE)
+    gains = LEAST_GAIN * RATE_STEP ** np.arange(MOST_RATES)
     asked = np.outer(gains, shares)
     useful = ((asked >= LEAST_GAIN) & (asked <= MOST_GAIN)).any(axis=1)
     rates: Floats = np.append(gains[useful], 1 / shares[0]) / paid[-1]
@@ -53,33 +66,40 @@ def exchange_rates(prices: Floats) -> Floats:
 
 
 def best_policies(
-    sample: FittingRows, last: Stage, rates: Floats, budget: float | None = None
+    sample: FittingRows, last: CascadeStage, rates: Floats, budget: float | None = None
 ) -> Policies:
     """Work back from the last member. A prefix goes on where the error saved is worth the price.
 
     With a budget, some of the first member's votes stop even so, if that keeps the cost within it.
     """
-    stage, stages, fee = last, [last], LUCK + MEMBER_GAIN * sample.n_items
-    go_on, levels = [np.zeros((len(last.counts), len(rates)), bool)], [np.zeros(len(rates), int)]
+    member_fee = LUCK + MEMBER_GAIN * sample.n_items  # the items that each member must put right
+    stage = last
+    stages = [last]
+    go_on = [np.zeros((len(last.counts), len(rates)), bool)]
+    levels = [np.zeros(len(rates), int)]
     # For each prefix and rate: the wrong items and the money spent, from that prefix on.
-    wrong, spent = np.repeat(last.wrong[:, None], len(rates), axis=1), np.zeros(go_on[0].shape)
+    wrong = np.repeat(last.wrong[:, None], len(rates), axis=1)
+    spent = np.zeros(wrong.shape)
     later = np.zeros(len(rates), dtype=int)  # the members still in use after this stage
     while stage.before and stage.before.order:
-        price, starts = sample.prices[stage.order[-1]], _first_children(stage)
+        price = sample.prices[stage.order[-1]]
+        starts = np.flatnonzero(np.diff(stage.parents, prepend=-1))  # each parent's first child
         stage = stage.before
         saved = stage.wrong[stage.open, None] - np.add.reduceat(wrong, starts)
         paid = np.add.reduceat(spent, starts) + price * stage.counts[stage.open, None]
-        going, level = _decide(stage, net := saved - rates * paid)
+        net = saved - rates * paid
+        going, level = _decide(stage, net)
         if budget is not None and len(stage.order) == 1:
             money = (budget - sample.prices[stage.order[0]]) * sample.n_items
             going, level = _affordable(stage, going, level, saved, paid, money)
-        worth_keeping = (going * net).sum(axis=0).round(DIGITS - 3) > fee * (later + 1)
-        going, later = going & worth_keeping, (later + 1) * worth_keeping
+        worth_keeping = (going * net).sum(axis=0).round(TOTAL_DIGITS) > member_fee * (later + 1)
+        going = going & worth_keeping
+        later = np.where(worth_keeping, later + 1, 0)
         wrong = stage.wrong[:, None] - _placed(going * saved, stage.open)
         spent = _placed(going * paid, stage.open)
         stages.insert(0, stage)
         go_on.insert(0, _placed(going, stage.open))
-        levels.insert(0, level * worth_keeping)
+        levels.insert(0, np.where(worth_keeping, level, 0))
     costs = sample.prices[stage.order[0]] + spent.sum(axis=0) / sample.n_items
     errors = (wrong.sum(axis=0) + LUCK * later) / sample.n_items
     return Policies(stages, go_on, levels, costs, errors)
@@ -92,11 +112,7 @@ def _placed(values: NDArray[Any], rows: Mask) -> NDArray[Any]:
     return whole
 
 
-def _first_children(stage: Stage) -> Ints:
-    return np.flatnonzero(np.diff(stage.parents, prepend=-1))
-
-
-def _decide(stage: Stage, net: Floats) -> tuple[Mask, Ints]:
+def _decide(stage: CascadeStage, net: Floats) -> tuple[Mask, Ints]:
     """Given each open prefix's net gain from going on, say which go on, and the stop level.
 
     A rare prefix has too few rows to decide for itself, so they all share one level. Of equally
@@ -106,23 +122,25 @@ def _decide(stage: Stage, net: Floats) -> tuple[Mask, Ints]:
     goes_at = doubt[unlisted] < np.arange(len(STOP_LEVELS))[:, None]
     totals = (goes_at.astype(float) @ (net[unlisted] - 1e-6)).round(DIGITS - 1)
     level = len(STOP_LEVELS) - 1 - totals[::-1].argmax(axis=0)
-    return np.where(unlisted[:, None], doubt[:, None] < level, net > MARGIN), level
+    return np.where(unlisted[:, None], doubt[:, None] < level, net > LEAST_SAVED), level
 
 
 def _affordable(
-    stage: Stage, going: Mask, level: Ints, saved: Floats, paid: Floats, money: float
+    stage: CascadeStage, going: Mask, level: Ints, saved: Floats, paid: Floats, money: float
 ) -> tuple[Mask, Ints]:
     """Keep going on from the prefixes that save the most for their cost, while the money lasts."""
-    unlisted, each = ~stage.listed[stage.open], np.arange(len(level))
+    unlisted = ~stage.listed[stage.open]
+    each = np.arange(len(level))
     needed = (going * paid)[unlisted].sum(axis=0)
-    kept = going & unlisted[:, None] & (needed <= money)
-    left = money - needed * (needed <= money)
-    dearness = (paid / np.maximum(saved, MARGIN)).astype(np.float32)
-    for prefixes in np.argsort(dearness, axis=0, kind="stable"):
+    paid_for = needed <= money  # the unlisted prefixes share a level, so all go on or none
+    kept = going & unlisted[:, None] & paid_for
+    left = np.where(paid_for, money - needed, money)
+    cost_per_item_saved = (paid / np.maximum(saved, LEAST_SAVED)).astype(np.float32)
+    for prefixes in np.argsort(cost_per_item_saved, axis=0, kind="stable"):
         fits = going[prefixes, each] & ~unlisted[prefixes] & (paid[prefixes, each] <= left)
         kept[prefixes, each] |= fits
         left -= fits * paid[prefixes, each]
-    return kept, level * (needed <= money)
+    return kept, np.where(paid_for, level, 0)
 
 
 def cascade_rule(

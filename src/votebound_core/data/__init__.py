@@ -1,1 +1,1 @@
-"""A task's votes and gold labels, and the audit split of its rows."""
+"""A task's evidence and gold labels, and the audit split of its rows."""

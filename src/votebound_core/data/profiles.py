@@ -1,4 +1,4 @@
-"""Describing how a task's labelers vote."""
+"""Describing how a task's labelers vote, and how they do on the gold rows."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -40,7 +40,8 @@ class Profile(Struct, frozen=True):
 def profiles(task: Task, counts: Ints | None = None) -> tuple[Profile, ...]:
     """Describe each labeler. `counts` is the tally of the task's votes, if it is at hand."""
     counts = tally(task.votes, len(task.classes)) if counts is None else counts
-    cast, total = counts.sum(axis=1), votes_per_labeler(task.votes)
+    cast = counts.sum(axis=1)
+    total = votes_per_labeler(task.votes)
     # Most rows are shared and contested, so the others are the quicker to count.
     alone = votes_per_labeler(task.votes[cast == 1])
     agreed = votes_per_labeler(task.votes[counts.max(axis=1) == cast])

@@ -35,7 +35,7 @@ class Training:
         return max(2, len(self.order))
 
 
-def draw_audit(has_gold: Mask, groups: Ints | None, settings: Settings, quoted: bool) -> Mask:
+def draw_audit(has_gold: Mask, groups: Ints | None, settings: Settings, rates_stated: bool) -> Mask:
     """Draw the audit rows. The draw depends on which rows were drawn, never on their answers.
 
     Every row has a random key of its own, and the gold rows with the lowest keys are audited. So
@@ -46,9 +46,9 @@ def draw_audit(has_gold: Mask, groups: Ints | None, settings: Settings, quoted: 
     keys = np.random.default_rng([settings.seed, AUDIT_STREAM]).random(units.max(initial=0) + 1)
     labeled = np.unique(units[has_gold])
     count = max(0, min(int(settings.audit * len(labeled) + 1e-9), len(labeled) - 1))
-    # Quoted error rates leave nothing to estimate, so all the gold can go to the certificate
+    # Stated error rates leave nothing to estimate, so all the gold can go to the certificate
     # as long as most rows remain to show the votes.
-    if quoted and settings.audit and 2 * len(labeled) <= len(keys):
+    if rates_stated and settings.audit and 2 * len(labeled) <= len(keys):
         count = len(labeled)
     chosen = np.zeros(len(keys), dtype=bool)
     chosen[labeled[np.argsort(keys[labeled])[:count]]] = True

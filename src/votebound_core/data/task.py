@@ -63,7 +63,7 @@ class Task:
     groups: Ints | None = None  # each item's group, numbered from 0 in order of first appearance
     audit: Mask | None = None  # the rows set aside for the certificate, once they are drawn
     gold_moved: bool = False  # the source says that its gold was drawn at random, then moved
-    stated_errors: tuple[float | None, ...] | None = None  # a quoted error limit for each labeler
+    stated_errors: tuple[float | None, ...] | None = None  # a limit on each labeler's error
     prices: tuple[float, ...] | None = None  # of one vote, for each labeler
     reading: VoteReading = field(default_factory=VoteReading)
     roles: Roles = field(default_factory=Roles)

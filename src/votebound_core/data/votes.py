@@ -1,6 +1,4 @@
-"""Names for the array types in use, and a way to number rows within their groups.
-
-A table of votes, items by labelers, and ways to count and rearrange it.
+"""A table of votes, items by labelers, and ways to count and rearrange it.
 
 A table is an array of class numbers. A large one that is nearly empty, as crowds give, is held as
 `SparseVotes`, so that time and memory follow the votes cast. Functions that take `Votes` take both.
@@ -21,18 +19,10 @@ Mask = NDArray[np.bool_]
 
 NONE = -1  # no vote, or no gold label
 
-
-def places_in_groups(groups: Ints) -> Ints:
-    """Number the rows of each group from 0, in the order given."""
-    order = np.argsort(groups, kind="stable")
-    places = np.empty(len(groups), dtype=int)
-    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
-    return places
-
-
 SPARSE_FROM = 4_000_000  # cells; a smaller table is held whole however empty it is
 SPARSE_BELOW = 0.05  # the share of cells with a vote
 BLOCK_CELLS = 1 << 22  # handled at once, to bound memory
+FEW_CLASSES = 8  # up to so many, a pass for each class is the quickest way to count
 TIE = 1e-9  # probabilities or scores that are this close count as equal
 
 
@@ -143,11 +133,11 @@ def tally(votes: Votes, n_classes: int) -> Ints:
     counts = np.empty((len(votes), n_classes), dtype=np.int16)
     for rows in row_blocks(votes, n_classes):
         block = votes[rows]
-        if isinstance(block, SparseVotes) or n_classes > 8:
+        if isinstance(block, SparseVotes) or n_classes > FEW_CLASSES:
             items, _, codes = cast_votes(block)
             cells = np.bincount(items * n_classes + codes, minlength=len(block) * n_classes)
             counts[rows] = cells.reshape(-1, n_classes)
-        else:  # with few classes, a pass for each is quicker
+        else:
             for code in range(n_classes):
                 counts[rows, code] = (block == code).sum(axis=1, dtype=np.int16)
     return counts
@@ -203,3 +193,11 @@ def originals(votes: Votes) -> Ints:
     seen: dict[bytes, int] = {}
     digests = (hashlib.blake2b(column.tobytes()).digest() for column in columns)
     return np.array([seen.setdefault(digest, at) for at, digest in enumerate(digests)], dtype=int)
+
+
+def places_in_groups(groups: Ints) -> Ints:
+    """Number the rows of each group from 0, in the order given."""
+    order = np.argsort(groups, kind="stable")
+    places = np.empty(len(groups), dtype=int)
+    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return places

@@ -1,13 +1,12 @@
-"""Softmax regression with a standard normal prior on every coefficient, by Newton's method.
+"""Softmax regression on the gold rows: how much weight each scorer gets, and what they all miss.
 
-A caller sets the prior's spread by scaling the features. SciPy's optimisers take longer to import
-than these fits take to run.
-
-Softmax regression on the gold rows: how much weight each scorer gets, and what they all miss.
+Every coefficient has a standard normal prior, and a caller sets the prior's spread by scaling the
+features. The solver is Newton-CG with a backtracking line search (Nocedal and Wright, "Numerical
+Optimization", chapter 7). SciPy's optimisers take longer to import than these fits take to run.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +23,9 @@ from votebound_core.label_model.scorers import Observed, Scorer
 
 TOLERANCE = 1e-7  # of the gradient's length, for each item
 MOST_STEPS = 50  # of Newton's method, and of conjugate gradients within each
+ROUGHEST_STEP = 0.3  # the largest share of the gradient that conjugate gradients may leave
+ENOUGH_DECREASE = 1e-4  # a step must gain this share of what its slope promises (Armijo's rule)
+ROUNDING = 1e-12  # of the loss, as a share of it
 SMALL = 30_000  # cells up to which a dense matrix is quicker than a sparse one
 MOST_ROWS_FACTORED = 500  # factoring costs the cube of the rows
 
@@ -38,7 +40,7 @@ class Fit:
 
     weights: Floats  # one for each shared feature
     table: Floats  # features by classes
-    chances: Floats  # rows by classes
+    probabilities: Floats  # rows by classes
     loss: float  # minus the log of the likelihood times the prior
 
 
@@ -49,20 +51,21 @@ def regress(features: Sparse, shared: Sparse, offset: Floats | float, counts: Fl
     Either may be dense.
     """
     n_rows, n_features = features.shape
-    if isinstance(features, np.ndarray) or n_rows > min(n_features / 2, MOST_ROWS_FACTORED):
-        small = n_rows * n_features <= SMALL and not isinstance(features, np.ndarray)
+    if isinstance(features, np.ndarray):
+        return _newton(features, shared, offset, counts)
+    if n_rows > min(n_features / 2, MOST_ROWS_FACTORED):
+        small = n_rows * n_features <= SMALL
         return _newton(features.toarray() if small else features, shared, offset, counts)
     # The fit depends only on the rows' inner products, which a square matrix can give as well.
     square = np.linalg.cholesky((features @ features.T).toarray() + 1e-8 * np.eye(n_rows))
     fit = _newton(square, shared, offset, counts)
-    return Fit(
-        fit.weights, features.T @ np.linalg.solve(square.T, fit.table), fit.chances, fit.loss
-    )
+    return replace(fit, table=features.T @ np.linalg.solve(square.T, fit.table))
 
 
 def _newton(features: Sparse, shared: Sparse, offset: Floats | float, counts: Floats) -> Fit:
     n_shared, n_classes = shared.shape[1], counts.shape[1]
-    totals, ones = counts.sum(axis=1, keepdims=True), np.ones((n_classes, 1))
+    totals = counts.sum(axis=1, keepdims=True)
+    ones = np.ones((n_classes, 1))
     by_feature, by_shared = features.T, shared.T
 
     def scores(point: Floats) -> Floats:
@@ -79,23 +82,26 @@ def _newton(features: Sparse, shared: Sparse, offset: Floats | float, counts: Fl
 
     def curvature(direction: Floats) -> Floats:
         change = scores(direction)
-        change -= (change * chances) @ ones
+        change -= (change * probabilities) @ ones
         change *= expected
         return gradient(direction, change)
 
     point: Floats = np.zeros(n_shared + features.shape[1] * n_classes)
-    chances, loss = evaluate(point)
+    probabilities, loss = evaluate(point)
     for _ in range(MOST_STEPS):
-        expected = totals * chances
+        expected = totals * probabilities
         slope = gradient(point, expected - counts)
         length = float(np.linalg.norm(slope)) / totals.sum()
         if length < TOLERANCE:
             break
-        step = _solve(curvature, -slope, min(0.3, length**0.5))
-        while (tried := evaluate(point + step))[1] > loss + 1e-4 * slope @ step + 1e-12 * loss:
+        step = _solve(curvature, -slope, min(ROUGHEST_STEP, length**0.5))
+        probabilities, new_loss = evaluate(point + step)
+        while new_loss > loss + ENOUGH_DECREASE * slope @ step + ROUNDING * loss:
             step /= 2
-        point, (chances, loss) = point + step, tried
-    return Fit(point[:n_shared], point[n_shared:].reshape(-1, n_classes), chances, loss)
+            probabilities, new_loss = evaluate(point + step)
+        point = point + step
+        loss = new_loss
+    return Fit(point[:n_shared], point[n_shared:].reshape(-1, n_classes), probabilities, loss)
 
 
 def _solve(times: Callable[[Floats], Floats], target: Floats, tolerance: float) -> Floats:
@@ -108,7 +114,8 @@ def _solve(times: Callable[[Floats], Floats], target: Floats, tolerance: float) 
         stride = square / (direction @ image)
         found += stride * direction
         left -= stride * image
-        square, before = float(left @ left), square
+        before = square
+        square = float(left @ left)
         if square < enough:
             break
         direction = left + square / before * direction
@@ -159,8 +166,8 @@ PRIORS = (
 )
 BELIEFS = (0.4, 0.4, 0.2)  # in each of those, before any gold is seen
 AMPLE_GOLD = 100  # with fewer rows the loose priors mostly fit noise, and are believed in less
-TEMPERING = 0.5  # the evidence is approximate and no prior is exactly right, so it counts for less
-EVIDENCE_ROWS = 300  # the evidence costs the cube of the rows that it is taken on
+TEMPERING = 0.5  # the power of a prior's marginal likelihood, which is only approximate
+LIKELIHOOD_ROWS = 300  # that likelihood costs the cube of the rows that it is taken on
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +188,8 @@ def blend(data: Observed, scorers: list[Scorer]) -> LabelModel:
     rows = _GoldRows(held_out, votes, np.eye(n_classes)[data.gold])
     prior = _averaged_prior(rows)
     fit = _regress(rows, prior)
-    bias, scores = prior.bias_spread * fit.table[0], np.zeros(data.gold_counts.shape)
+    bias = prior.bias_spread * fit.table[0]
+    scores = np.zeros(data.gold_counts.shape)
     scores.reshape(-1, n_classes)[seen] = prior.adjustment_spread * scale[:, None] * fit.table[1:]
     weights = prior.weights + prior.weight_spread * fit.weights
     for weight, scorer in zip(weights, scorers, strict=True):
@@ -192,30 +200,32 @@ def blend(data: Observed, scorers: list[Scorer]) -> LabelModel:
 
 def _averaged_prior(rows: _GoldRows) -> Prior:
     """Average the priors' means and variances, by how well each explains the gold."""
-    some = np.random.default_rng(0).permutation(len(rows.labels))[:EVIDENCE_ROWS]
+    some = np.random.default_rng(0).permutation(len(rows.labels))[:LIKELIHOOD_ROWS]
     rows = _GoldRows(rows.held_out[some], rows.votes[some], rows.labels[some])
     products = (rows.votes @ rows.votes.T).toarray()
-    evidence = np.array([_log_evidence(rows, products, prior) for prior in PRIORS])
-    beliefs = np.exp(TEMPERING * (evidence - evidence.max())) * BELIEFS
+    logs = np.array([_log_marginal_likelihood(rows, products, prior) for prior in PRIORS])
+    beliefs = np.exp(TEMPERING * (logs - logs.max())) * BELIEFS
     beliefs[1:] *= min(1, len(some) / AMPLE_GOLD)
     beliefs /= beliefs.sum()
     spreads = np.sqrt(beliefs @ np.square([prior[1:] for prior in PRIORS]))
     return Prior(beliefs @ [prior.weights for prior in PRIORS], *spreads)
 
 
-def _log_evidence(rows: _GoldRows, products: Floats, prior: Prior) -> float:
+def _log_marginal_likelihood(rows: _GoldRows, products: Floats, prior: Prior) -> float:
     """Approximate the log marginal likelihood by Laplace's method.
 
     The scorers' weights, and each class's coefficients, are taken separately. `products` holds the
     inner products of the rows' votes.
     """
     fit = _regress(rows, prior)
-    chances = fit.chances[:, :, None]
-    centred = rows.held_out - (rows.held_out * chances).sum(axis=1, keepdims=True)
-    slopes = (prior.weight_spread * centred * np.sqrt(chances)).reshape(chances.size, -1)
+    probabilities = fit.probabilities[:, :, None]
+    centred = rows.held_out - (rows.held_out * probabilities).sum(axis=1, keepdims=True)
+    slopes = (prior.weight_spread * centred * np.sqrt(probabilities)).reshape(
+        probabilities.size, -1
+    )
     covariance = prior.bias_spread**2 + prior.adjustment_spread**2 * products
-    free = 1 - 1 / chances.shape[1]  # a constant added to every class changes nothing
-    roots = np.sqrt(fit.chances * (1 - fit.chances) / free)
+    free = 1 - 1 / probabilities.shape[1]  # a constant added to every class changes nothing
+    roots = np.sqrt(fit.probabilities * (1 - fit.probabilities) / free)
     by_class = sum(_log_narrowing(np.outer(root, root) * covariance) for root in roots.T)
     return -fit.loss - _log_narrowing(slopes.T @ slopes) - free * by_class
 

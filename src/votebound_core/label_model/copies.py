@@ -1,6 +1,7 @@
 """Labelers that repeat each other: exact copies are merged, and near copies count for less.
 
-Votes here are one-hot, as `onehot.one_hot` gives them.
+The scorers take labelers to be independent, so many copies of a weak labeler would otherwise
+outvote a few good ones. Votes here are one-hot, as `model.one_hot` gives them.
 """
 
 from dataclasses import dataclass
@@ -12,10 +13,11 @@ from votebound_core.label_model.model import Sparse, tallied
 
 CLEARLY = 2.0  # standard errors below chance on the gold, past which a labeler is read backwards
 CONSENSUS_WORTH = 5.0  # gold rows that the other labelers are worth, in choosing between opposites
-NEAR = 0.25  # near copies differ by less than this share of what independent labelers would
+NEAR_COPY = 0.25  # near copies differ by less than this share of what independent ones would
 PRESUMED_SKILL = 0.8  # a labeler's correlation with the truth, until the gold says otherwise
 PRESUMPTION_WORTH = 5.0  # in gold rows
 MOST_COMPARED = 2000  # near copies are sought among so many of the labelers that vote most
+DENSE_FROM = 0.1  # the share of filled cells from which dense products are quicker
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,7 @@ def exact_copies(votes: Sparse, gold: Codes, cast: Ints, n_items: int) -> Copies
     sums = (votes.T @ keys).reshape(n_labelers, n_classes, 2)[members]
     turned = (sums[:, 0, 0] < sums[:, 1, 0]) & (n_classes == 2)  # so that opposites become copies
     sums[turned] = sums[turned, ::-1]
+    # A labeler with no vote in the sample could be anything, so it gets a mark of its own.
     unseen = np.where(totals[members].any(axis=1), -1, members)
     marks = np.column_stack([sums.reshape(len(members), 2 * n_classes), cast[members], unseen])
     seen: dict[bytes, int] = {}
@@ -78,7 +81,8 @@ def _reversed(votes: Sparse, gold: Codes, given: Ints) -> Mask:
     """
     totals = votes.sum(axis=0).reshape(-1, 2)
     right, cast = _agreement(votes, gold)
-    # A rule for a rare class is of use even if most of its votes are wrong.
+    # `trust` is how many more wrong than right votes it takes to reverse a labeler. One that names
+    # a single class is never reversed: for a rare class it is of use even if it is mostly wrong.
     trust = np.where(totals.all(axis=1), CLEARLY * np.sqrt(cast), cast) + 0.5
     lean = 2 * right - cast + given * trust
     if not given.all():
@@ -110,12 +114,12 @@ def independence(votes: Sparse, gold: Codes, n_classes: int) -> Floats:
     skill = _skill(votes[gold != NONE], gold[gold != NONE], n_classes)
     correlations = _correlations(votes, n_classes)
     # With two classes, a near opposite repeats a labeler just as well.
-    close = (np.abs(correlations) if n_classes == 2 else correlations) > 1 - 2 * NEAR
+    close = (np.abs(correlations) if n_classes == 2 else correlations) > 1 - 2 * NEAR_COPY
     first, second = np.divmod(np.flatnonzero(close), len(compared))
     correlation = correlations[first, second]
     explained = np.maximum(0, np.sign(correlation) * skill[first] * skill[second])
-    distance = (1 - np.abs(correlation)) / (1 - explained) / NEAR
-    # The fourth power keeps likeness close to 1 up to NEAR, and drops it quickly after.
+    distance = (1 - np.abs(correlation)) / (1 - explained) / NEAR_COPY
+    # The fourth power keeps likeness close to 1 up to NEAR_COPY, and drops it quickly after.
     return 1 / (1 + np.bincount(compared[first], np.exp(-(distance**4)), len(cast)))
 
 
@@ -141,7 +145,7 @@ def _together(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Floats:
     """For each pair of columns, count the rows in which both have one of the given cells."""
     from scipy.sparse import csr_array  # slow to import
 
-    if len(rows) > 0.1 * shape[0] * shape[1]:  # dense products are far quicker
+    if len(rows) > DENSE_FROM * shape[0] * shape[1]:
         table = np.zeros(shape, dtype=np.float32)
         table[rows, columns] = 1
         return (table.T @ table).astype(float)

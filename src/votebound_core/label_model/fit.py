@@ -1,12 +1,11 @@
-"""Fit the label model. docs/label-model.md describes the steps.
+"""Fitting the label model, on the gold and on any corrections.
 
-Learning from corrections: true labels on rows that were not drawn at random.
-
-Rows picked for their votes, such as the contested ones, could simply join the gold. Rows picked
-because the rule got them wrong could not: they would teach that the labelers are nearly always
-wrong. Nobody says which kind they are. So they are balanced as in a case-control study: among rows
-of which the model is about equally sure, it must be right about as often as it expects to be.
-The corrections then show where it errs, and the random gold still says how often.
+Corrections are true labels on rows that were not drawn at random. Rows picked for their votes, such
+as the contested ones, could simply join the gold. Rows picked because the rule got them wrong could
+not: they would teach that the labelers are nearly always wrong. Nobody says which kind they are. So
+they are balanced as in a case-control study: among rows of which the model is about equally sure,
+it must be right about as often as it expects to be. The corrections then show where it errs, and
+the random gold still says how often.
 """
 
 import numpy as np
@@ -34,6 +33,10 @@ MAX_SCORES = 20_000_000  # the model holds labelers * classes ** 2 numbers
 SAMPLE_VOTES = 2_000_000
 SAMPLE_WORK = 10_000_000  # votes times classes
 
+BANDS = 4  # the corrections are cut into this many equal bands by the model's confidence
+SURPLUS = 1.5  # of the corrections that agree with the model, keep up to this times those expected
+REPEATS = 10  # of the rows with the same votes, keep this many, or their fair share if that is more
+
 
 def fit_label_model(
     evidence: Evidence, gold: Codes, n_classes: int, corrections: Codes | None = None
@@ -53,7 +56,8 @@ def fit_label_model(
 def _fit(votes: Votes, gold: Codes, n_classes: int) -> LabelModel:
     cast = votes_per_labeler(votes)
     rows = _sample(gold, int(cast.sum()), n_classes)
-    sample, gold = one_hot(votes[rows], n_classes), gold[rows]
+    sample = one_hot(votes[rows], n_classes)
+    gold = gold[rows]
     copies = exact_copies(sample, gold, cast, len(votes))
     if not len(copies.members):
         counts = np.bincount(gold[gold != NONE], minlength=n_classes)
@@ -81,11 +85,6 @@ def _sample(gold: Codes, n_votes: int, n_classes: int) -> Ints:
     return np.sort(np.concatenate([random.permutation(rows)[:size] for rows in kinds]))
 
 
-BANDS = 4  # the corrections are cut into this many equal bands by the model's confidence
-SURPLUS = 1.5  # of the corrections that agree with the model, keep up to this times those expected
-REPEATS = 10  # of the rows with the same votes, keep this many, or their fair share if that is more
-
-
 def balanced_labels(
     model: LabelModel, evidence: Evidence, gold: Codes, corrections: Codes
 ) -> Codes:
@@ -100,13 +99,18 @@ def balanced_labels(
     bands = np.searchsorted(cuts, confidence)
     majority = plurality(evidence.votes, len(model.bias))[0]
     if np.mean((labels == majority)[corrected]) < np.mean((labels == answers)[corrected]):
-        bands = 2 * bands + (majority == answers)  # they may be the plain majority's errors
+        # The rows may have been picked as the plain majority's errors, so split each band by
+        # whether the model agrees with the majority.
+        bands = 2 * bands + (majority == answers)
     shuffled = np.random.default_rng(0).permutation(len(gold))
     spare = shuffled[labels[shuffled] == NONE]
     for band in np.unique(bands[corrected]):
         rows = shuffled[np.isin(shuffled, corrected[bands[corrected] == band])]
-        right, sure = rows[labels[rows] == answers[rows]], confidence[rows]
-        wrong, odds = len(rows) - len(right), sure.mean() / max(1 - sure.mean(), 1e-6)
+        sure = confidence[rows]
+        right = rows[labels[rows] == answers[rows]]
+        wrong = len(rows) - len(right)
+        odds = sure.mean() / max(1 - sure.mean(), 1e-6)  # right rows expected for each wrong one
+        # Drop the right rows that are too many, or add unlabeled ones like them if too few.
         labels[right[int(SURPLUS * (wrong + 1) * odds) :]] = NONE
         alike = (bands == band) & (sure.min() <= confidence) & (confidence <= sure.max())
         controls = spare[alike[spare]][: max(0, round(wrong * odds) - len(right))]

@@ -1,6 +1,6 @@
-"""Votes as a sparse matrix, so that time and memory follow the votes cast.
+"""A fitted label model, and the arithmetic on one-hot votes that fitting and predicting share.
 
-A fitted label model.
+One-hot votes are a sparse matrix, so that time and memory follow the votes cast.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,6 +22,10 @@ from votebound_core.data.votes import (
 )
 
 Sparse: TypeAlias = Any  # a SciPy sparse array, which has no type stubs
+
+SCORE_DIGITS = 6
+MAX_SCORE = 1e100  # far past any fit, and far enough from overflow for any sum
+LEAST_ERROR = 1e-3  # a stated rate is taken to be at least this, so that its weight is finite
 
 
 def one_hot(votes: Votes, n_classes: int) -> Sparse:
@@ -76,10 +80,6 @@ def softmax(scores: Floats) -> Floats:
     return odds.T
 
 
-DIGITS = 6
-MAX_SCORE = 1e100  # far past any fit, and far enough from overflow for any sum
-
-
 @dataclass(frozen=True, eq=False)
 class LabelModel:
     """Each vote adds a score to each class; the softmax of the sums is the probability."""
@@ -110,7 +110,7 @@ class LabelModel:
 
     def rounded(self) -> "LabelModel":
         """The model without the digits that no fit can tell, which would double its saved size."""
-        return LabelModel(self.bias.round(DIGITS), self.scores.round(DIGITS))
+        return LabelModel(self.bias.round(SCORE_DIGITS), self.scores.round(SCORE_DIGITS))
 
     def influence(self) -> Floats:
         """How far each labeler's vote moves the log-odds toward the class that it names.
@@ -136,16 +136,17 @@ def likeliest(
     probabilities: Callable[[Evidence], Floats], evidence: Evidence, n_classes: int
 ) -> tuple[Codes, Floats]:
     """Return each row's likeliest class and its probability, a block of rows at a time."""
-    answers, confidence = np.empty(len(evidence), dtype=np.int8), np.empty(len(evidence))
+    answers = np.empty(len(evidence), dtype=np.int8)
+    confidence = np.empty(len(evidence))
     for rows in evidence.row_blocks(4 * n_classes):
-        chances = probabilities(evidence[rows])
-        answers[rows], confidence[rows] = chances.argmax(axis=1), chances.max(axis=1)
+        block = probabilities(evidence[rows])
+        answers[rows], confidence[rows] = block.argmax(axis=1), block.max(axis=1)
     return answers, confidence
 
 
 def from_error_rates(errors: Sequence[float | None], n_classes: int) -> LabelModel:
-    """Weigh each vote by its quoted error rate, as if the labelers were independent."""
+    """Weigh each vote by its stated error rate, as if the labelers were independent."""
     chance = 1 - 1 / n_classes
-    rates = np.clip([chance if error is None else error for error in errors], 1e-3, chance)
+    rates = np.clip([chance if error is None else error for error in errors], LEAST_ERROR, chance)
     log_odds = np.log((1 - rates) * (n_classes - 1) / rates)
     return LabelModel(np.zeros(n_classes), for_named_class(log_odds, n_classes))

@@ -1,6 +1,9 @@
-"""What the fit reads off the table before it scores any vote: class shares, rules and copies.
+"""Four simple ways to score the votes, each of which suits some kinds of labelers.
 
-Four simple ways to score the votes, each of which suits some kinds of labelers.
+They are the plain vote, one accuracy for each labeler, a confusion matrix for each labeler, and the
+labelers that did best on the gold. The middle two are fitted by EM, after Dawid and Skene, "Maximum
+Likelihood Estimation of Observer Error-Rates Using the EM Algorithm" (1979). All four start from
+`Observed`, which holds the class shares and says which labelers are rules or near copies.
 """
 
 from collections.abc import Callable
@@ -14,8 +17,20 @@ from votebound_core.label_model.model import Sparse, for_named_class, softmax, s
 
 VOTED_SHARES_WORTH = 10.0  # gold rows that the plain vote is worth, as to the class shares
 SHARES_WORTH = 8.0  # gold rows that those shares are worth, as to the rows that no rule covers
-NOISE = 2.5  # times the unevenness that sampling alone gives, up to which shares count as even
-ROUNDS = 15  # of EM; a fixed number, so that rounding cannot change where it stops
+SAMPLING_NOISE = 2.5  # shares count as even up to this times the chi-square of sampling alone
+EM_ROUNDS = 15  # of EM; a fixed number, so that rounding cannot change where it stops
+
+# Each of these says how many votes a belief is worth.
+ACCURACY_PRIOR = 4.0  # that a labeler is as accurate as the others
+CONFUSION_PRIOR = 10.0  # for each true class, that a labeler's errors fall evenly
+RULE_PRIOR = 8.0  # that a rule is as skilled as the other rules for its class
+RULE_EM_WORTH = 5.0  # that a rule is as precise as EM finds it to be
+
+MOST_RULE_VOTES = 40.0  # one rule counts for at most so many votes in the skill of all rules
+RULE_SKILL = 0.7  # expected of a rule, from 0 for firing at random to 1 for never being wrong
+LEAST_SKILL = 0.25  # labelers as a whole are taken to be this far from chance toward perfect
+TYPICAL_LOG_ODDS = 4.0  # the typical log-odds that EM gives are scaled to stay below this
+SHARPNESS = 0.3  # the power of the gold's likelihood by which the best labelers are picked
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +61,8 @@ class Observed:
 
 def observe(votes: Sparse, gold: Codes, n_classes: int) -> Observed:
     has_gold = gold != NONE
-    known, unknown, labels = votes[has_gold], votes[~has_gold], gold[has_gold]
+    known, unknown = votes[has_gold], votes[~has_gold]
+    labels = gold[has_gold]
     keys = unknown @ np.random.default_rng(0).random(votes.shape[1])  # equal only for equal rows
     _, distinct, repeats = np.unique(keys, return_index=True, return_counts=True)
     weights = independence(votes, gold, n_classes)
@@ -61,7 +77,8 @@ def observe(votes: Sparse, gold: Codes, n_classes: int) -> Observed:
     by_rules = totals[rule_class != NONE].sum() / max(1, totals.sum())
     # A rule's score is measured from these shares, so rules need them in full. For other labelers
     # EM would magnify any error in them, so they count as far as both gold and votes are uneven.
-    n_rows, voted = len(labels) + VOTED_SHARES_WORTH, totals.sum(axis=0) / max(1, totals.sum())
+    n_rows = len(labels) + VOTED_SHARES_WORTH
+    voted = totals.sum(axis=0) / max(1, totals.sum())
     strength = max(by_rules, min(_unevenness(each, n_rows) for each in (shares, voted)))
     return Observed(
         n_classes=n_classes,
@@ -92,7 +109,7 @@ def _class_shares(tallies: Floats, labels: Codes, n_items: int) -> Floats:
 def _unevenness(shares: Floats, n_rows: float) -> float:
     """Return the part of the shares' departure from even that sampling does not explain."""
     chi_square = n_rows * len(shares) * float(((shares - 1 / len(shares)) ** 2).sum())
-    return 1 - 1 / max(1, chi_square / (len(shares) - 1) / NOISE)
+    return 1 - 1 / max(1, chi_square / (len(shares) - 1) / SAMPLING_NOISE)
 
 
 def _rule_classes(totals: Floats, shares: Floats) -> Ints:
@@ -100,27 +117,16 @@ def _rule_classes(totals: Floats, shares: Floats) -> Ints:
 
     `totals` counts each labeler's votes for each class. EM finds how common the two kinds are.
     """
-    named, one_sided = totals.argmax(axis=1), np.count_nonzero(totals, axis=1) == 1
+    named = totals.argmax(axis=1)
+    one_sided = np.count_nonzero(totals, axis=1) == 1
     usual = (totals.sum(axis=0) / max(1, totals.sum()) + shares) / 2
     by_chance = usual[named] ** totals.sum(axis=1)
-    common = 0.5
-    for _ in range(ROUNDS):
+    common = 0.5  # the share of the labelers that are rules
+    for _ in range(EM_ROUNDS):
         by_design = common / len(shares)
         is_rule = one_sided * by_design / (by_design + (1 - common) * by_chance)
         common = (is_rule.sum() + 0.1) / (len(is_rule) + 1)
     return np.where(is_rule > 0.5, named, NONE)
-
-
-# Each of these says how many votes a belief is worth.
-ACCURACY_PRIOR = 4.0  # that a labeler is as accurate as the others
-CONFUSION_PRIOR = 10.0  # for each true class, that a labeler's errors fall evenly
-RULE_PRIOR = 8.0  # that a rule is as skilled as the other rules for its class
-RULE_EM_WORTH = 5.0  # that a rule is as precise as EM finds it to be
-
-RULE_SKILL = 0.7  # expected of a rule, from 0 for firing at random to 1 for never being wrong
-LEAST_SKILL = 0.25  # labelers as a whole are taken to be this far from chance toward perfect
-LOG_ODDS = 4.0  # the typical log-odds that EM gives are scaled to stay below this
-SHARPNESS = 0.3  # the power of the gold's likelihood by which the best labelers are picked
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +181,7 @@ def _by_confusion(data: Observed, counts: Floats) -> Scorer:
 
 
 def _best_on_gold(data: Observed) -> Scorer:
-    """Follow the few labelers that did best on the gold."""
+    """Average the labelers' log-odds, each weighted by a power of its likelihood on the gold."""
     right, cast = _right_and_cast(data.gold_counts)
     # A gold row finds each labeler silent, right or wrong; these are its records without that row.
     right = np.maximum([right, right - 1, right], 0)
@@ -183,8 +189,8 @@ def _best_on_gold(data: Observed) -> Scorer:
     n_classes = data.n_classes
     accuracy = (right + 1) / (cast + n_classes)
     log_odds = _log_odds(accuracy, n_classes)
-    fit = right * log_odds + cast * np.log((1 - accuracy) * n_classes / (n_classes - 1))
-    share = data.independence * np.exp(SHARPNESS * (fit - fit.max()))
+    log_likelihood = right * log_odds + cast * np.log((1 - accuracy) * n_classes / (n_classes - 1))
+    share = data.independence * np.exp(SHARPNESS * (log_likelihood - log_likelihood.max()))
     change = _on_gold_rows(data, *(share[1:] - share[0])).sum(axis=1, keepdims=True)
     held_out = _on_gold_rows(data, *(share * log_odds)[1:]) / (share[0].sum() + change)
     scores = for_named_class(share[0] * log_odds[0] / share[0].sum(), n_classes)
@@ -196,9 +202,9 @@ def _em(data: Observed, counts: Floats, score: Callable[[Observed, Floats], Floa
     # Left alone, EM would explain every conflict by calling one class's rules always wrong. So what
     # it finds of a rule is limited, and so is what it finds of a labeler that mostly meets rules.
     limit = np.where(data.rules, 1, data.by_rules**2) / RULE_EM_WORTH
-    for _ in range(ROUNDS if len(data.repeats) else 0):
-        chances = softmax(summed(data.unknown, score(data, counts)) + data.bias)
-        counts = tallied(data.unknown, chances * data.repeats[:, None])
+    for _ in range(EM_ROUNDS if len(data.repeats) else 0):
+        probabilities = softmax(summed(data.unknown, score(data, counts)) + data.bias)
+        counts = tallied(data.unknown, probabilities * data.repeats[:, None])
         counts /= (1 + limit * _right_and_cast(counts)[1])[:, None, None]
         counts += data.gold_counts
     return counts
@@ -207,16 +213,16 @@ def _em(data: Observed, counts: Floats, score: Callable[[Observed, Floats], Floa
 def _accuracy_scores(data: Observed, counts: Floats) -> Floats:
     """Score each labeler by one accuracy."""
     right, cast = _smoothed_record(data, counts)
-    return for_named_class(data.independence * _evidence(data, right / cast), data.n_classes)
+    return for_named_class(data.independence * _weight_of_vote(data, right / cast), data.n_classes)
 
 
 def _accuracy_held_out(data: Observed, counts: Floats, weights: Floats) -> Floats:
     right, cast = _smoothed_record(data, counts)
-    evidence = _evidence(data, np.array([right - 1, right]) / (cast - 1))
-    return _on_gold_rows(data, *(weights * evidence))
+    held_out = _weight_of_vote(data, np.array([right - 1, right]) / (cast - 1))
+    return _on_gold_rows(data, *(weights * held_out))
 
 
-def _evidence(data: Observed, accuracy: Floats) -> Floats:
+def _weight_of_vote(data: Observed, accuracy: Floats) -> Floats:
     """Return how far each labeler's vote moves the log-odds toward the class that it names."""
     return _log_odds(accuracy, data.n_classes) - _starting_odds(data)
 
@@ -224,8 +230,8 @@ def _evidence(data: Observed, accuracy: Floats) -> Floats:
 def _starting_odds(data: Observed) -> Floats:
     """Return the log-odds of each rule's class before it fires, and 0 for other labelers.
 
-    A rule's accuracy is already the chance of its class once it has fired, with the rarity of that
-    class counted in. So its vote must carry the odds all the way there from where they stood.
+    A rule's accuracy is already the probability of its class once it has fired, with the rarity of
+    that class counted in. So its vote must carry the odds all the way there from where they stood.
     """
     return data.rules * _log_odds(data.uncovered_shares[data.rule_class], data.n_classes)
 
@@ -258,10 +264,9 @@ def _smoothed_confusion(data: Observed, counts: Floats) -> Floats:
 def _smoothed_record(data: Observed, counts: Floats) -> tuple[Floats, Floats]:
     """Return right votes and votes cast, plus a few at the accuracy of similar labelers."""
     right, cast = _right_and_cast(counts)
-    chance, weights = 1 / data.n_classes, data.independence
-    pooled = (weights @ right + ACCURACY_PRIOR * (1 + chance) / 2) / (
-        weights @ cast + ACCURACY_PRIOR
-    )
+    chance = 1 / data.n_classes
+    all_right = data.independence @ right + ACCURACY_PRIOR * (1 + chance) / 2
+    pooled = all_right / (data.independence @ cast + ACCURACY_PRIOR)
     expected = np.full(len(cast), max(pooled, chance + (1 - chance) * LEAST_SKILL))
     if data.rules.any():
         expected[data.rules] = _expected_precision(data)
@@ -278,7 +283,7 @@ def _expected_precision(data: Observed) -> Floats:
     right, cast = _right_and_cast(data.gold_counts[data.rules])
     named = data.rule_class[data.rules]
     chance = data.shares[named]
-    weights = data.independence[data.rules] / (1 + cast / (5 * RULE_PRIOR))  # so none dominates
+    weights = data.independence[data.rules] / (1 + cast / MOST_RULE_VOTES)
     gained = np.bincount(named, weights * (right - chance * cast))
     possible = np.bincount(named, weights * (1 - chance) * cast)
     overall = (gained.sum() + ACCURACY_PRIOR * RULE_SKILL) / (possible.sum() + ACCURACY_PRIOR)
@@ -293,7 +298,7 @@ def _tempered(data: Observed, scorer: Scorer) -> Scorer:
     repeats = np.concatenate([np.ones(len(data.gold)), data.repeats])
     # This is the squared lead of one class, where the others are level.
     squares = sums.var(axis=1) * data.n_classes**2 / (data.n_classes - 1)
-    scale = 1 / np.sqrt(1 + np.average(squares, weights=repeats) / LOG_ODDS**2)
+    scale = 1 / np.sqrt(1 + np.average(squares, weights=repeats) / TYPICAL_LOG_ODDS**2)
     return Scorer(scale * scorer.bias, scale * scorer.scores, scale * scorer.held_out)
 
 

@@ -26,7 +26,8 @@ from votebound_core.data.votes import (
 from votebound_core.rules.rule import Rule, require
 
 MAX_MEMBERS = 64
-LEAST = 1e-4  # no vote makes its class less likely than this, or more likely than 1 less this
+LEAST_PROBABILITY = 1e-4  # a vote never takes its class's probability nearer than this to 0 or 1
+MAX_ODDS = 1e12
 
 
 class Prefix(Struct, frozen=True, array_like=True):
@@ -57,14 +58,15 @@ class CascadeRule(Rule, frozen=True, kw_only=True, tag="cascade"):
         Rule.__post_init__(self)
         require(self.method == "cascade", "method")
         require(1 <= len(self.members) <= MAX_MEMBERS, "committee")
-        require(len(self.steps) == len(self.members) and all(map(_sound, self.steps)), "steps")
+        require(len(self.steps) == len(self.members), "steps")
+        require(all(map(_is_sound, self.steps)), "steps")
         go_on = {(), *(line.votes for line in self.table if line.go_on)}
         require(len({line.votes for line in self.table}) == len(self.table), "table")
         require(all(self._fits(line) and line.votes[:-1] in go_on for line in self.table), "table")
 
     def decide(self, evidence: Evidence) -> tuple[Codes, Mask]:
-        chances, asked, _ = self._follow(evidence)
-        answers, tied = leading(chances, TIE)
+        probabilities, asked, _ = self._follow(evidence)
+        answers, tied = leading(probabilities, TIE)
         heard = (dense(evidence.votes) != NONE) & (np.arange(evidence.n_labelers) < asked[:, None])
         return answers, tied | ~heard.any(axis=1)
 
@@ -98,21 +100,23 @@ class CascadeRule(Rule, frozen=True, kw_only=True, tag="cascade"):
         votes = dense(evidence.votes)
         n_classes = len(self.answers)
         following, listed, go_on = self._arrays()
-        chances = np.full((len(votes), n_classes), 1 / n_classes)
+        probabilities = np.full((len(votes), n_classes), 1 / n_classes)
         asked = np.zeros(len(votes), dtype=np.int8)
-        rows, lines = np.arange(len(votes)), np.zeros(len(votes), dtype=int)
+        rows = np.arange(len(votes))  # those that are still going
+        lines = np.zeros(len(votes), dtype=int)
         for column, step in zip(votes.T, self.steps, strict=False):
-            cast, before = column[rows], chances[rows]
+            cast, before = column[rows], probabilities[rows]
             lines = following[lines, cast]
-            after, going, unlisted = listed[lines], go_on[lines], lines == NONE
+            after, going = listed[lines], go_on[lines]
+            unlisted = lines == NONE
             after[unlisted] = after_vote(before[unlisted], cast[unlisted], step.odds)
             going[unlisted] = after[unlisted].max(axis=1) < step.stop_at - TIE
-            chances[rows] = after
+            probabilities[rows] = after
             asked[rows] += 1
             rows, lines = rows[going], lines[going]
         needed = np.zeros(len(votes), dtype=bool)
         needed[rows] = votes.shape[1] < len(self.members)
-        return chances, asked, needed
+        return probabilities, asked, needed
 
     def _arrays(self) -> tuple[Ints, Floats, Mask]:
         """Return the line that follows each line and vote, and each line's probabilities and go-on.
@@ -131,43 +135,45 @@ class CascadeRule(Rule, frozen=True, kw_only=True, tag="cascade"):
 
     def _fits(self, line: Prefix) -> bool:
         codes = range(len(self.answers))
+        longest = len(self.members) - 1 if line.go_on else len(self.members)
         return (
-            0 < len(line.votes) <= len(self.members) - line.go_on
+            0 < len(line.votes) <= longest
             and all(vote == NONE or vote in codes for vote in line.votes)
-            and all(code in codes and LEAST <= share < 1 for code, share in line.likely)
+            and all(code in codes and LEAST_PROBABILITY <= share < 1 for code, share in line.likely)
             and sum(share for _, share in line.likely) <= 1 + TIE
         )
 
 
-def _sound(step: CascadeStep) -> bool:
-    return 0 <= step.price < inf and 0 < step.odds < 1e12 and 0 <= step.stop_at <= 1
+def _is_sound(step: CascadeStep) -> bool:
+    return 0 <= step.price < inf and 0 < step.odds < MAX_ODDS and 0 <= step.stop_at <= 1
 
 
 def with_the_rest(named: Floats) -> Floats:
     """Give the classes with no probability, in each row, an even share of what the others leave."""
     unnamed = named == 0
-    rest = np.maximum(1 - named.sum(axis=1), LEAST) / np.maximum(unnamed.sum(axis=1), 1)
+    rest = np.maximum(1 - named.sum(axis=1), LEAST_PROBABILITY) / np.maximum(unnamed.sum(axis=1), 1)
     filled: Floats = named + unnamed * rest[:, None]
     return filled / filled.sum(axis=1, keepdims=True)
 
 
-def before_vote(chances: Floats, votes: Codes | Ints) -> Floats:
+def before_vote(probabilities: Floats, votes: Codes | Ints) -> Floats:
     """Return the probability from which each vote's class starts.
 
     That is at least an even share of the doubt, so that a vote for a rare class is heard.
     """
-    even = (1 - chances.max(axis=1)) / max(1, chances.shape[1] - 1)
-    return np.maximum(chances[np.arange(len(votes)), votes], even)
+    even = (1 - probabilities.max(axis=1)) / max(1, probabilities.shape[1] - 1)
+    return np.maximum(probabilities[np.arange(len(votes)), votes], even)
 
 
-def after_vote(chances: Floats, votes: Codes | Ints, odds: float) -> Floats:
+def after_vote(probabilities: Floats, votes: Codes | Ints, odds: float) -> Floats:
     """Multiply the odds of each vote's class by `odds`. No vote changes nothing."""
-    if chances.shape[1] == 1:
-        return chances
+    if probabilities.shape[1] == 1:
+        return probabilities
     named = np.arange(len(votes)), votes
-    start, was = before_vote(chances, votes), chances[named]
-    end = np.clip(start * odds / (1 + start * (odds - 1)), LEAST, 1 - LEAST)
+    was = probabilities[named]
+    start = before_vote(probabilities, votes)
+    end = np.clip(start * odds / (1 + start * (odds - 1)), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     end = np.where(votes == NONE, was, end)
-    after: Floats = chances * ((1 - end) / (1 - was))[:, None]
+    after: Floats = probabilities * ((1 - end) / (1 - was))[:, None]
     after[named] = end
     return after

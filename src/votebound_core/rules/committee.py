@@ -23,7 +23,7 @@ from votebound_core.label_model import LabelModel
 from votebound_core.rules.rule import Rule, require
 from votebound_core.settings import COMMITTEE_METHODS
 
-MARGIN = 1e-6  # by which the answer's probability leads where the weights would rank it lower
+LEAST_LEAD = 1e-6  # by which the answer's probability leads where the weights would rank it lower
 
 
 class CommitteeRule(Rule, frozen=True, kw_only=True, tag="committee"):
@@ -52,7 +52,7 @@ class CommitteeRule(Rule, frozen=True, kw_only=True, tag="committee"):
 
     def decide(self, evidence: Evidence) -> tuple[Codes, Mask]:
         answers, tied = plurality(self._after_flips(evidence.votes), len(self.answers))
-        if self.method != "joint":  # there, a missing vote counts for the commoner class
+        if self.method != "joint":  # a missing vote then counts for the commoner class
             answers = leading(self._counts(evidence.votes))[0]
         return answers, tied
 
@@ -61,17 +61,18 @@ class CommitteeRule(Rule, frozen=True, kw_only=True, tag="committee"):
         assert self.weights is not None
         if len(self.answers) == 1:
             return np.ones((len(evidence), 1))
-        chances = self.weights.probabilities(evidence)
-        answer = np.arange(len(chances)), self._counts(evidence.votes).argmax(axis=1)
-        ahead = chances >= chances[answer][:, None]
-        level = (chances * ahead).sum(axis=1) / ahead.sum(axis=1)
-        chances = np.where(ahead, level[:, None], chances)
-        chances[answer] += MARGIN * (ahead.sum(axis=1) > 1)
-        return chances / chances.sum(axis=1, keepdims=True)
+        probabilities = self.weights.probabilities(evidence)
+        answer = np.arange(len(probabilities)), self._counts(evidence.votes).argmax(axis=1)
+        ahead = probabilities >= probabilities[answer][:, None]
+        level = (probabilities * ahead).sum(axis=1) / ahead.sum(axis=1)
+        probabilities = np.where(ahead, level[:, None], probabilities)
+        probabilities[answer] += LEAST_LEAD * (ahead.sum(axis=1) > 1)
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def undecided(self, evidence: Evidence) -> Mask:
         """A row is settled once no votes of the remaining members could change its answer."""
-        counts, remaining = self._counts(evidence.votes), len(self.members) - evidence.n_labelers
+        counts = self._counts(evidence.votes)
+        remaining = len(self.members) - evidence.n_labelers
         leader = np.arange(len(counts)), counts.argmax(axis=1)
         wins_ties = np.arange(counts.shape[1]) < leader[1][:, None]
         overtakes = counts + remaining + wins_ties > counts[leader][:, None]
@@ -80,7 +81,7 @@ class CommitteeRule(Rule, frozen=True, kw_only=True, tag="committee"):
 
     def _counts(self, votes: Votes) -> Ints:
         votes = self._after_flips(votes)
-        if self.method != "joint":  # the two-class programs count silence for the commoner class
+        if self.method != "joint":  # `pairwise` and `triple` count silence for the commoner class
             votes = np.maximum(dense(votes), 0)
         return tally(votes, max(2, len(self.answers)))
 

@@ -27,11 +27,12 @@ def label_task(rule: Rule, task: Task, every_class: bool = False) -> Labels:
     not been asked yet, and a row that needs it is left pending.
     """
     unasked = set(rule.members) - set(task.labelers)
-    evidence, known = _member_evidence(rule, task), task.true_labels()
+    evidence = _member_evidence(rule, task)
+    known = task.true_labels() != NONE
     answers, fallback = final_labels(rule, task, evidence)
     waits_for = _waiting(rule, evidence, unasked)
     pending = waits_for != NONE
-    source = np.select([known != NONE, pending, fallback], [0, 1, 2], 3)
+    source = np.select([known, pending, fallback], [0, 1, 2], 3)
     labels: Labels = {
         "id": task.item_ids(),
         "prediction": _named(rule.classes, np.where(pending, NONE, answers)),
@@ -39,15 +40,17 @@ def label_task(rule: Rule, task: Task, every_class: bool = False) -> Labels:
     }
     if unasked:
         labels["ask"] = _named(rule.members, waits_for)
-    chances = _chances(rule, evidence, answers, known != NONE, every_class)
-    chances[pending] = np.nan
-    names = ["probability", *(f"probability_{name}" for name in rule.classes if every_class)]
-    return labels | dict(zip(names, map(_cells, chances.T), strict=True))
+    shown = rule.classes if every_class else ()
+    probabilities = _probabilities(rule, evidence, answers, known, len(shown))
+    probabilities[pending] = np.nan
+    names = ["probability", *(f"probability_{name}" for name in shown)]
+    return labels | dict(zip(names, map(_cells, probabilities.T), strict=True))
 
 
 def final_labels(rule: Rule, task: Task, evidence: Evidence) -> tuple[Codes, Mask]:
-    """As `Rule.predict` on the members' votes, but a person's label stands where there is one."""
-    (answers, fallback), known = rule.predict(evidence), task.true_labels()
+    """As `Rule.predict`, but a person's label stands where there is one."""
+    answers, fallback = rule.predict(evidence)
+    known = task.true_labels()
     return np.where(known == NONE, answers, known), fallback
 
 
@@ -69,18 +72,18 @@ def _waiting(rule: Rule, evidence: Evidence, unasked: set[str]) -> Codes:
     return waits_for
 
 
-def _chances(
-    rule: Rule, evidence: Evidence, answers: Codes, known: Mask, every_class: bool
+def _probabilities(
+    rule: Rule, evidence: Evidence, answers: Codes, known: Mask, n_shown: int
 ) -> Floats:
-    """The probability of each row's label, followed by each class's if those are wanted."""
-    n_classes = len(rule.classes)
-    found = np.full((len(evidence), 1 + n_classes * every_class), np.nan)
-    for rows in evidence.row_blocks(n_classes) if rule.has_probabilities else ():
-        chances = rule.probabilities(evidence[rows])
-        found[rows, 0] = chances[np.arange(len(chances)), answers[rows]]
-        found[rows, 1:] = chances[:, : n_classes * every_class]
+    """Return the probability of each row's label, and then of the first `n_shown` classes."""
+    found = np.full((len(evidence), 1 + n_shown), np.nan)
+    if rule.has_probabilities:
+        for rows in evidence.row_blocks(len(rule.classes)):
+            block = rule.probabilities(evidence[rows])
+            found[rows, 0] = block[np.arange(len(block)), answers[rows]]
+            found[rows, 1:] = block[:, :n_shown]
     found[known, 0] = 1.0
-    found[known, 1:] = answers[known, None] == np.arange(n_classes * every_class)
+    found[known, 1:] = answers[known, None] == np.arange(n_shown)
     return found.round(DIGITS)
 
 

@@ -29,9 +29,9 @@ BOTH_TIP, ONE_TIPS, ALREADY_WRONG, STAYS_RIGHT = KINDS = range(4)
 SWAP_LIMITS = np.array([[0, 1, 1, 1], [1, 0, 0, 0], [1, -1, 0, 0], [1, -1, -1, 0]], dtype=float)
 
 # A step of affine scaling moves each cell in proportion to its mass, so no cell may be empty.
-SWAPPED_PART = 0.8  # so the steps start from this mix of the swapped and the original histogram,
-BLUR_MASS = 0.025  # with this times the blur times the cutoff spread over all cells,
-STOP_SHORT = 0.02  # and each step leaves every cell at least this share of its mass
+UNSWAPPED_PART = 0.2  # of the original histogram, which is mixed into the swapped one
+BLUR_MASS = 0.025  # times the blur and the cutoff, this is spread evenly over the cells
+STOP_SHORT = 0.02  # each step leaves every cell at least this share of its mass
 RIDGE = 1e-14  # keeps redundant constraints solvable; much more would bend a direction
 
 BatchBound = Callable[[PairwiseBatch, Floats], Floats]
@@ -87,7 +87,7 @@ def _by_swaps(batch: PairwiseBatch, cutoffs: Floats) -> Floats:
 
 def _by_swaps_and_ascent(batch: PairwiseBatch, cutoffs: Floats) -> Floats:
     after_swaps = swapped(batch, np.ones(len(cutoffs)))
-    start = SWAPPED_PART * after_swaps + (1 - SWAPPED_PART) * batch.histograms
+    start = (1 - UNSWAPPED_PART) * after_swaps + UNSWAPPED_PART * batch.histograms
     return _by_ascent(PairwiseBatch(batch.size, start, batch.high), cutoffs, blur=0.5, rounds=12)
 
 
