@@ -86,6 +86,15 @@ def test_near_copies_of_a_weak_labeler_gain_no_weight(changed, n_copies, count):
     assert accuracy(beside(votes, votes[:, [3]] ^ changes), truth, count) > 0.93
 
 
+def test_without_the_discount_near_copies_outvote_good_labelers_when_gold_is_scarce(monkeypatch):
+    votes, truth = made_up(GOOD_AND_WEAK, items=4000)
+    changes = np.random.default_rng(1).random((len(votes), 5)) < 0.05
+    votes = beside(votes, votes[:, [3]] ^ changes)
+    assert accuracy(votes, truth, 5) > 0.93
+    monkeypatch.setattr(scorers, "independence", lambda *_: np.ones(votes.shape[1]))
+    assert accuracy(votes, truth, 5) < 0.7
+
+
 def test_near_copies_and_near_opposites_count_as_one_labeler():
     votes, truth = made_up(GOOD_AND_WEAK)
     changes = np.random.default_rng(1).random((len(votes), 4)) < [0.03, 0.03, 0.97, 0.97]
