@@ -8,8 +8,7 @@ import sqlalchemy as sa
 from votebound_core.records import from_json, to_json
 from votebound_core.version import __version__
 from votebound_models.candidates import insert_candidates
-from votebound_models.database import Database
-from votebound_models.engine import DatabaseDownError, cause_of
+from votebound_models.database import Database, DatabaseDownError, cause_of
 from votebound_models.tables import Now, input_, job, plan, run, task
 from votebound_models.values import Failure, Job, JobOutput, Json
 
@@ -57,7 +56,6 @@ _START = _THE_JOB.values(
 _END = _THE_JOB.where(job.c.status != "done").values(
     status="done", lease_ends=None, ended_at=Now(), payload=None, error=None
 )
-_AFTER_FAILURE = sa.case((job.c.attempts >= ATTEMPTS, "failed"), else_="pending")
 
 
 def in_order(runs: list[int]) -> list[tuple[int, int]]:
@@ -91,11 +89,11 @@ def waiting_runs(db: Database) -> dict[int, str]:
 
 def task_data(db: Database, task_id: int, part: str) -> bytes:
     """Return a task's stored "input" or "plan", which is empty if it has been deleted."""
-    input_id = sa.select(task.c.input_id).where(task.c.id == task_id).scalar_subquery()
-    data, where = {
-        "input": (input_.c.data, input_.c.id == input_id),
-        "plan": (plan.c.data, plan.c.task_id == task_id),
-    }[part]
+    if part == "input":
+        input_id = sa.select(task.c.input_id).where(task.c.id == task_id).scalar_subquery()
+        data, where = input_.c.data, input_.c.id == input_id
+    else:
+        data, where = plan.c.data, plan.c.task_id == task_id
     with db.read() as connection:
         if db.is_sqlite:
             return connection.scalar(sa.select(data).where(where)) or b""
@@ -163,7 +161,7 @@ def recover(db: Database, dead: tuple[str, ...] = ()) -> int:
     return _update(
         db,
         job.c.id.in_(lost.with_for_update(skip_locked=True).correlate(None)),
-        status=_AFTER_FAILURE,
+        status=sa.case((job.c.attempts >= ATTEMPTS, "failed"), else_="pending"),
         lease_ends=None,
         error=before + job.c.holder + after,
     )

@@ -9,8 +9,8 @@ from votebound_core.version import __version__
 from votebound_models.database import Database
 from votebound_models.tables import Now, job, run, slot, task
 
-WINDOW = 300.0  # rates are those of the last five minutes
-LATELY = 15.0
+WINDOW = 300.0  # rates are those of this many seconds
+LATELY = 15.0  # seconds with no job under way or ended, after which a run has stalled
 FORGOTTEN_AFTER = 3600.0  # seconds after which a silent slot's row is deleted
 _ACTIVE = sa.select(
     sa.exists().where(job.c.status == "running")
@@ -96,15 +96,17 @@ def run_progress(db: Database, run_id: int) -> RunProgress:
         jobs, span = _recent(connection, job, run_id)
         tasks, _ = _recent(connection, task, run_id)
         running = connection.execute(_RUNNING).all()
+        ours = [(name, seconds) for of_run, name, seconds in running if of_run == run_id]
+        minutes = span / 60 if jobs > 1 and span else None
         return RunProgress(
             _by_status(connection, task, run_id),
             _by_status(connection, job, run_id),
             workers,
             other_releases,
             other_runs=sorted({each.run_id for each in running} - {run_id}),
-            longest_job=next(((name, age) for of, name, age in running if of == run_id), None),
-            jobs_per_minute=60 * jobs / span if jobs > 1 and span else None,
-            tasks_per_minute=60 * tasks / span if jobs > 1 and span else None,
+            longest_job=ours[0] if ours else None,
+            jobs_per_minute=jobs / minutes if minutes else None,
+            tasks_per_minute=tasks / minutes if minutes else None,
             stalled=not connection.scalar(_ACTIVE),
         )
 

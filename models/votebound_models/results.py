@@ -1,7 +1,4 @@
-"""Reading what runs have found.
-
-Running a user's SQL, which the database itself keeps from changing anything.
-"""
+"""Reading what runs have found, through fixed queries or a user's own SQL."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -13,11 +10,22 @@ import sqlalchemy as sa
 
 from votebound_core.errors import InputError
 from votebound_core.study.design import Score
-from votebound_models.database import Database
-from votebound_models.engine import read_only_uri
+from votebound_models.database import Database, read_only_uri
 from votebound_models.tables import candidate, input_, iteration, score, task
 from votebound_models.values import Iteration, Json, TaskRecord
 
+Rows = tuple[list[str], Iterator[Sequence[Any]]]
+
+HINT = (
+    "`query` takes one SELECT over the views results, by_class, frontier, members, iterations, "
+    "candidates, runs and scores"
+)
+READING = {
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+}
 _RENAMED = {"run": "run_id", "task": "name"}
 _RECORDS = sa.select(*(task.c[_RENAMED.get(name, name)] for name in TaskRecord.__annotations__))
 
@@ -25,9 +33,10 @@ _RECORDS = sa.select(*(task.c[_RENAMED.get(name, name)] for name in TaskRecord._
 def task_records(db: Database, run_id: int, status: str | None = None) -> list[TaskRecord]:
     """A run's tasks, in the order of submission."""
     wanted = _RECORDS.where(task.c.run_id == run_id).order_by(task.c.id)
+    if status:
+        wanted = wanted.where(task.c.status == status)
     with db.read() as connection:
-        rows = connection.execute(wanted.where(task.c.status == status) if status else wanted)
-        return [TaskRecord(*row) for row in rows]
+        return [TaskRecord(*row) for row in connection.execute(wanted)]
 
 
 def stored_result(db: Database, task_id: int) -> Json:
@@ -70,21 +79,11 @@ def study_scores(db: Database, run_id: int) -> list[tuple[str, float, Score]]:
         return [(name, potential, Score(*rest)) for name, potential, *rest in rows]
 
 
-Rows = tuple[list[str], Iterator[Sequence[Any]]]
-HINT = (
-    "`query` takes one SELECT over the views results, by_class, frontier, members, iterations, "
-    "candidates, runs and scores"
-)
-READING = {
-    sqlite3.SQLITE_SELECT,
-    sqlite3.SQLITE_READ,
-    sqlite3.SQLITE_FUNCTION,
-    sqlite3.SQLITE_RECURSIVE,
-}
-
-
 def read_only(db: Database, sql: str) -> AbstractContextManager[Rows]:
-    """Give the column names, and the rows as they arrive."""
+    """Run a user's SQL, which the database itself keeps from changing anything.
+
+    This gives the column names, and the rows as they arrive.
+    """
     return _on_sqlite(db, sql) if db.is_sqlite else _on_postgresql(db, sql)
 
 

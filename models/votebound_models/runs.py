@@ -77,10 +77,10 @@ def list_runs(db: Database) -> list[RunRecord]:
 def find_run(db: Database, run_id: int | None) -> RunRecord:
     """The run with this number, or the latest."""
     wanted = _RUNS.order_by(run.c.id.desc()).limit(1)
+    if run_id is not None:
+        wanted = wanted.where(run.c.id == run_id)
     with db.read() as connection:
-        row = connection.execute(
-            wanted if run_id is None else wanted.where(run.c.id == run_id)
-        ).first()
+        row = connection.execute(wanted).first()
     if row is None:
         what = "no runs" if run_id is None else f"no run {run_id}; `votebound runs` lists them"
         raise InputError(f"database {db.name} has {what}")

@@ -15,8 +15,7 @@ from votebound_core.committee.greedy import Candidate
 from votebound_core.records import from_json, to_json
 from votebound_core.version import __version__
 from votebound_models import candidates
-from votebound_models.database import Database
-from votebound_models.engine import DatabaseDownError, cause_of
+from votebound_models.database import Database, DatabaseDownError, cause_of
 from votebound_models.tables import (
     Now,
     class_,
@@ -43,7 +42,7 @@ _IS_OURS = (task.c.status == "running") & (run.c.worker_version == sa.bindparam(
 _READY = (
     sa.select(task.c.id)
     .join(run)
-    .where(_IS_OURS, ~_has_job("pending") & ~_has_job("running") | _has_job("failed"))
+    .where(_IS_OURS, (~_has_job("pending") & ~_has_job("running")) | _has_job("failed"))
     .order_by(task.c.id)
     .limit(sa.bindparam("most"))
 )
@@ -72,11 +71,13 @@ class LockedTask:
     def __init__(
         self, connection: sa.Connection, task_id: int, row: sa.Row[*tuple[Any, ...]]
     ) -> None:
-        self._connection, self._id, self._run = connection, task_id, row.run_id
-        self._number, self._search = row.step, row.search
+        self._connection = connection
+        self._id, self._run = task_id, row.run_id
+        self._step = row.step
+        self._search = row.search
         self.job_size: int | None = row.job_size
         # Read after the lock is held, so that another scheduler's finished work is seen.
-        self._jobs = self._execute(_JOBS, of_step=self._number).all()
+        self._jobs = self._execute(_JOBS, of_step=self._step).all()
         self.complete = all(each.status == "done" for each in self._jobs)
         self.failures = [each for each in self._jobs if each.status == "failed"]
 
@@ -105,10 +106,10 @@ class LockedTask:
 
     def go_on(self, search: SearchState, stage: Stage, payloads: Iterable[Payload]) -> None:
         """Begin the next step, with a job for each payload."""
-        shared = {"run_id": self._run, "step": self._number + 1, "stage": stage}
+        shared = {"run_id": self._run, "step": self._step + 1, "stage": stage}
         parts = enumerate(map(to_json, payloads))
         self._insert(job, [{**shared, "part": at, "payload": each} for at, each in parts])
-        self._execute(_UPDATE, step=self._number + 1, search=to_json(search))
+        self._execute(_UPDATE, step=self._step + 1, search=to_json(search))
 
     def finish(self, answer: Answer) -> None:
         self._execute(_END, status="done", search=None, **answer.columns)
@@ -142,11 +143,10 @@ class LockedTask:
 
 def ready_tasks(db: Database, run_id: int | None, most: int) -> list[int]:
     """Tasks whose jobs have all ended, or one of whose jobs has failed for good."""
+    statement = _READY if run_id is None else _READY_IN_RUN
+    values = {"run": run_id, "most": most, "version": __version__}
     with db.read() as connection:
-        statement = _READY if run_id is None else _READY_IN_RUN
-        return list(
-            connection.scalars(statement, {"run": run_id, "most": most, "version": __version__})
-        )
+        return list(connection.scalars(statement, values))
 
 
 @contextmanager
@@ -164,7 +164,7 @@ def locked_step(db: Database, task_id: int) -> Iterator[LockedTask | None]:
     except Exception as error:
         with _locked(db, task_id) as step:
             if step:
-                step.fail(f"the scheduler could not advance it: {cause_of(error)}", False)
+                step.fail(f"the scheduler could not advance it: {cause_of(error)}", bad_input=False)
 
 
 @contextmanager

@@ -45,9 +45,11 @@ def _advance(step: LockedTask) -> None:
 
 
 def _continue_search(step: LockedTask, search: SearchState) -> None:
-    space, size, kept = search.space, search.size, step.kept()
+    space, size = search.space, search.size
+    kept = step.kept()
     infeasible = search.infeasible + sum(report.infeasible for report in step.reports)
-    search, candidates = replace(search, infeasible=infeasible), space.labelers
+    search = replace(search, infeasible=infeasible)
+    candidates = space.labelers
     if size > 1:
         bases = greedy.growing(space, kept, size - 2)
         candidates = len(bases) * greedy.pair_count(space, size - 2)
@@ -92,8 +94,11 @@ def _pick_winners(
 
 
 def _job_size(search: SearchState, bases: int) -> int:
-    """How many candidates fill a job. Bases stay whole if they can, as their pairs rule each
-    other out. The size rests on an estimate and not on the clock, so that a run can be repeated."""
+    """Return how many candidates fill a job.
+
+    Bases stay whole if they can, as their pairs rule each other out. The size rests on an estimate
+    and not on the clock, so that a run can be repeated.
+    """
     pairs = greedy.pair_count(search.space, search.size - 2)
     doubled = 2 ** ((search.size - 5) / 2)  # each pair added doubles the cost, later quadruples it
     seconds = pairs * search.pair_seconds * max(doubled, doubled**2 / 3)

@@ -1,24 +1,25 @@
-"""The scheduler's loop, the same for local processes and for a cluster."""
+"""The scheduler's loop, the same for a cluster and for local processes, which it runs itself."""
 
 import logging
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Protocol
 
 from votebound_core.errors import InputError
 from votebound_core.version import __version__
 from votebound_core.wording import counted
 from votebound_models import runs
-from votebound_models.database import Database, retry_while_down
-from votebound_models.jobs import recover
-from votebound_models.progress import is_running
+from votebound_models.database import Database, DatabaseError, retry_while_down
+from votebound_models.jobs import holders, recover
+from votebound_models.progress import is_running, retire_worker
 from votebound_scheduler.advance import AT_ONCE, advance_ready
-from votebound_scheduler.executors import LocalExecutor
-from votebound_worker.process import cores
+from votebound_worker.process import cores, is_dead_here, process_name
+from votebound_worker.slot import RENEWALS, Slot, attend_to
 
 log = logging.getLogger("votebound")
 ADVANCE_EVERY, RECOVER_EVERY = 0.25, 1.0  # seconds, while the workers have enough to do
+LEASE = 30.0  # seconds that a job stays with a silent local process
 
 
 class Executor(Protocol):
@@ -31,6 +32,36 @@ class Executor(Protocol):
         """Wait a moment, or until a job ends."""
 
     def close(self) -> None: ...
+
+
+class LocalExecutor:
+    """Slots in this process. Each has its own child, so one's death costs only its own job."""
+
+    def __init__(self, db: Database, run_id: int | None, size: int, fork: bool) -> None:
+        self._db = db
+        # Several threads of one process may each drive a run.
+        self._name = f"{process_name()}/{run_id or 'all'}"
+        self._slots = [Slot(db, LEASE, run_id, fork) for _ in range(size)]
+        self._next_renewal = 0.0
+        # There is no need to wait out the leases of a process that is plainly gone.
+        recover(db, dead=tuple(filter(is_dead_here, holders(db))))
+
+    def dispatch(self) -> bool:
+        if time.monotonic() > self._next_renewal:
+            for number, slot in enumerate(self._slots):
+                slot.keep_alive(f"{self._name}/{number}", self._name)
+            self._next_renewal = time.monotonic() + LEASE / RENEWALS
+        return not all(slot.job or slot.take_job() for slot in self._slots)
+
+    def wait(self) -> None:
+        attend_to(self._slots)
+
+    def close(self) -> None:
+        for slot in self._slots:
+            with suppress(DatabaseError):  # the lease runs out by itself
+                slot.close()
+        with suppress(DatabaseError):
+            retire_worker(self._db, self._name)
 
 
 def check_broker(broker: str) -> None:
@@ -66,11 +97,11 @@ def drive_run(
 
 
 def _executor(
-    db: Database, run_id: int | None, broker: str | None, jobs: int | None, fork: bool
+    db: Database, run_id: int | None, broker: str | None, size: int | None, fork: bool
 ) -> Executor:
     if not broker:
-        return LocalExecutor(db, run_id, jobs or cores(), fork)
-    from votebound_scheduler.executors import ClusterExecutor  # kombu is slow to import
+        return LocalExecutor(db, run_id, size or cores(), fork)
+    from votebound_scheduler.cluster import ClusterExecutor  # kombu is slow to import
 
     return ClusterExecutor(db, broker)
 

@@ -21,8 +21,7 @@ from votebound_core.study.trials import potential, require_labels
 from votebound_io.options import ReadOptions
 from votebound_io.tasks import Source
 from votebound_models import runs
-from votebound_models.database import Database
-from votebound_models.engine import DatabaseError
+from votebound_models.database import Database, DatabaseError
 from votebound_models.values import Json
 
 
@@ -74,7 +73,7 @@ def _fingerprint(task: Task) -> str:
         json.dumps([task.labelers, task.classes, task.ids, task.stated_errors]).encode()
     )
     votes = cast_votes(task.votes) if isinstance(task.votes, SparseVotes) else [task.votes]
-    prices = task.prices and np.array(task.prices)
+    prices = None if task.prices is None else np.array(task.prices)
     for array in (*votes, task.gold, task.corrections, task.skipped, task.groups, prices):
         if array is not None:
             digest.update(np.ascontiguousarray(array).data)

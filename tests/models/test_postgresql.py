@@ -10,8 +10,7 @@ from tests.services import PASSWORD, PgBouncer, PostgreSQL, execute, refusal
 from tests.stored import findings, store, value
 from tests.work import finish_jobs
 from votebound_models import jobs, runs
-from votebound_models.database import Database, open_database
-from votebound_models.engine import DatabaseDownError
+from votebound_models.database import Database, DatabaseDownError, open_database
 from votebound_models.results import task_records
 from votebound_scheduler.drive import drive_run
 

@@ -50,7 +50,9 @@ class JobRunner:
             log.debug("Job %d failed", job.id, exc_info=True)
             return Failure(f"{type(error).__name__}: {error}".partition("\n")[0])
         if not outcome.report.answer:
-            self._tasks = dict([*self._tasks.items(), (job.token, task)][-CACHED_TASKS:])
+            self._tasks[job.token] = task
+            if len(self._tasks) > CACHED_TASKS:
+                del self._tasks[next(iter(self._tasks))]
         return outcome
 
 
@@ -128,9 +130,8 @@ class _TaskJobs:
         if self._trial and self._split:
             score = trials.score_result(self._split, self._trial, self._settings, result)
             return JobOutput(Report(answer=Answer(summary(result), (score,))))
-        return JobOutput(
-            Report(answer=Answer(summary(result) | {"result": result_to_json(result)}))
-        )
+        columns = summary(result) | {"result": result_to_json(result)}
+        return JobOutput(Report(answer=Answer(columns)))
 
 
 def _scores(scores: list[Score]) -> JobOutput:

@@ -19,8 +19,13 @@ from celery import Celery, current_app, shared_task, signals
 
 from votebound_core.errors import VoteboundError
 from votebound_core.version import __version__
-from votebound_models.database import Database, open_database, retry_while_down
-from votebound_models.engine import DatabaseDownError, DatabaseError
+from votebound_models.database import (
+    Database,
+    DatabaseDownError,
+    DatabaseError,
+    open_database,
+    retry_while_down,
+)
 from votebound_models.jobs import waiting_runs
 from votebound_models.progress import retire_worker
 from votebound_worker import broker
@@ -31,6 +36,8 @@ from votebound_worker.slot import RENEWALS, Slot, attend_to
 log = logging.getLogger("votebound")
 WORK_SECONDS = 2.0  # of taking jobs for one message, after which the worker can be stopped
 LONGEST_SILENCE = 10.0  # seconds between signs of life, however long the lease
+IDLE_PAUSE = 0.5  # seconds after a message that this worker could not act on
+REMINDER = 60.0  # seconds between complaints
 OTHER_DATABASE = (
     "This worker's database, {db}, is not the one that a scheduler on this broker uses. "
     "Give both the same --db."
@@ -71,7 +78,8 @@ class WorkerOptions:
 def serve(options: WorkerOptions, concurrency: int) -> int:
     """Take jobs until told to stop. Return the exit status."""
     _raise_if_refused(options.broker)
-    name, db = process_name(), retry_while_down(lambda: open_database(options.db, create=True))
+    name = process_name()
+    db = retry_while_down(lambda: open_database(options.db, create=True))
     retry_while_down(lambda: retire_worker(db, name))
     db.close()  # each process of the pool connects for itself
     # These are meant for the user's other Celery programs, and would outrank --broker.
@@ -112,7 +120,8 @@ class PoolProcess:
         self._db = Database(options.db)
         self._slot = Slot(self._db, options.lease, None, fork=True)
         self._slot.start_child()  # before any thread, so that it can be forked
-        self._quiet_until, self._can_work = 0.0, True
+        self._quiet_until = 0.0
+        self._can_work = True
         exit_with_parent(parent)
         threading.Thread(target=self._keep_alive, daemon=True).start()
 
@@ -124,13 +133,15 @@ class PoolProcess:
             problem = None if self._take_jobs() else self._why_idle(ours)
             self._can_work = True
         except DatabaseError as error:
-            problem, self._can_work = error.message, isinstance(error, DatabaseDownError)
+            problem = error.message
+            self._can_work = isinstance(error, DatabaseDownError)
         if problem:
             self._complain(problem)
-            time.sleep(0.5)  # or this process would swallow messages as fast as they are sent
+            time.sleep(IDLE_PAUSE)  # or it would swallow messages as fast as they are sent
 
     def _take_jobs(self) -> bool:
-        end, worked = time.monotonic() + WORK_SECONDS, False
+        end = time.monotonic() + WORK_SECONDS
+        worked = False
         while time.monotonic() < end and retry_while_down(self._slot.take_job):
             worked = True
             while self._slot.job:
@@ -168,7 +179,7 @@ class PoolProcess:
     def _complain(self, problem: str) -> None:
         if time.monotonic() > self._quiet_until:
             log.error("%s", problem)
-            self._quiet_until = time.monotonic() + 60
+            self._quiet_until = time.monotonic() + REMINDER
 
 
 _this_process: list[PoolProcess] = []

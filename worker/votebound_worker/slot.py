@@ -1,11 +1,4 @@
-"""Which job a slot takes next.
-
-Each slot keeps its own accounts, so no row of the database is fought over, and slots that are each
-fair are fair together. A slot gives every waiting run the same time. Half of a run's time goes to
-its earliest task, so that results keep arriving. The other half goes to its later tasks in turn, so
-that none of them waits for a huge one to end.
-
-A slot claims one job at a time, has its child process do it, and stores how it ended.
+"""A slot claims one job at a time, has its child process do it, and stores how it ended.
 
 A local run keeps several slots in one process. A cluster's worker has one in each of its processes.
 """
@@ -16,8 +9,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import wait
 
 from votebound_models import jobs
-from votebound_models.database import Database, retry_while_down
-from votebound_models.engine import DatabaseError
+from votebound_models.database import Database, DatabaseError, retry_while_down
 from votebound_models.progress import announce_slot
 from votebound_models.values import Failure, Job, JobOutput
 from votebound_worker.child import Child
@@ -25,6 +17,14 @@ from votebound_worker.process import process_name
 
 TURN = 1.0  # seconds for which a slot stays with a run or a task, whose data it has loaded
 MOST_OWED = 60.0  # seconds; a long job or a long time alone is not held against anyone for longer
+POLL = 0.2  # seconds for which the slots wait for word from their children
+RENEWALS = 5  # in the length of one lease
+LONGEST_PAUSE = 2.0  # seconds between two looks at a job; beyond that, we were suspended with it
+LONGEST_START = 120.0  # seconds for a new child to send its first message
+OVERRUN = (
+    "its {job.stage} job ran for longer than the limit of {job.job_timeout:g} s; "
+    "allow more with `votebound retry {job.run_id} --job-timeout SECONDS`"
+)
 
 
 @dataclass
@@ -48,13 +48,26 @@ class _RunShare:
             self.owed_to_later = min(self.owed_to_later + seconds, MOST_OWED)
             return
         self.owed_to_later -= seconds
-        self.turn_used = seconds + (self.turn_used if task_id == self.in_turn else 0)
-        self.in_turn = task_id
+        if task_id != self.in_turn:
+            self._start_turn(task_id)
+        self.turn_used += seconds
         if self.turn_used >= TURN:
-            self.in_turn, self.turn_used = task_id + 1, 0.0
+            self._start_turn(task_id + 1)
+
+    def _start_turn(self, task_id: int) -> None:
+        self.in_turn = task_id
+        self.turn_used = 0.0
 
 
 class FairShare:
+    """Decides which job a slot takes next.
+
+    Each slot keeps its own accounts, so no row of the database is fought over, and slots that are
+    each fair are fair together. A slot gives every waiting run the same time. Half of a run's time
+    goes to its earliest task, so that results keep arriving. The other half goes to its later tasks
+    in turn, so that none of them waits for a huge one to end.
+    """
+
     def __init__(self) -> None:
         self._runs: dict[int, _RunShare] = {}
         self._level = 0.0  # what the run that was served last had used before that
@@ -76,15 +89,6 @@ class FairShare:
         share.charge(task_id, min(seconds, MOST_OWED))
 
 
-RENEWALS = 5  # in the length of one lease
-LONGEST_PAUSE = 2.0  # seconds between two looks at a job; beyond that, we were suspended with it
-LONGEST_START = 120.0  # seconds for a new child to send its first message
-OVERRUN = (
-    "its {job.stage} job ran for longer than the limit of {job.job_timeout:g} s; "
-    "allow more with `votebound retry {job.run_id} --job-timeout SECONDS`"
-)
-
-
 class Slot:
     def __init__(self, db: Database, lease: float, run_id: int | None, fork: bool) -> None:
         self._db, self._lease, self._run, self._fork = db, lease, run_id, fork
@@ -100,13 +104,15 @@ class Slot:
 
     def take_job(self) -> bool:
         """Claim a job and set it going. Return False if there is none."""
-        prefer, self._claimed_at = self._share.preference, time.monotonic()
+        self._claimed_at = time.monotonic()
+        prefer = self._share.preference
         self.job = jobs.claim(self._db, process_name(), self._lease, self._run, prefer)
         if self.job:
             if self.child and wait([self.child.pipe], 0):  # it has died while it was idle
                 self._stop_child()
             self.start_child().send(self.job)
-            self._seconds, self._last_look = 0.0, time.monotonic()
+            self._seconds = 0.0
+            self._last_look = time.monotonic()
         return self.job is not None
 
     def keep_alive(self, name: str, worker: str) -> None:
@@ -117,11 +123,13 @@ class Slot:
 
     def attend(self, has_message: bool) -> Failure | None:
         """Answer the child, or stop it if its time is up. Return the job's failure, if any."""
-        job, child, now = self.job, self.child, time.monotonic()
+        job, child = self.job, self.child
         if not job or not child:
             return None
+        now = time.monotonic()
         self._seconds += min(now - self._last_look, LONGEST_PAUSE)
-        self._last_look, ending = now, None
+        self._last_look = now
+        ending = None
         if has_message:
             ending = self._answer(job, child)
         elif self._seconds > job.job_timeout + (0 if child.is_ready else LONGEST_START):
@@ -142,7 +150,8 @@ class Slot:
 
     def _answer(self, job: Job, child: Child) -> JobOutput | Failure | None:
         if not child.is_ready:  # its start is no part of the job
-            child.is_ready, self._seconds = True, 0.0
+            child.is_ready = True
+            self._seconds = 0.0
         message = child.receive()
         if message is None:
             cause = child.cause_of_death()
@@ -178,7 +187,7 @@ def attend_to(slots: Sequence[Slot]) -> list[tuple[Job, Failure]]:
     """Wait a moment for word from the busy slots' children, act on it, and return any failures."""
     busy = [(slot, slot.job, slot.child.pipe) for slot in slots if slot.job and slot.child]
     if not busy:
-        time.sleep(0.2)
+        time.sleep(POLL)
         return []
-    ready = wait([pipe for _, _, pipe in busy], timeout=0.2)
+    ready = wait([pipe for _, _, pipe in busy], timeout=POLL)
     return [(job, failure) for slot, job, pipe in busy if (failure := slot.attend(pipe in ready))]

@@ -1,57 +1,20 @@
-"""Doing jobs on this machine's cores, with no services.
-
-Getting jobs done by Celery workers, by keeping their queue topped up.
-"""
+"""Getting jobs done by Celery workers, by keeping their queue topped up."""
 
 import logging
 import time
-from contextlib import suppress
 
 from votebound_core.version import __version__
 from votebound_models import jobs
 from votebound_models.database import Database
-from votebound_models.engine import DatabaseError
-from votebound_models.progress import live_workers, retire_worker
+from votebound_models.progress import live_workers
 from votebound_worker.broker import BrokerDownError, WakeQueue
-from votebound_worker.process import is_dead_here, process_name
-from votebound_worker.slot import RENEWALS, Slot, attend_to
-
-LEASE = 30.0  # seconds that a job stays with a silent process
-
-
-class LocalExecutor:
-    """Slots in this process. Each has its own child, so one's death costs only its own job."""
-
-    def __init__(self, db: Database, run_id: int | None, size: int, fork: bool) -> None:
-        # Several threads of one process may each drive a run.
-        self._db, self._name = db, f"{process_name()}/{run_id or 'all'}"
-        self._slots = [Slot(db, LEASE, run_id, fork) for _ in range(size)]
-        self._next_renewal = 0.0
-        # There is no need to wait out the leases of a process that is plainly gone.
-        jobs.recover(db, dead=tuple(filter(is_dead_here, jobs.holders(db))))
-
-    def dispatch(self) -> bool:
-        if time.monotonic() > self._next_renewal:
-            for number, slot in enumerate(self._slots):
-                slot.keep_alive(f"{self._name}/{number}", self._name)
-            self._next_renewal = time.monotonic() + LEASE / RENEWALS
-        return not all(slot.job or slot.take_job() for slot in self._slots)
-
-    def wait(self) -> None:
-        attend_to(self._slots)
-
-    def close(self) -> None:
-        for slot in self._slots:
-            with suppress(DatabaseError):  # the lease runs out by itself
-                slot.close()
-        with suppress(DatabaseError):
-            retire_worker(self._db, self._name)
-
 
 log = logging.getLogger("votebound")
 SHORTEST_PAUSE, STOCKED_PAUSE, IDLE_PAUSE = 0.02, 0.25, 0.5  # seconds between looks at the database
 STOCKED = 12  # pending jobs for each slot, which even if they are short outlast STOCKED_PAUSE
 PATIENCE, REMINDER = 5.0, 60.0  # seconds before a first complaint, and between complaints
+IDLE_LOOKS = 15  # in a row, a second apart, before live workers are said not to take jobs
+BACKOFF = 0.05  # a pause is at least this share of the time since a job was last pending
 NO_WORKER = (
     "No worker is alive, so the jobs are waiting. "
     "Start one with `votebound worker`, with the same --db and --broker."
@@ -64,17 +27,19 @@ NOT_TAKEN = (
     "Workers are alive, but none is taking the waiting jobs. "
     "Check that they can reach the same --broker."
 )
-IDLE_LOOKS = 15  # in a row, a second apart, before live workers are said not to take jobs
 
 
 class ClusterExecutor:
     """Since messages name no job, none that is lost or repeated can do harm."""
 
     def __init__(self, db: Database, broker: str) -> None:
-        self._db, self._queue, self._identity = db, WakeQueue(broker), db.identity()
+        self._db = db
+        self._queue = WakeQueue(broker)
+        self._identity = db.identity()
         self._other_releases: list[str] = []
-        self._slots, self._idle_looks, self._next_count = 0, 0, 0.0
-        self._last_busy, self._pending = time.monotonic(), 0
+        self._slots = self._pending = self._idle_looks = 0
+        self._next_count = 0.0
+        self._last_busy = time.monotonic()
         self._quiet_until = {"broker": 0.0, "workers": self._last_busy + PATIENCE}
 
     def dispatch(self) -> bool:
@@ -95,7 +60,8 @@ class ClusterExecutor:
         """Look again before the workers can run dry, and ever less often while nothing happens."""
         stock = self._pending / (STOCKED * self._slots) if self._slots else 1.0
         silence = time.monotonic() - self._last_busy
-        time.sleep(min(max(SHORTEST_PAUSE, stock * STOCKED_PAUSE, silence / 20), IDLE_PAUSE))
+        pause = max(SHORTEST_PAUSE, stock * STOCKED_PAUSE, silence * BACKOFF)
+        time.sleep(min(pause, IDLE_PAUSE))
 
     def close(self) -> None:
         """Workers finish the jobs that they hold."""
