@@ -1,6 +1,7 @@
 """Using a saved rule on new items: labeling them, and checking that the rule still fits."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -71,6 +72,8 @@ def predict(
     labeler: str | None = None,
     vote: str | None = None,
     repeats: str = ReadOptions.repeats,
+    where: Names | Mapping[str, object] | None = None,
+    counts: Names | None = None,
     encoding: str = ReadOptions.encoding,
     sheet: str | None = None,
 ) -> Predictions:
@@ -161,6 +164,8 @@ def check(
     labeler: str | None = None,
     vote: str | None = None,
     repeats: str = ReadOptions.repeats,
+    where: Names | Mapping[str, object] | None = None,
+    counts: Names | None = None,
     encoding: str = ReadOptions.encoding,
     sheet: str | None = None,
 ) -> Check:

@@ -62,7 +62,11 @@ MEANINGS = {
     "item": "In a long table, the column of items.",
     "labeler": "In a long table, the column of labelers.",
     "vote": "In a long table, the column of votes.",
-    "repeats": "What to do with conflicting repeats in a long table: error, first, last or drop.",
+    "repeats": "What counts of a labeler's repeated votes: error, first, last, drop or all.",
+    "where": "One or more conditions COLUMN=VALUE. Only the rows that meet them are read.",
+    "counts": "Each of these columns counts the votes for the class that it names.",
+    "scores": "These labelers give only a score for the higher of two classes, on any scale.",
+    "trust_labels": "Go on although the true labels bear no relation to the votes.",
     "encoding": "The encoding of text files.",
     "sheet": "The sheet of a workbook.",
     # Runs and their output.
@@ -140,6 +144,12 @@ def _texts(values: Any) -> tuple[str, ...]:
     return (str(values),)
 
 
+def _conditions(given: Any) -> tuple[str, ...]:
+    if isinstance(given, Mapping):
+        return tuple(f"{column}={value}" for column, value in given.items())
+    return _texts(given)
+
+
 def _sources(tables: Any) -> tuple[Any, ...]:
     return tuple(map(as_source, tables if isinstance(tables, list | tuple) else [tables]))
 
@@ -150,7 +160,8 @@ def _scalar(value: Any) -> Any:
 
 
 _FORMS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("labelers", "classes"), as_names),
+    **dict.fromkeys(("labelers", "classes", "counts", "scores"), as_names),
+    **dict.fromkeys(("where",), _conditions),
     **dict.fromkeys(("abstain", "ignore"), _texts),
     **dict.fromkeys(("gold", "corrections"), _sources),
     **dict.fromkeys(("prices", "error_rates"), as_source),

@@ -86,6 +86,10 @@ def review(
     labeler: str | None = None,
     vote: str | None = None,
     repeats: str | None = None,
+    where: Names | Mapping[str, object] | None = None,
+    counts: Names | None = None,
+    scores: Names | None = None,
+    trust_labels: bool | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> ReviewStep:
@@ -136,6 +140,9 @@ def review(
     if not (callable(ask) or (ask is None and folder)):
         raise InputError("name a folder with `--out`, or in Python pass a function as `ask`")
 
+    begun = folder.load() if folder and is_review(folder.path) else resume and resume._state
+    if begun:
+        keywords["accepted"] = begun.labelers
     source, task, reading = _read(source, keywords, item_columns=folder is not None)
     with folder.locked() if folder else nullcontext():
         ongoing = OngoingReview(task, options, folder, resume._state if resume else None)

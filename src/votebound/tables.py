@@ -1,6 +1,6 @@
 """What can be done with one table of votes and no database: inspect, sample and bound."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +61,10 @@ def inspect(
     labeler: str | None = None,
     vote: str | None = None,
     repeats: str = ReadOptions.repeats,
+    where: Names | Mapping[str, object] | None = None,
+    counts: Names | None = None,
+    scores: Names | None = None,
+    trust_labels: bool = False,
     encoding: str = ReadOptions.encoding,
     sheet: str | None = None,
 ) -> Inspection:
@@ -104,6 +108,10 @@ def sample(
     labeler: str | None = None,
     vote: str | None = None,
     repeats: str = ReadOptions.repeats,
+    where: Names | Mapping[str, object] | None = None,
+    counts: Names | None = None,
+    scores: Names | None = None,
+    trust_labels: bool = False,
     encoding: str = ReadOptions.encoding,
     sheet: str | None = None,
 ) -> DrawnSample:
@@ -189,6 +197,10 @@ def bound(
     labeler: str | None = None,
     vote: str | None = None,
     repeats: str = ReadOptions.repeats,
+    where: Names | Mapping[str, object] | None = None,
+    counts: Names | None = None,
+    scores: Names | None = None,
+    trust_labels: bool = False,
     encoding: str = ReadOptions.encoding,
     sheet: str | None = None,
 ) -> Bound:

@@ -11,7 +11,7 @@ _FUNCTIONS = {
     "results": "Run.export",
     "runs": "votebound.list_runs",
 }
-_LISTS = ("labelers", "classes")
+_LISTS = ("labelers", "classes", "counts", "scores")
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

@@ -178,6 +178,9 @@ def _roles(items: Items, others: Sequence[Column]) -> Roles:
     left_out = [column.name for column in others if column.name or any(column.values)]
     return Roles(
         layout=items.layout,
+        vote_rows=0
+        if items.votes is None or items.votes.item_of is None
+        else len(items.votes.item_of),
         id=None if items.key is None else items.key.name or "index",
         gold=tuple(items.gold_sources),
         group=None if items.group is None else items.group.name,

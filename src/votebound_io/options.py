@@ -11,7 +11,7 @@ from votebound_core.errors import InputError
 if TYPE_CHECKING:
     from votebound_core.data.task import VoteReading
 
-REPEATS = ("error", "first", "last", "drop")
+REPEATS = ("error", "first", "last", "drop", "all")
 
 Input: TypeAlias = Path | Any  # a file, or a data frame of pandas, Polars or pyarrow
 
@@ -37,8 +37,15 @@ class ReadOptions:
     vote: str | None = None
     repeats: str = "error"  # one of REPEATS, for conflicting repeats in a long table
     ignore: tuple[str, ...] = ()  # columns that are not labelers
+    where: tuple[str, ...] = ()  # each is COLUMN=VALUE; only the rows that meet all are read
+    counts: tuple[str, ...] | None = (
+        None  # each column counts the votes for the class that it names
+    )
+    scores: tuple[str, ...] | None = None  # labelers that give only a score, each on its own scale
+    trust_labels: bool = False  # go on although the gold bears no relation to the votes
     encoding: str = "utf-8-sig"
     sheet: str | None = None
+    accepted: tuple[str, ...] = ()  # no option: the labelers with which a review has begun
     # These are not options. They come from a saved rule.
     scored: tuple[str, ...] = ()  # the members that gave scores
     high_class: str | None = None  # the class that a high score votes for

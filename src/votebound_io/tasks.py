@@ -13,11 +13,15 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from votebound_core.data.task import Task
 from votebound_core.errors import InputError, naming
 from votebound_core.limits import MAX_LINE_BYTES
+from votebound_core.notes import note
 from votebound_core.settings import Settings
 from votebound_core.wording import listed
+from votebound_io.advice import first_cause, with_advice
 from votebound_io.building import build_task, known_task, match_labelers
 from votebound_io.cells import telling_apart
 from votebound_io.formats import FORMATS, extension, is_table, read_table
@@ -25,6 +29,7 @@ from votebound_io.formats.wrench import is_wrench
 from votebound_io.items import Items, arrange, joined_items, with_labelers
 from votebound_io.names import positions
 from votebound_io.options import Input, ReadOptions
+from votebound_io.roles import soundness
 from votebound_io.roles.classes import NoVotesError
 from votebound_io.side_tables import ConflictError
 from votebound_io.true_labels import read_label_tables, with_true_labels
@@ -49,7 +54,7 @@ class Source:
             task = read_task(self.table, self.options, settings, item_columns)
         except InputError as error:
             # In a labeler's own file, a column of votes called `label` is taken for the gold.
-            if self.among_others and isinstance(_first_cause(error), NoVotesError | ConflictError):
+            if self.among_others and isinstance(first_cause(error), NoVotesError | ConflictError):
                 raise InputError(f"{error.message}; {_JOIN}") from None
             raise
         if self.among_others and self.options.labelers is None and _is_one_labelers_file(task):
@@ -58,10 +63,6 @@ class Source:
                 f"{task.labelers[0]!r}; {_JOIN}, or else name it with `--labelers`"
             )
         return replace(task, name=self.name)
-
-
-def _first_cause(error: BaseException) -> BaseException:
-    return error if error.__cause__ is None else _first_cause(error.__cause__)
 
 
 def _is_one_labelers_file(task: Task) -> bool:
@@ -160,11 +161,49 @@ def read_task(
     item_columns: bool = False,
 ) -> Task:
     """Read one task. With `settings`, draw its audit rows, whose labels then settle nothing."""
-    with telling_apart(options.classes):
-        name, items = _read_items(source, options, options.labelers or (), with_gold=True)
-        with _naming(source):
-            task = build_task(items, options, settings, item_columns)
-    return replace(task, name=name, gold_moved=_has_moved_gold(source, options))
+
+    def read(tried: ReadOptions, on_trial: bool) -> Task:
+        with telling_apart(tried.classes):
+            name, items = _read_items(source, tried, tried.labelers or (), with_gold=True)
+            with _naming(source):
+                task = _tested_task(items, tried, settings, item_columns, on_trial)
+        return replace(task, name=name, gold_moved=_has_moved_gold(source, tried))
+
+    return with_advice(read, options)
+
+
+def _tested_task(
+    items: Items,
+    options: ReadOptions,
+    settings: Settings | None,
+    item_columns: bool,
+    on_trial: bool,
+) -> Task:
+    """Build the task, and refuse it if it does not behave as labelers' votes do.
+
+    Labelers that the user or the format has named are taken as they are, and so are those that a
+    review has begun with.
+    """
+    task = build_task(items, options, settings, item_columns)
+    if set(task.labelers) == set(options.accepted):
+        return task
+    # Which column is left out bears on the rule, so the audit rows have no part in that.
+    training = np.ones(items.count, dtype=bool) if task.audit is None else ~task.audit
+    votes = soundness.ComparedVotes(task, training)
+    are_guessed = items.votes is None and options.labelers is None
+    if are_guessed and (name := soundness.computed_labeler(task, votes)):
+        kept = [column for column in items.columns if column.name != name]
+        notes = [*items.notes, note("computed_column", column=name)]
+        items = replace(items, columns=kept, left_out=[*items.left_out, name], notes=notes)
+        return _tested_task(items, options, settings, item_columns, on_trial)
+    are_stated = options.labelers or options.counts or (items.votes and items.votes.item_of is None)
+    if on_trial or not are_stated:
+        if not soundness.fits_gold(task, votes):
+            soundness.check_labelers(votes, options.join, shapes=())
+        task = replace(task, notes=(*task.notes, *soundness.notes_on_transposed(task)))
+    if not options.trust_labels:
+        soundness.check_gold(task, votes)
+    return task
 
 
 def read_votes(
@@ -181,11 +220,15 @@ def read_votes(
     if not may_be_absent and (absent := [name for name, at in found.items() if at is None]):
         raise InputError(f"`--labelers` leaves out {listed(absent)}, which the rule needs")
     labelers = [name for name, at in found.items() if at is not None]
-    with telling_apart(classes, options.classes):
-        name, items = _read_items(source, options, labelers, with_gold)
-        with _naming(source):
-            task = known_task(with_labelers(items, labelers, may_be_absent), classes, options)
-    return replace(task, name=name, gold_moved=with_gold and _has_moved_gold(source, options))
+
+    def read(tried: ReadOptions, on_trial: bool) -> Task:
+        with telling_apart(classes, tried.classes):
+            name, items = _read_items(source, tried, labelers, with_gold)
+            with _naming(source):
+                task = known_task(with_labelers(items, labelers, may_be_absent), classes, tried)
+        return replace(task, name=name, gold_moved=with_gold and _has_moved_gold(source, tried))
+
+    return with_advice(read, options)
 
 
 def _read_items(

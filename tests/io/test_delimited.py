@@ -141,7 +141,9 @@ def test_bulk_parsing_gives_the_same_rows(read, large):
     lines[3000] += "\n"
     lines[4000] += "\n" + lines[0]
     lines[5000] = lines[5000].replace(",", ", ")
-    task = read("\n".join(lines) + "\nEnd of report\n")
+    task = read(
+        "\n".join(lines) + "\nEnd of report\n", labelers=tuple(f"m{at}" for at in range(40))
+    )
     assert np.array_equal(task.votes, votes)
     assert task.ids == tuple(f"i{i}" for i in range(6000))
 

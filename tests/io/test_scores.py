@@ -40,7 +40,7 @@ def test_many_distinct_scores_each_fall_on_their_side(read):
     scores = np.random.default_rng(0).random((8000, 10))
     scores[[2000, 7000, 7001, 7002], 0] = -1, 0.5, -1, 1
     rows = [list("abcdefghij"), *scores.astype(str)]
-    task = read("\n".join(map(",".join, rows)), threshold=0.5)
+    task = read("\n".join(map(",".join, rows)), threshold=0.5, labelers=tuple(rows[0]))
     assert np.array_equal(task.votes, np.where(scores < 0, -1, scores >= 0.5))
 
 

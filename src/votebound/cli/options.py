@@ -71,6 +71,10 @@ READING: dict[str, tuple[Any, str]] = {
     "labeler": (str | None, "COLUMN"),
     "vote": (str | None, "COLUMN"),
     "repeats": (str, "NAME"),
+    "where": (list[str] | None, "COLUMN=VALUE"),
+    "counts": (str | None, "A,B,C"),
+    "scores": (str | None, "A,B"),
+    "trust_labels": (bool, ""),
     "encoding": (str, "NAME"),
     "sheet": (str | None, "NAME"),
 }

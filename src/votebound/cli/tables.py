@@ -23,6 +23,8 @@ from votebound.cli.options import (
 from votebound.cli.printing import complain, print_csv, print_json, show
 from votebound.public import for_command
 
+_FROM_THE_RULE = (*RATES, "corrections", "scores", "trust_labels")  # these only shape a new rule
+
 OutFile = Annotated[
     Path | None, Option(metavar="FILE", help="Write the table here instead of printing it.")
 ]
@@ -79,7 +81,7 @@ def bound(
         show(bound_section(found))
 
 
-@with_options(*READING, without=(*RATES, "corrections", "label", "gold"))
+@with_options(*READING, without=(*_FROM_THE_RULE, "label", "gold"))
 def predict(
     rule_file: RuleFile,
     files: OneTable,
@@ -97,7 +99,7 @@ def predict(
         complain(message)
 
 
-@with_options("confidence", "random_gold", "seed", *READING, without=(*RATES, "corrections"))
+@with_options("confidence", "random_gold", "seed", *READING, without=_FROM_THE_RULE)
 def check(
     rule_file: RuleFile,
     files: OneTable,

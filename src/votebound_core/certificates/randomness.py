@@ -108,6 +108,7 @@ def _unusual_groups(
     }
     sizes = np.bincount(groups)[pool]
     features["the share of larger groups"] = (sizes > np.median(sizes)).astype(float)
+    features["the share of smaller groups"] = (sizes < np.median(sizes)).astype(float)
     if found := _difference(features, labeled[pool], np.zeros_like(pool), rng):
         return _unusual("gold_groups_unusual", found, "the groups with gold", "the others")
     if in_place and labeled.sum() > FEW_GROUPS and lie_together(labeled):

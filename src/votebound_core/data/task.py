@@ -42,6 +42,7 @@ class Roles(Struct, frozen=True, kw_only=True):
     gold: tuple[str, ...] = ()  # each source of gold, such as "column label"
     group: str | None = None
     left_out: tuple[str, ...] = ()  # columns
+    vote_rows: int = 0  # how many rows the table has, if each of them is one vote
 
 
 @dataclass(frozen=True, eq=False)

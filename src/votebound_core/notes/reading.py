@@ -12,6 +12,14 @@ SENTENCES = {
         "No member of the rule voted on {count:#item}, so the label there is only a fallback. A "
         "rule ignores the votes of other labelers; `votebound select` makes one that uses them."
     ),
+    "computed_column": (
+        "Left out {column}, since on every row it follows from the other votes, as their majority "
+        "would. `--labelers` overrides that."
+    ),
+    "looks_transposed": (
+        "The table looks transposed: its {items} rows agree as labelers do, and its {labelers:,} "
+        "columns do not. Each item must be a row; docs/input.md shows how to turn a table."
+    ),
     "named_like_gold": "Left out, as they are named like gold: {columns:list}. `--label` chooses.",
     "nothing_to_ignore": "`--ignore` names no column of this table: {columns:list}.",
     "empty_rows": "Kept {count:#empty row}, from {first} on, as items on which nobody voted.",

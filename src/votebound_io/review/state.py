@@ -46,7 +46,8 @@ class RememberedInput(Struct, frozen=True):
         options = {
             field.name: getattr(reading, field.name)
             for field in fields(reading)
-            if field.name not in LABEL_OPTIONS and getattr(reading, field.name) != field.default
+            if field.name not in (*LABEL_OPTIONS, "accepted")
+            if getattr(reading, field.name) != field.default
         }
         tables = {"votes": votes, "gold": reading.gold, "corrections": reading.corrections}
         files = {

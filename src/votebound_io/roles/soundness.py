@@ -1,0 +1,188 @@
+"""The test of a reading: labelers of one question agree beyond chance, and with the gold.
+
+A reading fails only where there are enough rows to have shown agreement. So rules that seldom
+overlap pass, and so do labelers that are reversed. `benchmarks/reading.py` measures how often a
+sound table fails.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from votebound_core.data.agreement import Agreement, agreement, computed_column
+from votebound_core.data.task import Task
+from votebound_core.data.votes import (
+    NONE,
+    Codes,
+    Ints,
+    Mask,
+    dense,
+    take_columns,
+    votes_per_labeler,
+)
+from votebound_core.notes import Note, note
+from votebound_core.wording import counted
+from votebound_io import names
+from votebound_io.advice import Suggestion, UnsoundError
+from votebound_io.cells import listing
+from votebound_io.table import spread
+
+MOST_ROWS, MOST_LABELERS = 2000, 48  # the test looks at an even spread of rows, and the busiest
+# A few weak labelers can be unrelated in a sound table too, so their pairs times rows must be many.
+LEAST_COMPARISONS = 1500
+LEAST_ROWS, LEAST_GOLD = 100, 50
+MOSTLY = 0.75  # the share of the pairs that must have been measured
+CLOSE = 0.35  # the correlation from which two labelers plainly answer the same question
+FAR_LESS = 5  # columns on different questions agree this many times less than those on one
+TRANSPOSED = 0.2  # the correlation from which rows behave like labelers
+_PEOPLE = (
+    *names.LABELER,
+    "respondent",
+    "participant",
+    "coder",
+    "reviewer",
+    "email",
+    "emailaddress",
+)
+RESHAPE = "docs/input.md shows how to reshape such a table"
+
+
+class ComparedVotes:
+    """Some rows and labelers of a task, and how those labelers agree."""
+
+    def __init__(self, task: Task, rows: Mask) -> None:
+        some = task.votes[spread(rows, MOST_ROWS)]
+        self.columns = np.sort(np.argsort(-votes_per_labeler(some), kind="stable")[:MOST_LABELERS])
+        self.names = [task.labelers[at] for at in self.columns]
+        self.table: Codes = dense(take_columns(some, self.columns))
+        self.agreement = agreement(self.table)
+        self.pairs = np.triu(np.ones((len(self.names),) * 2, dtype=bool), 1)
+
+    def are_measured(self) -> bool:
+        return bool(self.pairs.any() and self.agreement.measured[self.pairs].mean() >= MOSTLY)
+
+
+def computed_labeler(task: Task, votes: ComparedVotes) -> str | None:
+    """Return the labeler whose votes are computed from the others', as their majority is."""
+    is_whole = 2 < len(votes.names) == len(task.labelers)
+    found = computed_column(votes.table, len(task.classes)) if is_whole else None
+    if found is None:
+        return None
+    name, goes_against = votes.names[found[0]], found[1]
+    if goes_against:
+        raise UnsoundError(
+            f"these columns do not answer one question: {name!r} only says whether the others are "
+            f"marked, so each of {listing(votes.names)} looks like a finding of its own",
+            otherwise="If they are labelers all the same, name them with `--labelers`",
+        )
+    return name
+
+
+def check_labelers(votes: ComparedVotes, joined: bool, shapes: Sequence[Suggestion]) -> None:
+    """Refuse columns that do not answer one question. `shapes` are other ways to read them."""
+    if len(votes.table) < LEAST_ROWS or not votes.are_measured():
+        return
+    found = votes.agreement
+    if groups := _questions(found):
+        chosen = [tuple(votes.names[at] for at in group) for group in groups]
+        raise UnsoundError(
+            f"these columns do not answer one question: they fall into {len(groups)} groups that "
+            "agree within and not between, as if each were about a question of its own. Say "
+            "which question you mean",
+            *(Suggestion(labelers=group) for group in chosen),
+        )
+    # Counts and one-hot columns go against each other, which three reversed labelers cannot.
+    z = found.z[votes.pairs]
+    are_opposed = len(z) >= 3 and z.max() < 0 and np.sum(found.z[votes.pairs] < -3) >= 3
+    enough = joined or found.shared_rows[votes.pairs].sum() >= LEAST_COMPARISONS
+    if are_opposed or (enough and not found.beats_chance(votes.pairs)):
+        cause = (
+            "the files' rows may not be about the same items"
+            if joined
+            else ("they may be counts, several questions or findings, or labelers laid out as rows")
+        )
+        raise UnsoundError(
+            f"{listing(votes.names, 6)} agree no more often than by chance, so they do not answer "
+            f"one question about the same items; {cause}",
+            *shapes,
+            otherwise=f"If they are labelers all the same, name them with `--labelers`; {RESHAPE}",
+        )
+
+
+def _questions(found: Agreement) -> list[Ints]:
+    """Return the groups of columns, if there are several of one size and they are unrelated."""
+    linked = (found.strength >= CLOSE) | ~found.measured
+    for _ in range(len(linked).bit_length()):  # then it holds every path
+        linked = linked @ linked
+    groups: list[Ints] = [np.flatnonzero(row) for row in np.unique(linked, axis=0)[::-1]]
+    within = found.correlation[linked & found.measured]
+    if len(groups) < 2 or len(set(map(len, groups))) > 1 or not len(within):
+        return []
+    is_plain = within.min() > CLOSE and FAR_LESS * found.strength[~linked].mean() < within.mean()
+    return groups if is_plain else []
+
+
+def check_gold(task: Task, votes: ComparedVotes) -> None:
+    """Refuse true labels that have nothing to do with the votes, as when they are a row off."""
+    rows = spread(task.gold != NONE, MOST_ROWS)
+    if len(rows) < LEAST_GOLD / 2:
+        return
+    found, with_gold = _against(task, votes, rows, task.gold[rows])
+    if found.beats_chance(with_gold) or found.measured[with_gold].mean() < MOSTLY:
+        return
+    where = " and ".join(task.roles.gold)
+    trust = "If they are right all the same, pass `--trust-labels`"
+    for shift, side in ((-1, "before"), (1, "after")):
+        moved, _ = _against(task, votes, (rows + shift) % len(task.gold), task.gold[rows])
+        if moved.strength[with_gold].mean() >= CLOSE and moved.beats_chance(with_gold):
+            raise UnsoundError(
+                f"the gold labels of {where} bear no relation to the votes, but they fit the item "
+                f"{side} each one. The two tables may number their items differently",
+                otherwise=f"Match them by a text or link that both have, with `--id COLUMN`. {trust}",
+            )
+    # Labelers that agree with each other have some question in mind, and it is not the gold's.
+    labelers = votes.agreement.strength[votes.pairs]
+    if len(rows) >= LEAST_GOLD and len(labelers) >= 3 and labelers.mean() >= CLOSE:
+        raise UnsoundError(
+            f"the {counted(len(rows), 'gold label')} of {where} agree with the votes no more often "
+            "than by chance, though the labelers agree with each other. They may be about other "
+            "items, or answer another question",
+            otherwise=trust,
+        )
+
+
+def _against(task: Task, votes: ComparedVotes, rows: Ints, gold: Codes) -> tuple[Agreement, Mask]:
+    """Compare labels with the votes on these rows. Also return the pairs that hold the labels."""
+    table = np.column_stack([dense(take_columns(task.votes[rows], votes.columns)), gold])
+    pairs = np.zeros((table.shape[1],) * 2, dtype=bool)
+    pairs[-1, :-1] = True
+    return agreement(table), pairs
+
+
+def fits_gold(task: Task, votes: ComparedVotes) -> bool:
+    """Say whether most labelers are related to the gold, which then shows the question."""
+    rows = spread(task.gold != NONE, MOST_ROWS)
+    if not len(rows):
+        return False
+    found, with_gold = _against(task, votes, rows, task.gold[rows])
+    typical = float(np.median(found.strength[with_gold]))
+    return found.beats_chance(with_gold) and typical >= CLOSE / 2
+
+
+def notes_on_transposed(task: Task) -> Iterator[Note]:
+    """Tell of a table whose rows behave like labelers, and refuse one whose rows are so named."""
+    items, labelers = task.votes.shape
+    if not 2 < items <= min(MOST_LABELERS, labelers / 3) or (task.gold != NONE).any():
+        return
+    table = dense(task.votes)[:, :MOST_ROWS]
+    rows, columns = agreement(table.T), agreement(table[:, :MOST_LABELERS])
+    if not rows.measured.any() or rows.correlation[rows.measured].mean() < TRANSPOSED:
+        return
+    if named := [name for name in task.roles.left_out if names.bare(name) in _PEOPLE]:
+        raise UnsoundError(
+            f"the table looks transposed: it has a row for each {named[0]!r}, and its "
+            f"{items} rows agree as labelers do, but each item must be a row",
+            otherwise=f"If its columns are the labelers, name them with `--labelers`; {RESHAPE}",
+        )
+    if not columns.beats_chance(np.triu(columns.variance > 0)):
+        yield note("looks_transposed", items=items, labelers=labelers)
