@@ -138,7 +138,7 @@ def check_gold(task: Task, votes: ComparedVotes) -> None:
             raise UnsoundError(
                 f"the gold labels of {where} bear no relation to the votes, but they fit the item "
                 f"{side} each one. The two tables may number their items differently",
-                otherwise=f"Match them by a text or link that both have, with `--id COLUMN`. {trust}",
+                otherwise=f"Match them by a text that both have, with `--id COLUMN`. {trust}",
             )
     # Labelers that agree with each other have some question in mind, and it is not the gold's.
     labelers = votes.agreement.strength[votes.pairs]
