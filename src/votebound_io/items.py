@@ -12,7 +12,7 @@ from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
 from votebound_io import names
 from votebound_io.cells import listing
-from votebound_io.exports import find_export
+from votebound_io.exports import CONTROL, find_export
 from votebound_io.formats import read_table
 from votebound_io.matching import look_up
 from votebound_io.options import Input, ReadOptions
@@ -242,16 +242,21 @@ def with_labelers(items: Items, wanted: Sequence[str], may_be_absent: bool = Fal
 def joined_items(sources: Mapping[str, Input], options: ReadOptions, with_gold: bool) -> Items:
     """Read each labeler's table, and stack them as one long table whose items go by id."""
     called = [str(each) if isinstance(each, Path) else name for name, each in sources.items()]
-    tables = []
+    tables, stated = [], []
     for name, source in zip(called, sources.values(), strict=True):
         with naming(name):
             table = read_table(source, options)
-            tables.append(table.without(map(table.find, options.ignore)))
+            table = table.without(map(table.find, options.ignore))
+            export = find_export(table, options)
+            tables.append(export.as_one_labelers_table() if export else table)
+            stated.append(replace(options, vote=export.vote.name) if export else options)
     tables, keys = _with_keys(tables, called, options)
     votes = []
     for at, name in enumerate(called):
         with naming(name):
-            votes.append(_vote_column(tables[at], keys[at], tables[at - 1], keys[at - 1], options))
+            votes.append(
+                _vote_column(tables[at], keys[at], tables[at - 1], keys[at - 1], stated[at])
+            )
 
     lengths = [table.rows for table in tables]
     # A row is called by its line in its own file.
@@ -266,7 +271,8 @@ def joined_items(sources: Mapping[str, Input], options: ReadOptions, with_gold: 
     others = [_stack([t.find(name) for t in rests], lengths, places) for name in headers.values()]
     notes = tuple(note for table in tables for note in table.notes)
 
-    items = _long_items(Table([*long, *others], notes), long, options, with_gold)
+    table = Table([*long, *others], notes)
+    items = _long_items(table, long, options, with_gold, table.find(CONTROL))
     assert items.votes is not None
     named = replace(items.votes, columns=[replace(items.votes.columns[0], name=votes[0].name)])
     key = None if item.name == _ROW_NUMBER else items.key

@@ -24,6 +24,7 @@ from votebound_core.wording import listed
 from votebound_io.advice import first_cause, with_advice
 from votebound_io.building import build_task, known_task, match_labelers
 from votebound_io.cells import telling_apart
+from votebound_io.exports import saying_whose_ids
 from votebound_io.formats import FORMATS, extension, is_table, read_table
 from votebound_io.formats.wrench import is_wrench
 from votebound_io.items import Items, arrange, joined_items, with_labelers
@@ -202,7 +203,8 @@ def _tested_task(
             soundness.check_labelers(votes, options.join, shapes=())
         task = replace(task, notes=(*task.notes, *soundness.notes_on_transposed(task)))
     if not options.trust_labels:
-        soundness.check_gold(task, votes)
+        with saying_whose_ids(task.notes):
+            soundness.check_gold(task, votes)
     return task
 
 
@@ -249,7 +251,7 @@ def _read_items(
             items = arrange(read_table(source, options), options, labelers, with_gold)
     if not with_gold:
         return name, replace(items, corrections=None)
-    with _naming(source):
+    with _naming(source), saying_whose_ids(items.notes):
         return name, with_true_labels(items, tables_of_labels, options)
 
 

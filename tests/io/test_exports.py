@@ -217,11 +217,93 @@ def test_a_choice_is_known_by_its_value_but_one_about_a_region_is_no_vote(export
         ("studio.json", '["cat"]', '["cat", "dog"]'),
         ("studio_min.json", '"cat"', '{"choices": ["cat", "dog"]}'),
         ("studio.csv", "cat", '"{""choices"": [""cat"", ""dog""]}"'),
+        ("mturk.csv", "cat", "cat|dog"),
+        ("toloka.tsv", "1\tcat", "1\tcat,dog"),
+        ("appen.csv", "ann,cat", 'ann,"cat\ndog"'),
+        ("appen.csv", "ann,cat", 'ann,"cat\r\ndog"'),
     ],
 )
 def test_several_choices_are_not_one_vote(export, name, old, new):
     with pytest.raises(InputError, match="holds the choices 'cat', 'dog'"):
         export(EXPORTS[name][0].replace(old, new), name)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("cat, or kitten", {}), ("1,000", {"classes": ("1,000", "dog")})]
+)
+def test_a_class_may_hold_the_separator(read, name, options):
+    assert set(read(TOLOKA.replace("cat", name), "a.tsv", **options).classes) == {name, "dog"}
+
+
+def test_prodigys_answers_outside_a_named_session_are_one_persons(export):
+    line = '{{"_task_hash": {i}, "accept": ["{v}"], "answer": "accept", "_annotator_id": null, '
+    content = rows(line + '"_session_id": "{w}"}}').replace('"bob"', "null")
+    assert [who for _, who, _ in votes(export(content, "a.jsonl"))] == ["ann", "annotator"] * 2
+
+
+# Annotation 10 is ann's second thought on task 1. The export has the newest first.
+REVISED = [(10, 1, "ann", "dog"), (9, 1, "bob", "cat"), (8, 1, "ann", "cat"), (11, 2, "bob", "dog")]
+REVISED_MIN = pd.DataFrame(REVISED, columns=["annotation_id", "id", "annotator", "pet"])
+REVISED_EXPORTS = {
+    "a.csv": REVISED_MIN.to_csv(index=False),
+    "sorted.csv": REVISED_MIN.sort_values("annotation_id").to_csv(index=False),
+    "min.json": REVISED_MIN.to_json(orient="records"),
+    "full.json": json.dumps(
+        [
+            {
+                "id": task,
+                "data": {"text": f"photo {task}"},
+                "annotations": [annotation(w, v, id=n) for n, i, w, v in REVISED if i == task],
+            }
+            for task in (1, 2)
+        ]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REVISED_EXPORTS)
+@pytest.mark.parametrize(("repeats", "kept"), [("first", "cat"), ("last", "dog")])
+def test_label_studios_first_and_last_go_by_time(read, name, repeats, kept):
+    task = read(REVISED_EXPORTS[name], name, repeats=repeats)
+    assert task.classes[task.votes[0, task.labelers.index("ann")]] == kept
+
+
+def test_gold_with_the_uploaded_ids_is_not_matched_with_label_studios(read, refusal, judged):
+    frame, truth = judged(rows=120)
+    frame = frame.assign(id=range(1, 121), text=[f"photo {n}" for n in range(120)])
+    long = frame.melt(["id", "text"], list("abc"), "annotator", "pet").assign(
+        annotation_id=range(360)
+    )
+    content = long.to_json(orient="records")
+    uploaded = pd.DataFrame({"id": range(120), "label": truth})
+    whose = "ids are Label Studio's own"
+    message = refusal(content, "a.json", gold=uploaded[1:61])
+    assert "fit the item after" in message and whose in message
+    assert whose in refusal(content, "a.json", gold=uploaded[:60])  # there is no task 0
+    assert "tool_ids" in codes(read(content, "a.json", gold=uploaded.assign(id=frame["id"])[:60]))
+    task = read(content, "a.json", gold=uploaded.assign(text=frame["text"])[1:61], id="text")
+    assert [task.classes[code] for code in task.gold[1:61]] == list(truth[1:61])
+    assert "tool_ids" not in codes(task) | codes(read(content, "a.json"))
+
+
+def test_an_export_for_each_labeler_is_joined(save):
+    def project(*answers):
+        tasks = [
+            {"id": n, "data": {"text": f"photo {n}"}, "annotations": each}
+            for n, each in enumerate(answers, 1)
+        ]
+        return json.dumps(tasks)
+
+    cat, dog = annotation(1, "cat"), annotation(1, "dog")
+    expert = annotation(2, "dog", ground_truth=True)
+    files = [
+        save(project([cat], [dog], [annotation(1, was_cancelled=True)]), "ann.json"),
+        save(project([cat], [cat, expert], [dog]), "bob.json"),
+    ]
+    task = read_task(files, ReadOptions(join=True))
+    assert (task.labelers, task.ids) == (("ann", "bob"), ("1", "2", "3"))
+    assert task.votes.tolist() == [[0, 0], [1, 0], [-1, 1]]
+    assert task.true_labels().tolist() == [-1, 1, -1]
 
 
 def studio(*annotators, tasks=100):

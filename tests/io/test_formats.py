@@ -4,6 +4,7 @@ import json
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pytest
 
 from votebound_core.errors import InputError
@@ -139,3 +140,14 @@ def test_public_tables_keep_all_their_labelers(data, name):
     task, cells = read_task(path, PLAIN), np.loadtxt(path, int, delimiter=",", skiprows=1)
     assert np.array_equal(np.column_stack([task.gold, task.votes]), cells)
     assert task.notes == ()
+
+
+@pytest.mark.parametrize("include_key", [True, False])
+def test_a_folder_that_polars_partitioned(tmp_path, include_key):
+    frame = pl.DataFrame({"item": [1, 1, 2, 2], "worker": list("abab"), "vote": list("xyyy")})
+    folder = tmp_path / "votes.parquet"
+    frame.lazy().sink_parquet(
+        pl.PartitionBy(folder, key="worker", include_key=include_key), mkdir=True
+    )
+    task = read_task(folder, PLAIN)
+    assert (task.labelers, task.votes.tolist()) == (("a", "b"), [[0, 1], [1, 1]])

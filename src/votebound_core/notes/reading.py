@@ -70,6 +70,10 @@ SENTENCES = {
         "Read this as an export from {tool}: the item is {item!r}, the labeler {labeler!r} and "
         "the vote {vote!r}."
     ),
+    "tool_ids": (
+        "The ids are {tool}'s own task numbers, not the ids that you uploaded. If the true labels "
+        "have your ids, match them by a column that both tables have, with `--id COLUMN`."
+    ),
     "truth_as_votes": (
         "Read {count:#annotation} by {labelers:list} as votes in spite of the mark of ground "
         "truth, which Label Studio puts on all that it imports. If those are true labels, pass "

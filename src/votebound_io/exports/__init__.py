@@ -4,15 +4,17 @@ Each tool has an adapter, which finds the columns. The steps after it are shared
 question, and leaving out unusable work.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from votebound_core.data.votes import Mask
+from votebound_core.data.votes import Ints, Mask
 from votebound_core.errors import InputError
 from votebound_core.notes import Note, note
-from votebound_io.cells import NULLS, listing, number
+from votebound_io.cells import NULLS, fold, listing, number
 from votebound_io.exports import adapters, label_studio
 from votebound_io.exports.adapters import ExportLayout
 from votebound_io.formats.lists import list_in
@@ -22,6 +24,7 @@ from votebound_io.side_tables import no_label_keys
 from votebound_io.table import Column, Table, one_of
 
 _VALUES_TRIED = 20  # to tell a column of numbers from one of text
+CONTROL = "right answer of the control question"  # the header of these in a table for `--join`
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,14 @@ class Export:
     labeler: Column
     vote: Column
     control: Column | None  # the right answer, in the rows of control questions; never random
+
+    def as_one_labelers_table(self) -> Table:
+        """Return the table for `--join`, where the file stands for the labeler."""
+        columns = list(self.table.without([self.labeler, self.control]).columns)
+        if self.control is not None:
+            columns.append(replace(self.control, name=CONTROL))
+        notes = tuple(each for each in self.table.notes if each.code != "export_read")
+        return replace(self.table, columns=columns, notes=notes)
 
 
 def find_export(table: Table, options: ReadOptions, labelers: Sequence[str] = ()) -> Export | None:
@@ -48,6 +59,18 @@ def find_export(table: Table, options: ReadOptions, labelers: Sequence[str] = ()
         or adapters.prodigy_layout(table)
     )
     return None if layout is None else _export(layout, options)
+
+
+@contextmanager
+def saying_whose_ids(notes: Sequence[Note]) -> Iterator[None]:
+    """Where true labels do not fit the votes, add that the ids are the tool's own, if they are."""
+    try:
+        yield
+    except InputError as error:
+        for each in notes:
+            if each.code == "tool_ids":
+                raise InputError(f"{error.message}. {each.text().rstrip('.')}") from error
+        raise
 
 
 def _export(layout: ExportLayout, options: ReadOptions) -> Export:
@@ -69,9 +92,21 @@ def _export(layout: ExportLayout, options: ReadOptions) -> Export:
     read = note(
         "export_read", tool=layout.tool, item=item.name, labeler=labeler.name, vote=vote.name
     )
-    table = _keep_usable(replace(layout.table, columns=columns), usable).noting(read, *left_out)
+    table = replace(layout.table, columns=columns).noting(read, *left_out)
+    if (
+        layout.tool == label_studio.TOOL
+        and item is layout.item
+        and (options.gold or options.corrections)
+    ):
+        table = table.noting(note("tool_ids", tool=layout.tool))
+    if layout.numbers is not None:
+        rows = _oldest_first(item, labeler, layout.numbers)
+        places = item.places.take(rows)
+        table = replace(table, columns=[column.take(rows, places) for column in columns])
+        usable = usable[rows]
+    table = _keep_usable(table, usable)
     item, labeler, vote, *rest = table.columns
-    _check_one_choice(vote)
+    _check_one_choice(vote, layout.separator, options)
     return Export(layout.tool, table, item, labeler, vote, rest[0] if controls else None)
 
 
@@ -160,6 +195,17 @@ def _in_every_row(control: Column, item: Column, options: ReadOptions) -> Column
     return control.with_index(np.where(index < 0, control.index, index))
 
 
+def _oldest_first(item: Column, labeler: Column, numbers: Column) -> Ints:
+    """Put each labeler's answers on an item in the order of time, for `--repeats`.
+
+    They change places only among themselves, so that items and labelers keep their order.
+    """
+    time = np.array([number(value) or 0 for value in numbers.values])[numbers.index]
+    rows = np.empty(len(item), dtype=np.int64)
+    rows[np.lexsort((labeler.index, item.index))] = np.lexsort((time, labeler.index, item.index))
+    return rows
+
+
 def _keep_usable(table: Table, usable: Mask) -> Table:
     """Drop the other rows. An item left with none keeps one without a vote, to get a label."""
     item, labeler, vote, *rest = table.columns
@@ -172,10 +218,17 @@ def _keep_usable(table: Table, usable: Mask) -> Table:
     return replace(table, columns=[item, labeler, vote.only(usable), *rest]).keep(kept)
 
 
-def _check_one_choice(vote: Column) -> None:
+def _check_one_choice(vote: Column, separator: str, options: ReadOptions) -> None:
+    """Refuse an answer of several choices. A class that the user states may hold the separator."""
+    classes = set(map(fold, options.classes or ()))
     for at, value in enumerate(vote.values):
-        if len(choices := list_in(value)) > 1:
+        choices, otherwise = list_in(value), ""
+        is_stated = options.classes_stated or vote.keys[at] in classes
+        if len(choices) == 1 and separator and not is_stated:
+            choices = list(filter(None, re.split(separator, value)))
+            otherwise = "; if that is the name of one class, list all of them with `--classes`"
+        if len(choices) > 1:
             raise InputError(
                 f"{vote.place(int((vote.index == at).argmax()))} holds the choices "
-                f"{listing(choices)}, but a vote is for one class"
+                f"{listing(choices)}, but a vote is for one class{otherwise}"
             )

@@ -34,6 +34,8 @@ class ExportLayout:
     unusable: dict[str, Mask] = field(default_factory=dict)  # rows, by a word such as "rejected"
     controls: dict[str, Column] = field(default_factory=dict)  # right answers, by question
     mixed: bool = False  # only their values tell the questions from the item's own columns
+    separator: str = ""  # the pattern that stands between the choices of one answer
+    numbers: Column | None = None  # the answers' own, which rise with time where the rows do not
 
 
 def starting(table: Table, prefix: str) -> list[Column]:
@@ -66,7 +68,7 @@ def mturk_layout(table: Table) -> ExportLayout | None:
     table = replace(table, columns=[*table.columns, *added])
     own = [*starting(table, "Input."), *table.called(GOLD)]
     labeler = _column(table, "workerid")
-    return ExportLayout("MTurk", table, item, labeler, questions, own, unusable)
+    return ExportLayout("MTurk", table, item, labeler, questions, own, unusable, separator=r"\|")
 
 
 def _column(table: Table, name: str) -> Column | None:
@@ -134,7 +136,10 @@ def toloka_layout(table: Table) -> ExportLayout | None:
     }
     labeler = first_of(table, "ASSIGNMENT:worker_id", "ASSIGNMENT:user_id")
     own = [*inputs, *table.called(GOLD)]
-    return ExportLayout("Toloka", table, item, labeler, questions, own, unusable, controls)
+    comma = r"(?<!\\),(?! )"  # an array has no space after its commas, as a phrase does
+    return ExportLayout(
+        "Toloka", table, item, labeler, questions, own, unusable, controls, separator=comma
+    )
 
 
 def appen_layout(table: Table) -> ExportLayout | None:
@@ -155,7 +160,18 @@ def appen_layout(table: Table) -> ExportLayout | None:
     }
     unusable = rows_with(table.find("_tainted"), tainted=["true"])
     labeler = table.find("_worker_id")
-    return ExportLayout("Appen", table, item, labeler, free, free, unusable, controls, mixed=True)
+    return ExportLayout(
+        "Appen",
+        table,
+        item,
+        labeler,
+        free,
+        free,
+        unusable,
+        controls,
+        mixed=True,
+        separator=r"\r?\n",
+    )
 
 
 def _right_answers(answers: Column, golden: Column | None) -> Column:
@@ -171,9 +187,7 @@ def prodigy_layout(table: Table) -> ExportLayout | None:
         return None
     if not set(answer.keys) <= {"accept", "reject", "ignore", ""}:
         return None
-    labeler = first_of(table, "_annotator_id", "_session_id")
-    if labeler is None:  # without named sessions, one person gave all the answers
-        labeler = text_column("_annotator_id", ["annotator"] * table.rows, answer.places)
+    labeler = _prodigy_annotators(table)
     label = table.find("label")
     unusable = rows_with(answer, skipped=["ignore"])
     # Accepting a task of marked spans only submits it, so there the answer is no vote.
@@ -195,3 +209,12 @@ def prodigy_layout(table: Table) -> ExportLayout | None:
         and column.name not in ("answer", "accept", "options", "spans", "tokens")
     ]
     return ExportLayout("Prodigy", table, item, labeler, questions, own, unusable)
+
+
+def _prodigy_annotators(table: Table) -> Column:
+    """Say who gave each answer. Those outside any named session are all one person's."""
+    ids = list(filter(None, map(table.find, ("_annotator_id", "_session_id"))))
+    if ids and not ids[0].empty().any():
+        return ids[0]
+    who = [next((c[row] for c in ids if c[row]), "annotator") for row in range(table.rows)]
+    return text_column(ids[0].name if ids else "_annotator_id", who, table.columns[0].places)

@@ -29,6 +29,7 @@ _HANDFUL = 5  # or, of a small project, up to this many
 
 class _Annotation(NamedTuple):
     who: str
+    number: str
     status: str  # why it is no vote, if it is none
     answers: dict[str, str]
     is_imported: bool = False
@@ -40,7 +41,8 @@ def layout(table: Table, labelers: Sequence[str]) -> ExportLayout | None:
         return _full_layout(table, annotations, labelers)
     item = table.find("id")
     labeler = first_of(table, "annotator", "annotator.email")
-    if item is None or labeler is None or table.find("annotation_id") is None:
+    numbers = table.find("annotation_id")
+    if item is None or labeler is None or numbers is None:
         return None
     free = [
         _with_choices_opened(column)
@@ -53,7 +55,9 @@ def layout(table: Table, labelers: Sequence[str]) -> ExportLayout | None:
     table = replace(table, columns=[*(c for c in table.columns if c.name not in names), *free])
     unusable = rows_with(table.find("was_cancelled"), skipped=["true"])
     unusable["not annotated"] = labeler.empty()
-    return ExportLayout(TOOL, table, item, labeler, free, free, unusable, mixed=True)
+    return ExportLayout(
+        TOOL, table, item, labeler, free, free, unusable, mixed=True, numbers=numbers
+    )
 
 
 def _with_choices_opened(column: Column) -> Column:
@@ -96,12 +100,12 @@ def _full_layout(table: Table, annotations: Column, labelers: Sequence[str]) -> 
             found = [_record(each) for each in json.loads(annotations[row] or "[]")]
         except OTHER_JSON as error:
             raise InputError(f"{annotations.place(row)} is not as {TOOL} writes it") from error
-        for record in found or [_Annotation("", "not annotated", {})]:
+        for record in found or [_Annotation("", "", "not annotated", {})]:
             records.append(record)
             tasks.append(row)
     rows = np.array(tasks)
     places = annotations.places.take(rows)
-    who, status, answers, _ = zip(*records, strict=True)
+    who, numbered, status, answers, _ = zip(*records, strict=True)
     questions = [
         text_column(name, [each.get(name, "") for each in answers], places)
         for name in dict.fromkeys(name for each in answers for name in each)
@@ -124,7 +128,10 @@ def _full_layout(table: Table, annotations: Column, labelers: Sequence[str]) -> 
     controls = {
         q.name: replace(q.only(unusable[_TRUTH]), name=f"{q.name} ({_TRUTH})") for q in questions
     }
-    return ExportLayout(TOOL, table, item, labeler, questions, own, unusable, controls)
+    numbers = text_column("annotation_id", numbered, places)
+    return ExportLayout(
+        TOOL, table, item, labeler, questions, own, unusable, controls, numbers=numbers
+    )
 
 
 def _marked_by_default(records: list[_Annotation], item: Column, labelers: Sequence[str]) -> Mask:
@@ -173,6 +180,7 @@ def _record(annotation: dict[str, Any]) -> _Annotation:
     who = annotation.get("completed_by")
     if isinstance(who, dict):
         who = who.get("email") or who.get("id")
+    number = spell(annotation.get("id"))
     answers: dict[str, str] = {}
     for result in annotation.get("result") or ():
         # A choice that is made for each marked region is not about the item as a whole.
@@ -180,8 +188,8 @@ def _record(annotation: dict[str, Any]) -> _Annotation:
         if value.keys() & {"choices", "rating"} and not value.keys() & {"start", "x"}:
             answers[fold(spell(result["from_name"]))] = _answer(value)
     if annotation.get("was_cancelled") or annotation.get("skipped"):
-        return _Annotation(spell(who), "skipped", {})
+        return _Annotation(spell(who), number, "skipped", {})
     # The editor times every annotation, and only an import has an id from elsewhere.
     is_imported = annotation.get("lead_time", 0) is None or annotation.get("import_id") is not None
     status = _TRUTH if annotation.get("ground_truth") else ""
-    return _Annotation(spell(who), status, answers, is_imported)
+    return _Annotation(spell(who), number, status, answers, is_imported)

@@ -64,6 +64,8 @@ def _folder_values(part: Path) -> dict[str, str]:
 
 def _folder_columns(folders: list[dict[str, str]], files: list[Any]) -> Iterator[Column]:
     for name in folders[0]:
+        if name in files[0].schema_arrow.names:  # Polars keeps the column in the parts as well
+            continue
         part_of = np.repeat(np.arange(len(files)), [file.metadata.num_rows for file in files])
         yield tidy_column(name, [values.get(name, "") for values in folders], part_of, Places())
 
