@@ -128,18 +128,25 @@ def check_gold(task: Task, votes: ComparedVotes) -> None:
     if len(rows) < LEAST_GOLD / 2:
         return
     found, with_gold = _against(task, votes, rows, task.gold[rows])
-    if found.beats_chance(with_gold) or found.measured[with_gold].mean() < MOSTLY:
+    if found.measured[with_gold].mean() < MOSTLY:
         return
+    # Labelers that agree share their luck, so even gold that is a row off may beat chance.
+    is_related = found.beats_chance(with_gold)
+    far_better = found.strength[with_gold].mean() + CLOSE / 2 if is_related else 0
     where = " and ".join(task.roles.gold)
     trust = "If they are right all the same, pass `--trust-labels`"
     for shift, side in ((-1, "before"), (1, "after")):
         moved, _ = _against(task, votes, (rows + shift) % len(task.gold), task.gold[rows])
-        if moved.strength[with_gold].mean() >= CLOSE and moved.beats_chance(with_gold):
+        if moved.strength[with_gold].mean() >= max(CLOSE, far_better) and moved.beats_chance(
+            with_gold
+        ):
             raise UnsoundError(
                 f"the gold labels of {where} bear no relation to the votes, but they fit the item "
                 f"{side} each one. The two tables may number their items differently",
                 otherwise=f"Match them by a text that both have, with `--id COLUMN`. {trust}",
             )
+    if is_related:
+        return
     # Labelers that agree with each other have some question in mind, and it is not the gold's.
     labelers = votes.agreement.strength[votes.pairs]
     if len(rows) >= LEAST_GOLD and len(labelers) >= 3 and labelers.mean() >= CLOSE:
