@@ -1,6 +1,6 @@
-"""The tables and figure of docs/study.md, from a finished `votebound study --paper`.
+"""The paper's tables and accuracy curves, from a finished `votebound study --paper`.
 
-python -m benchmarks.paper votebound.db docs/study.png
+python -m benchmarks.paper votebound.db study.png
 
 Chromium takes the picture.
 """

@@ -3,7 +3,7 @@
 A saved rule keeps a reference distribution of its members' votes. Each rate in it is compared with
 the same rate on new items by a likelihood-ratio test (G-test) with Yates's continuity correction
 and a Bonferroni correction. Counts of grouped rows are divided by Kish's design effect. The result
-is a warning and no guarantee; docs/certificates.md says what it can and cannot see. `Watch` applies
+is a warning and no guarantee; docs/method.md says what it can and cannot see. `Watch` applies
 this to members that are asked in turn, and also says when their missing votes are an outage.
 """
 

@@ -1,4 +1,4 @@
-"""The saved rule: a versioned JSON file, described in docs/rule-format.md."""
+"""The saved rule: a versioned JSON file, described in docs/storage.md."""
 
 import json
 from pathlib import Path

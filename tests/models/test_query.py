@@ -1,4 +1,4 @@
-"""`query`, the views, and what docs/schema.md says of them, on both databases."""
+"""`query`, the views, and what docs/storage.md says of them, on both databases."""
 
 import csv
 import json
@@ -15,7 +15,7 @@ from votebound_core.errors import InputError
 from votebound_models.database import open_database
 from votebound_models.results import read_only
 
-PAGE = (Path(__file__).parents[2] / "docs" / "schema.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "storage.md").read_text()
 WEAKEST, CHOSEN, RUNNERS_UP, FALL = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
 
 

@@ -1,17 +1,23 @@
 """The docs keep up with the program."""
 
+import os
 import re
 import subprocess
 import sys
+from operator import itemgetter
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from typer.main import get_command
 
 from tests.services import clean_environment, votebound
+from votebound import CommitteeClassifier
 from votebound.cli.main import app
+from votebound.demo import synthetic_task
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_every_command_and_option_is_documented():
@@ -38,20 +44,93 @@ def anchors(page):
     return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
+def test_the_code_names_only_pages_that_exist():
+    folders = ("src", "models", "worker", "scheduler", "benchmarks")
+    code = "".join(file.read_text() for each in folders for file in (ROOT / each).rglob("*.py"))
+    named = set(re.findall(r"docs/[\w-]+\.\w+", code))
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def shell(script, folder):
+    """Run a page's commands as they are written, and return what they print."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["sh", "-ec", script],
+        cwd=folder,
+        env=clean_environment(PATH=path),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def assert_shown(shown, printed):
+    """A page may wrap its lines in another way, and has `...` where it leaves some out."""
+    for part in shown.split("...\n"):
+        assert " ".join(part.split()) in " ".join(printed.split())
+
+
+def write_votes(path, seed=0):
+    """Write made-up votes with no gold, and return the truth by id."""
+    task, truth = synthetic_task(items=1000, seed=seed)
+    classes, ids = np.array(task.classes), pd.RangeIndex(1, len(truth) + 1, name="id")
+    pd.DataFrame(classes[task.votes], ids, task.labelers).to_csv(path)
+    return pd.Series(classes[truth], ids)
+
+
+def fill_in(path, truth):
+    table = pd.read_csv(path)
+    table.assign(label=table["id"].map(truth)).to_csv(path, index=False)
+
+
+def test_the_readme_shows_what_the_demo_and_its_query_print(tmp_path):
+    _, search, _ = blocks("README.md", "sh")
+    assert 'votebound query "SELECT' in search
+    printed = shell(search, tmp_path)
+    demo, answer = blocks("README.md", "text")
+    assert_shown(demo, printed)
+    assert_shown(answer, printed)
+
+
+def test_the_steps_of_labeling_run(tmp_path):
+    sample, select, watch, _, _ = blocks("docs/labeling.md", "sh")
+    truth, new_truth = write_votes(tmp_path / "votes.csv"), write_votes(tmp_path / "new.csv", 1)
+    shell(sample, tmp_path)
+    fill_in(tmp_path / "gold.csv", truth)
+    before, after = watch.split("# then fill it in")
+    assert "No drift." in shell(select + before, tmp_path)
+    fill_in(tmp_path / "new-gold.csv", new_truth)
+    assert "Passed" in shell(after, tmp_path)
+
+
+def test_the_cascade_prints_what_the_guide_shows(tmp_path):
+    printed = shell("".join(blocks("docs/labeling.md", "sh")[-2:]), tmp_path)
+    for shown in blocks("docs/labeling.md", "text"):
+        assert_shown(shown, printed)
+
+    # As the guide says, `ask` makes the calls that `predict` names.
+    model = CommitteeClassifier.load(tmp_path / "rule/votes.json")
+    labelers = {name: itemgetter(name) for name in model.committee_}
+    labels = model.ask(pd.read_csv(tmp_path / "new/votes.csv"), labelers, batch_size=500)
+    settled = pd.read_csv(tmp_path / "labels.csv").query("source != 'pending'")
+    assert len(settled) == len(labels) - model.asked_.calls["crowd"]
+    assert list(labels[settled.index]) == list(settled["prediction"])
+
+
 def test_the_python_examples_run(tmp_path):
     votebound("demo", "--out", "demo", cwd=tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    command = [sys.executable, "-W", "error::UserWarning", "-c", "".join(blocks)]
-    subprocess.run(command, cwd=tmp_path, env=clean_environment(), check=True)
+    script = "".join(blocks("docs/python.md", "python"))
+    command = [sys.executable, "-W", "error::UserWarning", "-c", script]
+    printed = subprocess.check_output(command, cwd=tmp_path, env=clean_environment(), text=True)
     assert (tmp_path / "report.html").exists()
-
-
-def test_the_readme_shows_what_the_demos_print(tmp_path):
-    review, select = re.findall(r"```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
-    assert select.split() == votebound("demo", cwd=tmp_path).stdout.split()
-    # The batches' sizes depend on the version of scikit-learn, and the guarantee does not.
-    [guarantee] = re.findall(r"With 95% .*? right\.", " ".join(review.split()))
-    assert guarantee in votebound("demo", "--review", cwd=tmp_path).stdout
+    assert "at most 400 of the 4,000 labels" in printed
 
 
 def test_help_loads_nothing_heavy():
