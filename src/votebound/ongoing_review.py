@@ -101,9 +101,7 @@ class OngoingReview:
         log = sources.with_given(log, given, now)
         if self.folder:
             state = structs.replace(before, log=log)
-            files = self.folder.read_batches(
-                state, self.items, reading.encoding, reading.files_read(votes)
-            )
+            files = self.folder.read_batches(state, self.items, reading.files_read(votes))
             log = sources.with_batches(log, files, self.items, now)
         log = sources.with_sources_found(log, now)
         if not before.progress.batches:

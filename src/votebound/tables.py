@@ -134,7 +134,8 @@ def sample(
     rows = draw_unlabeled(task, count, settings.seed)
     columns = _sample_columns(task, rows)
     if out is not None:
-        write_table(as_path(out), columns, reading.files_read(source), owner="user")
+        choices = {"label": task.classes}
+        write_table(as_path(out), columns, reading.files_read(source), choices, owner="user")
     notes = _sample_notes(task, rows, count, settings)
     return DrawnSample(columns, notes, source, len(task.gold), rows)
 

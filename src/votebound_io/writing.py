@@ -1,5 +1,6 @@
 """Writing a table in the format that its name asks for, with text that stays text."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -29,8 +30,10 @@ Columns = Mapping[str, Sequence[Cell]]
 
 _WRITTEN = ".csv, .tsv, .jsonl (each also as .gz), .parquet or .xlsx"
 _BLOCK_ROWS = 1 << 15
+_READ_BACK = ("id", "label")  # of a table that a person fills in; the other columns are only shown
 
 _SHEET_DIGITS = 15  # of a number that a spreadsheet keeps exactly
+_CELL_LENGTH = 32_767  # in a sheet, counted in units of UTF-16
 _LIST_LENGTH = 255  # of a drop-down list that is spelled out in its rule
 _NARROWEST, _WIDEST = 10, 80  # a column, in characters
 _MEASURED_ROWS = 1000  # the rows that decide a column's width
@@ -47,18 +50,25 @@ def write_table(
 
     The same table always gives the same bytes, by which the guard knows an unchanged output.
     In a workbook, a column named in `choices` offers those values in a drop-down list.
+    A table that the user owns is one that a person will open in a spreadsheet and fill in.
     """
     end = extension(path)
     if end.removesuffix(".gz") in ("", ".json", ".npy"):
         raise InputError(f"{path}: the name must end in {_WRITTEN}")
     if len({len(cells) for cells in columns.values()}) > 1:
         raise ValueError("the columns differ in length")
+    if owner == "user":
+        columns = {
+            name: cells if name in _READ_BACK else [_shown(cell, end) for cell in cells]
+            for name, cells in columns.items()
+        }
     if end == ".xlsx":
         write = partial(_write_workbook, columns=columns, choices=choices or {})
     elif end == ".parquet":
         write = partial(_write_parquet, columns=columns)
     else:
-        write = partial(_write_lines, columns=columns, end=end)
+        marked = owner == "user" and end in (".csv", ".tsv") and not _is_ascii(columns, choices)
+        write = partial(_write_lines, columns=columns, end=end, marked=marked)
     try:
         write_file(path, write, inputs, owner)
     except UnicodeError as error:
@@ -71,6 +81,22 @@ def write_csv(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Any]
         file.write(_csv_text([_escaped_cells(row)], ","))
 
 
+def _shown(cell: Cell, end: str) -> Cell:
+    """Make a text fit the file: half an emoji becomes a mark, and a sheet gets only its start."""
+    if not isinstance(cell, str):
+        return cell
+    units = cell.encode("utf-16-le", "replace")
+    if end == ".xlsx" and len(units) > 2 * _CELL_LENGTH:
+        return units[: 2 * (_CELL_LENGTH - 1)].decode("utf-16-le", "ignore") + "…"
+    return units.decode("utf-16-le")
+
+
+def _is_ascii(columns: Columns, choices: Mapping[str, Sequence[str]] | None) -> bool:
+    """Say whether a table, and what a person may type into it, is the same in any encoding."""
+    cells = chain(columns, *columns.values(), *(choices or {}).values())
+    return all(str(cell).isascii() for cell in cells)
+
+
 def _row_count(columns: Columns) -> int:
     return max(map(len, columns.values()), default=0)
 
@@ -81,7 +107,11 @@ def _blocks(columns: Columns) -> Iterator[list[Sequence[Cell]]]:
         yield [cells[start : start + _BLOCK_ROWS] for cells in columns.values()]
 
 
-def _write_lines(file: IO[bytes], columns: Columns, end: str) -> None:
+def _write_lines(file: IO[bytes], columns: Columns, end: str, marked: bool) -> None:
+    # Without the mark, Excel on Windows opens and saves a file in the system's own encoding.
+    # With it, a program that expects none misreads the first header, so plain ASCII gets none.
+    if marked:
+        file.write(codecs.BOM_UTF8)
     if "json" in end:
         lines = _json_lines(columns)
     else:

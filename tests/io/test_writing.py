@@ -85,6 +85,30 @@ def test_any_text_reads_back_from_csv(tmp_path, text):
     assert found == columns
 
 
+@pytest.mark.parametrize(
+    ("text", "classes", "owner", "is_marked"),
+    [
+        ("café", ["no"], "user", True),
+        ("tea", ["négatif"], "user", True),
+        ("tea", ["no"], "user", False),
+        ("café", ["no"], "any", False),
+    ],
+)
+def test_excel_is_told_of_utf8_where_it_matters(tmp_path, text, classes, owner, is_marked):
+    columns = {"id": ["a"], "text": [text], "label": ["no"]}
+    write_table(path := tmp_path / "out.csv", columns, choices={"label": classes}, owner=owner)
+    assert path.read_bytes().startswith(b"\xef\xbb\xbf") == is_marked
+    assert pd.read_csv(path).to_dict("list") == columns
+    if is_marked:  # `--encoding` is then about the other files
+        assert read_table(path, ReadOptions(encoding="cp1252")).find("text")[0] == text
+
+
+def test_no_text_that_is_only_shown_stops_a_sheet(tmp_path):
+    texts = ["a\x1b[0m\fb", "half \ud83d", "x" * 40_000, "😀" * 20_000]
+    write_table(path := tmp_path / "a.xlsx", {"id": list("abcd"), "text": texts}, owner="user")
+    assert cells(path)["text"] == [texts[0], "half ?", "x" * 32_766 + "…", "😀" * 16_383 + "…"]
+
+
 def test_csv_for_the_terminal():
     write_csv(out := io.StringIO(), ["=h", "n"], [("=1", -1.5), ("a\rb", None)])
     assert out.getvalue() == "'=h,n\n'=1,-1.5\n\"a\rb\",\n"

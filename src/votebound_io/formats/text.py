@@ -1,6 +1,8 @@
 """Opening a text file, gzipped or not, after a quick check that it is within the limits."""
 
+import codecs
 import gzip
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,24 +14,35 @@ from votebound_core import limits
 from votebound_core.errors import InputError
 
 _OTHER_ROWS = 100  # room for a title, the header and a footer
+SAVE_AS_UTF8 = "save it as UTF-8 (in Excel, choose CSV UTF-8)"
 _ADVICE = (
-    "if it is text, save it as UTF-8 (in Excel, choose CSV UTF-8). Or, if all your files share "
+    f"if it is text, {SAVE_AS_UTF8}. Or, if all your files share "
     "another encoding, name that, as in `--encoding cp1252` or `--encoding utf-16`"
 )
 
 
+class EncodingError(InputError):
+    """A file's bytes are no text in the encoding with which it was opened."""
+
+
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
-    """Open a file whose lines keep their ends, which may be LF, CRLF or CR."""
+    """Open a file whose lines keep their ends, which may be LF, CRLF or CR.
+
+    A file with UTF-8's byte-order mark, such as a sample, is UTF-8 whatever the other files are.
+    """
     try:
         "".encode(encoding)
     except (LookupError, ValueError) as error:
         raise InputError(f"`--encoding {encoding}` is not a text encoding") from error
     try:
-        with _open(path, "rt", encoding=encoding, newline="") as file:
-            yield file
+        with _open(path) as data:
+            if data.peek(len(codecs.BOM_UTF8)).startswith(codecs.BOM_UTF8):
+                encoding = "utf-8-sig"
+            with io.TextIOWrapper(data, encoding, newline="") as file:
+                yield file
     except UnicodeError as error:
-        raise InputError(f"is not {encoding.removesuffix('-sig')} text; {_ADVICE}") from error
+        raise EncodingError(f"is not {encoding.removesuffix('-sig')} text; {_ADVICE}") from error
 
 
 def first_text(text: str) -> str:
@@ -39,14 +52,14 @@ def first_text(text: str) -> str:
     return text.removeprefix("\ufeff")
 
 
-def _open(path: Path, mode: str, **options: Any) -> Any:
-    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, mode, **options)
+def _open(path: Path) -> Any:
+    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb")
 
 
 def chunks(path: Path) -> Iterator[bytes]:
     """Yield the unpacked bytes of a file for a check. A pipe, which reads only once, gives none."""
     if path.is_file():
-        with _open(path, "rb") as file:
+        with _open(path) as file:
             while chunk := file.read(limits.MB):
                 if path.suffix.lower() == ".gz":
                     limits.check_unpacked(file.tell(), path.stat().st_size)

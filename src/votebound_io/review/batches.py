@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from votebound_core.errors import InputError, naming
 from votebound_core.review.audit import UNDECIDABLE
 from votebound_io.cells import fold_name, listing
 from votebound_io.formats import read_table
+from votebound_io.formats.text import SAVE_AS_UTF8, EncodingError
 from votebound_io.matching import match_ids, spreadsheet_key
 from votebound_io.options import ReadOptions
 from votebound_io.review.items import ReviewItems
@@ -26,6 +28,7 @@ _STURDY_ID = re.compile(
     r"|(?!jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|true|false)[a-z_][ -~]*",
     re.IGNORECASE | re.ASCII,
 )
+_ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")  # how a workbook spells a character by its number
 
 
 class Filled(NamedTuple):
@@ -43,7 +46,7 @@ def write_batch(path: Path, items: ReviewItems, rows: Ints, answers: Codes) -> N
     ids = items.ids(rows)
     places = items.file_rows[rows].tolist()
     columns: dict[str, Sequence[str]] = {"id": ids}
-    if not all(map(_STURDY_ID.fullmatch, ids)):
+    if not all(map(_STURDY_ID.fullmatch, ids)) or any(map(_ESCAPE.search, ids)):
         columns["ref"] = _refs(rows)
     for name, cells in items.task.item_columns.items():
         header = f"item {name}" if fold_name(name) in _OWN_COLUMNS else name
@@ -56,10 +59,10 @@ def write_batch(path: Path, items: ReviewItems, rows: Ints, answers: Codes) -> N
     write_table(path, columns, choices={"label": choices}, owner="user")
 
 
-def read_batch(path: Path, items: ReviewItems, batch: int, rows: Ints, encoding: str) -> Filled:
+def read_batch(path: Path, items: ReviewItems, batch: int, rows: Ints) -> Filled:
     """Read a file that holds some or all of a batch's rows, in any order."""
     with naming(path):
-        ids, refs, labels = _columns(_read(path, encoding))
+        ids, refs, labels = _columns(_read(path, items))
         found = _rows(ids, refs, items, rows)
         answers = _answers(labels, items)
         if (lost := (found == NONE) & (answers != NONE)).any():
@@ -72,15 +75,13 @@ def read_batch(path: Path, items: ReviewItems, batch: int, rows: Ints, encoding:
     return Filled(path, batch, found[found != NONE], answers[found != NONE])
 
 
-def find_batch(
-    path: Path, items: ReviewItems, batches: Sequence[Ints], encoding: str
-) -> Filled | None:
+def find_batch(path: Path, items: ReviewItems, batches: Sequence[Ints]) -> Filled | None:
     """Read a file whose name does not tell its batch.
 
     Return None if it has no labels, and refuse it unless all its rows are of one batch.
     """
     with naming(path):
-        ids, refs, labels = _columns(_read(path, encoding))
+        ids, refs, labels = _columns(_read(path, items))
         if labels.empty().all():
             return None
         used = ~ids.empty() | ~labels.empty()
@@ -118,11 +119,31 @@ def _columns(table: Table) -> tuple[Column, Column | None, Column]:
     return ids, refs, labels
 
 
-def _read(path: Path, encoding: str) -> Table:
+def _read(path: Path, items: ReviewItems) -> Table:
+    """Read a batch, which is UTF-8 whatever the votes are, unless Excel saved it as plain CSV."""
     try:
-        return read_table(path, ReadOptions())
-    except InputError:  # it was written as UTF-8 whatever `--encoding` says, but may not be now
-        return read_table(path, ReadOptions(encoding=encoding))
+        table = read_table(path, ReadOptions())
+    except EncodingError:
+        table = _read_as_windows_text(path, items)
+    # Plain CSV has a ? for each letter that its encoding lacks, and ? is an answer too.
+    choices = table.find("choices")
+    for listed in choices.values if choices else ():
+        if "?" in set(listed.rpartition(" (")[0].split(" / ")) - set(items.classes):
+            raise InputError(
+                "was saved in an encoding that turned the names of classes into '?'; type them "
+                f"again under 'label', delete the column 'choices', and {SAVE_AS_UTF8}"
+            )
+    return table
+
+
+def _read_as_windows_text(path: Path, items: ReviewItems) -> Table:
+    """Take Windows-1252 only if every label then is an answer, which bears that encoding out."""
+    with suppress(EncodingError):
+        table = read_table(path, ReadOptions(encoding="cp1252"))
+        *_, labels = _columns(table)
+        if all(label.isascii() or items.code(label) is not None for label in labels.values):
+            return table
+    raise InputError(f"is no longer UTF-8 text; check its labels, and {SAVE_AS_UTF8}")
 
 
 def _answers(labels: Column, items: ReviewItems) -> Codes:
@@ -143,7 +164,10 @@ def _rows(ids: Column, refs: Column | None, items: ReviewItems, rows: Ints) -> I
     own_ids = items.ids(rows)
     row_at = np.append(rows, NONE)  # an id with no match has the position -1
     if refs is None:
-        return row_at[match_ids(ids.values, own_ids, spreadsheet_key)[ids.index]]
+        found = match_ids(ids.values, own_ids, spreadsheet_key)
+        # Release 0.2.0 wrote an id such as `a_x0039_b` to a workbook as it is, where it is `a9b`.
+        decoded = match_ids(ids.values, own_ids, _as_in_workbook)
+        return row_at[np.where(found == NONE, decoded, found)[ids.index]]
     by_id = match_ids(ids.values, own_ids, key=str)[ids.index]
     by_ref = match_ids(refs.keys, _refs(rows), key=str)[refs.index]
     for line in np.flatnonzero((by_id != by_ref) & (by_id != NONE) & (by_ref != NONE)).tolist():
@@ -153,6 +177,10 @@ def _rows(ids: Column, refs: Column | None, items: ReviewItems, rows: Ints) -> I
                 "were some columns sorted without the others?"
             )
     return row_at[np.where(by_ref == NONE, by_id, by_ref)]
+
+
+def _as_in_workbook(text: str) -> str:
+    return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text).strip()
 
 
 def _refs(rows: Ints) -> list[str]:

@@ -88,7 +88,7 @@ class Folder:
             draft.replace(path)
 
     def read_batches(
-        self, state: ReviewState, items: ReviewItems, encoding: str, inputs: Iterable[Path] = ()
+        self, state: ReviewState, items: ReviewItems, inputs: Iterable[Path] = ()
     ) -> list[Filled]:
         """Read every file whose name starts as a batch's does, so that a team can split one."""
         batches = [batch.rows for batch in state.progress.batches]
@@ -97,7 +97,7 @@ class Folder:
             if not extension(path):
                 unread.append(path.name)
             elif 1 <= number <= len(batches):
-                self.files.append(read_batch(path, items, number, batches[number - 1], encoding))
+                self.files.append(read_batch(path, items, number, batches[number - 1]))
             else:
                 raise InputError(f"{path}: this review has no batch {number}; rename or move it")
         if unread:
@@ -105,7 +105,7 @@ class Folder:
         merge_answers(self.files, items)  # a conflict among these must not be blamed on another
         if batches:
             for path in self._other_tables(state.log, inputs):
-                self._read_renamed(path, items, batches, encoding)
+                self._read_renamed(path, items, batches)
         return self.files
 
     def write_batch(
@@ -158,11 +158,9 @@ class Folder:
             self.notes.append(note("review_page_kept"))
         return removed
 
-    def _read_renamed(
-        self, path: Path, items: ReviewItems, batches: Sequence[Ints], encoding: str
-    ) -> None:
+    def _read_renamed(self, path: Path, items: ReviewItems, batches: Sequence[Ints]) -> None:
         try:
-            if file := find_batch(path, items, batches, encoding):
+            if file := find_batch(path, items, batches):
                 merge_answers([*self.files, file], items)
                 self.files.append(file)
                 self.notes.append(note("batch_renamed", name=path.name, batch=file.batch))
@@ -250,7 +248,7 @@ def read_with_old_reviews(read: Callable[[ReadOptions], Task], reading: ReadOpti
         items = ReviewItems(task, old.classes, ())
         if items.checksum() != old.votes_checksum:
             return read(reading)
-        typed = merge_answers(folder.read_batches(old, items, reading.encoding), items)
+        typed = merge_answers(folder.read_batches(old, items), items)
         corrected = old.log.answers_of("file", "values")
         rows = np.flatnonzero((typed >= 0) & ((corrected == NONE) | (corrected == typed)))
         classes = (*task.classes, *items.classes_outside_task())
