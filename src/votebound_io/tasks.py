@@ -25,7 +25,7 @@ from votebound_io.advice import first_cause, with_advice
 from votebound_io.building import build_task, known_task, match_labelers
 from votebound_io.cells import telling_apart
 from votebound_io.exports import saying_whose_ids
-from votebound_io.formats import FORMATS, extension, is_table, read_table
+from votebound_io.formats import FORMATS, PLAIN_TEXT, extension, is_table, is_text_table, read_table
 from votebound_io.formats.wrench import is_wrench
 from votebound_io.items import Items, arrange, joined_items, with_labelers
 from votebound_io.names import positions
@@ -121,17 +121,20 @@ def _files(paths: Sequence[Path], options: ReadOptions) -> Iterator[Path]:
     for path in paths:
         with naming(path):
             if path.is_dir() and not is_table(path):
-                tables = filter(_may_hold_votes, sorted(path.iterdir()))
-                if not (found := [each for each in tables if each.resolve() not in side_files]):
+                shown = filter(_is_shown, sorted(path.iterdir()))
+                files = [each for each in shown if each.resolve() not in side_files]
+                found = [each for each in files if is_table(each) and not _is_one_object(each)]
+                # Beside other tables, a `.txt` file is most likely about them.
+                found = found or [each for each in files if is_text_table(each, options.encoding)]
+                if not found:
                     raise InputError(f"the folder holds no table of votes: {FORMATS}")
                 yield from found
             elif len(paths) == 1 or path.resolve() not in side_files:
                 yield path  # reading it will tell if it is missing
 
 
-def _may_hold_votes(path: Path) -> bool:
-    is_hidden = path.name.startswith((".", "~$"))  # the second is Excel's lock file
-    return not is_hidden and is_table(path) and not _is_one_object(path)
+def _is_shown(path: Path) -> bool:
+    return not path.name.startswith((".", "~$"))  # the second is Excel's lock file
 
 
 def _is_one_object(path: Path) -> bool:
@@ -146,7 +149,7 @@ def _is_one_object(path: Path) -> bool:
 def task_name(path: Path) -> str:
     """Return the file's name without the extensions that tell its format."""
     name = path.resolve().name if path.name in ("", "..") else path.name
-    return name[: len(name) - len(extension(path))] or name
+    return name[: len(name) - len(extension(path) or extension(path, PLAIN_TEXT))] or name
 
 
 def _joined_name(tables: Mapping[str, Input]) -> str:

@@ -9,7 +9,7 @@ import pytest
 
 from votebound_core.errors import InputError
 from votebound_io.options import ReadOptions
-from votebound_io.tasks import read_task
+from votebound_io.tasks import find_sources, read_task
 
 PLAIN = ReadOptions()
 WIDE = pd.DataFrame(
@@ -60,6 +60,60 @@ def test_json_keys_may_come_and_go(read):
 @pytest.mark.parametrize("line", ['{"a": 1', "[1, 0]", '{"a": 1, "a": 0}'])
 def test_a_bad_json_line(refusal, line):
     assert "line 3" in refusal('{"a": 1}\n\n' + line, "votes.jsonl")
+
+
+KEYED = pd.DataFrame({"a": list("xyx"), "b": ["x", None, "y"]}, index=["7", "8", "9"])
+
+
+@pytest.mark.parametrize("indent", [0, 2])
+@pytest.mark.parametrize("orient", ["index", "columns"])
+def test_json_keyed_by_item_or_by_labeler(read, refusal, facts, orient, indent):
+    def content(frame):
+        return frame.to_json(orient=orient, indent=indent)
+
+    right = (("a", "b"), ("x", "y"), [[0, 0], [1, -1], [0, 1]], [-1] * 3)
+    assert facts(read(content(KEYED), "a.json")) == (*right, ("7", "8", "9"))
+    named = KEYED.set_axis(pd.Index(list("pqr"), name="id"))
+    assert facts(read(content(named.reset_index()), "a.json")) == (*right, ("p", "q", "r"))
+    assert "either kind of key could be the items" in refusal(content(named), "a.json")
+    assert facts(read(content(named), "a.json", labelers=("a", "b"))) == (*right, ("p", "q", "r"))
+
+
+@pytest.mark.parametrize(
+    ("whole", "shape"),
+    [
+        ({"q1": "cat", "q2": "dog"}, "2 keys ('q1', 'q2'), whose values are single values"),
+        ({"rows": [{"a": 1}], "version": 2}, "lists and single values"),
+        ({"label": {}}, "objects with 0 keys"),
+    ],
+)
+def test_other_json_is_told_by_its_shape(refusal, whole, shape):
+    assert shape in refusal(json.dumps(whole, indent=1), "a.json")
+
+
+def test_an_object_that_is_not_closed_is_a_syntax_error(refusal):
+    assert "line 3 is not" in refusal('{\n "1": {"a": 1},\n "2": {"a" 1}\n}', "a.json")
+    assert "line 2 is not" in refusal('{"a": 1\n{"a": 0}\n', "a.jsonl")
+
+
+def test_joined_votes_go_to_the_names_beside_them(read, refusal):
+    content = 'id,annotators,annotations\n1,"ann,bob","x,y"\n2,"cy, ann","y, y"\n3,bob,x\n4,,\n'
+    task = read(content)
+    assert task.labelers == ("ann", "bob", "cy")
+    assert task.votes.tolist() == [[0, 1, -1], [1, -1, 1], [-1, 0, -1], [-1] * 3]
+    for wrong in ("cy", "cy, cy", "cy, ann, bob"):
+        assert "line 3" in refusal(content.replace("cy, ann", wrong))
+
+
+def test_a_table_called_txt(save, tmp_path, facts):
+    save("Votes, as of May\n\nThree people, paid by the hour.\nAsk Ann.\nOr Bob.\n", "README.txt")
+    save(b"caf\xe9", "notes.txt")
+    text = save(KEYED.to_csv(sep="\t", index_label="id"), "pets.txt")
+    [source] = find_sources([tmp_path], PLAIN)
+    assert (source.name, source.paths) == ("pets", (text,))
+    table = save(KEYED.to_csv(index_label="id"), "votes.csv")
+    assert facts(source.read()) == facts(read_task(table, PLAIN))
+    assert [each.name for each in find_sources([tmp_path], PLAIN)] == ["votes"]
 
 
 def test_sheets(tmp_path):

@@ -70,6 +70,8 @@ SENTENCES = {
         "Read this as an export from {tool}: the item is {item!r}, the labeler {labeler!r} and "
         "the vote {vote!r}."
     ),
+    "keyed_json": "Keys such as {item!r} are the items, and keys such as {column!r} the columns.",
+    "named_votes": "Read {votes!r} as the votes of the labelers that {names!r} lists.",
     "tool_ids": (
         "The ids are {tool}'s own task numbers, not the ids that you uploaded. If the true labels "
         "have your ids, match them by a column that both tables have, with `--id COLUMN`."

@@ -1,5 +1,6 @@
 """A reader for each file format, and the choice among them. None knows anything of classes."""
 
+from collections.abc import Iterable
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -19,12 +20,16 @@ READERS = {
     **{f"{extension}.gz": reader for extension, reader in _TEXT.items()},
     **{".parquet": "parquet", ".xlsx": "xlsx", ".npy": "arrays"},
 }
-FORMATS = ".csv, .tsv, .json, .jsonl (each also as .gz), .parquet, .xlsx, .npy or a WRENCH folder"
+# Read as delimited text. Such a name does not say that the file is a table, so none is written.
+PLAIN_TEXT = (".txt", ".txt.gz")
+FORMATS = (
+    ".csv, .tsv, .txt, .json, .jsonl (each also as .gz), .parquet, .xlsx, .npy or a WRENCH folder"
+)
 
 
-def extension(path: Path) -> str:
+def extension(path: Path, among: Iterable[str] = READERS) -> str:
     """Return the end of the name that tells the format, in lower case, or nothing."""
-    return next((end for end in READERS if path.name.lower().endswith(end)), "")
+    return next((end for end in among if path.name.lower().endswith(end)), "")
 
 
 def is_table(path: Path) -> bool:
@@ -32,6 +37,13 @@ def is_table(path: Path) -> bool:
     if path.is_dir():
         return extension(path) == ".parquet" or is_wrench(path)
     return bool(extension(path))
+
+
+def is_text_table(path: Path, encoding: str) -> bool:
+    """Tell a table that is called `.txt` from a README or notes."""
+    from votebound_io.formats.delimited import has_even_rows
+
+    return bool(extension(path, PLAIN_TEXT)) and path.is_file() and has_even_rows(path, encoding)
 
 
 def is_frame(source: Any) -> bool:
@@ -65,6 +77,8 @@ def _read_file(path: Path, options: ReadOptions) -> Table:
     if path.is_dir() and not is_table(path):
         raise InputError("is a folder without the train.json or valid.json of WRENCH")
     reader = "wrench" if is_wrench(path) else READERS.get(extension(path))
+    if extension(path, PLAIN_TEXT):
+        reader = reader or "delimited"
     if reader is None:
         raise InputError(f"the name does not end in a known format: {FORMATS}")
     return import_module(f"votebound_io.formats.{reader}").read(path, options)

@@ -21,6 +21,7 @@ from votebound_io.table import Column, Table
 
 # On a tie the comma loses, since it also turns up in decimals and in text.
 _SEPARATORS = "\t;|,"
+_EVEN, _FEWEST_LINES = 0.8, 4  # the share and number of lines that show a table
 _BULK_CELLS = 1 << 20
 _BULK_LINES = 256  # the fewest that are parsed at once
 _LINE_CELLS = 20  # a line takes as much memory as this many further cells
@@ -46,6 +47,15 @@ def read(path: Path, options: ReadOptions) -> Table:
         source = _Source(chain(head, lines), separator)
         table = read_grid(source.rows(), "line", options, bulk=source.blocks)
     return replace(table, columns=[_unescaped(column) for column in table.columns])
+
+
+def has_even_rows(path: Path, encoding: str) -> bool:
+    """Tell whether a separator cuts nearly all the first lines alike, as it does not with prose."""
+    with suppress(text.EncodingError), text.open_text(path, encoding) as lines:
+        head = [lines.readline(limits.MB) for _ in range(2 * HEAD)]
+        share, _ = _evenness(head, _find_separator(head))
+        return share >= _EVEN and bool(head[_FEWEST_LINES - 1])
+    return False
 
 
 def escaped(text: str) -> str:

@@ -1,4 +1,4 @@
-"""JSON with an object for each row, either one on each line or all in an array."""
+"""JSON with an object for each row, either one on each line or all in an array or object."""
 
 import io
 import json
@@ -16,6 +16,7 @@ from votebound_core import limits
 from votebound_core.errors import InputError
 from votebound_io.columns import Collector
 from votebound_io.formats import text
+from votebound_io.formats.keyed import keyed_rows
 from votebound_io.options import ReadOptions
 from votebound_io.table import Places, Table
 
@@ -30,26 +31,52 @@ _NOT_MARKS = bytes(set(range(256)) - set(b'{}"'))
 
 
 def read(path: Path, options: ReadOptions) -> Table:
-    """Read either layout, whatever the name says: many `.json` files hold JSON Lines."""
+    """Read any of these layouts, whatever the name says: many `.json` files hold JSON Lines."""
     with text.open_text(path, options.encoding) as file:
         start = text.first_text(file.read(_START))
         if start.lstrip().startswith("["):
             _check_array(path)
             return _table(_Array(file, start).records(), "object", options)
         text.check_lines(path, quoted=False)
-        records = _lines(file, start)
-        first = list(islice(records, 2))
-        if len(first) == 1 and path.name.lower().removesuffix(".gz").endswith(".json"):
-            _check_not_whole_table(first[0][1])
-        return _table(chain(first, records), "line", options)
+        start += file.readline()
+        if _goes_on(start):
+            whole = _whole_object(start + file.read(limits.MAX_LINE_BYTES))
+        else:
+            records = _lines(file, start)
+            first = list(islice(records, 2))
+            is_json = path.name.lower().removesuffix(".gz").endswith(".json")
+            if len(first) != 1 or not is_json or not _is_nested(whole := first[0][1]):
+                return _table(chain(first, records), "line", options)
+    rows, said = keyed_rows(whole, options)
+    return _table(enumerate(rows, 1), "item", options).noting(said)
 
 
-def _check_not_whole_table(record: dict[str, Any]) -> None:
-    """Refuse one object that holds a table, whose keys could be either its rows or its columns."""
-    if any(isinstance(value, dict | list) for value in record.values()):
-        raise InputError(
-            f"holds one JSON object, but {_SHAPES}; pandas writes that with orient='records'"
-        )
+def _goes_on(start: str) -> bool:
+    """Tell whether the first line opens an object that is sound so far, but does not close it."""
+    line = io.StringIO(start.lstrip(), newline="").readline().rstrip()
+    try:
+        _DECODER.decode(line)
+    except (ValueError, RecursionError) as error:
+        is_at_end = isinstance(error, json.JSONDecodeError) and error.pos == len(line)
+        return is_at_end and line.startswith("{")
+    return False
+
+
+def _is_nested(record: dict[str, Any]) -> bool:
+    return any(isinstance(value, dict | list) for value in record.values())
+
+
+def _whole_object(content: str) -> dict[str, Any]:
+    """Parse a file that is one object over several lines."""
+    if len(content) > limits.MAX_LINE_BYTES:
+        raise limits.too_long("the JSON object that starts the file")
+    try:
+        whole: dict[str, Any] = _DECODER.decode(content)
+    except json.JSONDecodeError as error:
+        raise _not_json(f"the text up to line {error.lineno}", error) from error
+    except (ValueError, RecursionError) as error:
+        raise _not_json("the file", error) from error
+    return whole
 
 
 def _table(records: Records, unit: str, options: ReadOptions) -> Table:
@@ -98,7 +125,7 @@ def flat_cells(record: dict[str, Any]) -> dict[str, str]:
 
 
 def _lines(file: IO[str], start: str) -> Records:
-    lines = chain(io.StringIO(start + file.readline(), newline=""), file)
+    lines = chain(io.StringIO(start, newline=""), file)
     for number, line in enumerate(lines, 1):
         if line.strip():
             try:

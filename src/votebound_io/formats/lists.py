@@ -3,16 +3,20 @@
 import ast
 import json
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
 
+import numpy as np
+
+from votebound_core.errors import InputError
 from votebound_core.limits import MAX_CLASSES, check_shape
 from votebound_core.notes import note
 from votebound_io.cells import is_fraction, number, spell
 from votebound_io.columns import MANY_VALUES
-from votebound_io.names import bare
+from votebound_io.names import LABELER, VOTE, bare
 from votebound_io.options import ReadOptions
-from votebound_io.table import Table
+from votebound_io.table import Column, Table, tidy_column
 
 _LONGEST_PYTHON_LIST = 10_000  # characters; Python's parser is slow, and no list of votes is longer
 
@@ -37,7 +41,44 @@ def with_lists_opened(table: Table, options: ReadOptions) -> Table:
         notes.append(note("list_of_votes", column=column.name, count=width))
         for place, votes in enumerate(zip_longest(*lists, fillvalue=""), 1):
             columns.append(replace(column.with_values(votes), name=f"{column.name}.{place}"))
-    return replace(table, columns=columns).noting(*notes)
+    return _with_named_votes(replace(table, columns=columns).noting(*notes), options)
+
+
+def _with_named_votes(table: Table, options: ReadOptions) -> Table:
+    """Give each name a column, where `annotations` holds `1,0` and `annotators` holds `ann,bob`."""
+    names, votes = (_joined(table, usual, options) for usual in (LABELER, VOTE))
+    if names is None or votes is None:
+        return table
+    pairs = names.index.astype(np.int64) * len(votes.values) + votes.index
+    _, firsts, index = np.unique(pairs, return_index=True, return_inverse=True)
+    records = []
+    for row in firsts.tolist():
+        who, cast = _split(names[row]), _split(votes[row])
+        if len(set(who)) != len(cast) or len(who) != len(cast):
+            raise InputError(
+                f"{votes.place(row)} does not hold one vote for each name in {names.name!r}"
+            )
+        records.append(dict(zip(who, cast, strict=True)))
+    labelers = dict.fromkeys(chain.from_iterable(records))
+    check_shape(table.rows, len(labelers))
+    columns = [
+        tidy_column(name, [each.get(name, "") for each in records], index, votes.places)
+        for name in labelers
+    ]
+    said = note("named_votes", votes=votes.name, names=names.name)
+    return replace(table, columns=[*table.without([names, votes]).columns, *columns]).noting(said)
+
+
+def _joined(table: Table, usual: Iterable[str], options: ReadOptions) -> Column | None:
+    """Find a column whose header is the plural of a usual one, and whose values commas join."""
+    for column in table.without(map(table.find, options.ignore)).called([f"{n}s" for n in usual]):
+        if any("," in value and not value.startswith("[") for value in column.values):
+            return column
+    return None
+
+
+def _split(cell: str) -> list[str]:
+    return [part.strip() for part in cell.split(",")] if cell else []
 
 
 def _opened(cell: str, values: list[str]) -> str:
