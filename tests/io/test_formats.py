@@ -105,10 +105,11 @@ def test_joined_votes_go_to_the_names_beside_them(read, refusal):
         assert "line 3" in refusal(content.replace("cy, ann", wrong))
 
 
-def test_a_table_called_txt(save, tmp_path, facts):
+@pytest.mark.parametrize("separator", "\t ")
+def test_a_table_called_txt(save, tmp_path, facts, separator):
     save("Votes, as of May\n\nThree people, paid by the hour.\nAsk Ann.\nOr Bob.\n", "README.txt")
     save(b"caf\xe9", "notes.txt")
-    text = save(KEYED.to_csv(sep="\t", index_label="id"), "pets.txt")
+    text = save(KEYED.to_csv(sep=separator, index_label="id", na_rep="-1"), "pets.txt")
     [source] = find_sources([tmp_path], PLAIN)
     assert (source.name, source.paths) == ("pets", (text,))
     table = save(KEYED.to_csv(index_label="id"), "votes.csv")

@@ -14,7 +14,7 @@ import numpy as np
 from votebound_core import limits
 from votebound_core.errors import InputError
 from votebound_io.columns import Coded
-from votebound_io.formats import text
+from votebound_io.formats import PLAIN_TEXT, extension, text
 from votebound_io.formats.grid import HEAD, Block, Row, read_grid
 from votebound_io.options import ReadOptions
 from votebound_io.table import Column, Table
@@ -43,7 +43,7 @@ def read(path: Path, options: ReadOptions) -> Table:
             separator = declared[1]
             head[0] = "\n"
         else:
-            separator = _find_separator(head)
+            separator = _find_separator(head, path)
         source = _Source(chain(head, lines), separator)
         table = read_grid(source.rows(), "line", options, bulk=source.blocks)
     return replace(table, columns=[_unescaped(column) for column in table.columns])
@@ -53,7 +53,7 @@ def has_even_rows(path: Path, encoding: str) -> bool:
     """Tell whether a separator cuts nearly all the first lines alike, as it does not with prose."""
     with suppress(text.EncodingError), text.open_text(path, encoding) as lines:
         head = [lines.readline(limits.MB) for _ in range(2 * HEAD)]
-        share, _ = _evenness(head, _find_separator(head))
+        share, _ = _evenness(head, _find_separator(head, path))
         return share >= _EVEN and bool(head[_FEWEST_LINES - 1])
     return False
 
@@ -77,9 +77,12 @@ def _unescaped(column: Column) -> Column:
     return replace(column, name=unescaped(column.name).strip())
 
 
-def _find_separator(head: list[str]) -> str:
+def _find_separator(head: list[str], path: Path) -> str:
     best = max(_SEPARATORS, key=lambda separator: _evenness(head, separator))
     share, _ = _evenness(head, best)
+    # R and NumPy separate by spaces. Text has them too, so every line must have as many.
+    if share < _EVEN and extension(path, PLAIN_TEXT) and _evenness(head, " ")[0] == 1:
+        return " "
     return best if share else ","
 
 
