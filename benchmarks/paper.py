@@ -38,7 +38,9 @@ def show(header, rows):
 def cell(mean, sign=""):
     if mean.value is None:
         return "no answer"
-    text = f"{100 * mean.value:{sign}.1f} ± {100 * mean.standard_error:.1f}"
+    text = f"{100 * mean.value:{sign}.1f}"
+    if mean.standard_error is not None:  # a single value has none
+        text += f" ± {100 * mean.standard_error:.1f}"
     return text if mean.complete else f"{text} ({mean.answered} of {mean.trials})"
 
 
