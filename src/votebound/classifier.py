@@ -97,6 +97,7 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ignore: Names | None = None,
         abstain: Names | int | None = None,
         threshold: float | None = None,
+        scores: Names | None = None,
     ) -> None:
         self.method = method
         self.estimator = estimator
@@ -114,6 +115,7 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.ignore = ignore
         self.abstain = abstain
         self.threshold = threshold
+        self.scores = scores
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

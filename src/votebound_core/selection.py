@@ -194,6 +194,7 @@ def finish(task: Task, training: Training, settings: Settings, plan: Plan, found
     certificate = certify(task, settings, rule, rivals, counts)
     described = profiles(task, counts)
     scored = tuple(name for name in task.reading.scored if name in rule.members)
+    cuts = {name: cut for name, cut in task.reading.cuts.items() if name in scored}
     notes = (*certificate.notes, *_rule_notes(task, rule, counts), *choice.notes, *plan.notes)
     return Result(
         rule=rule,
@@ -209,7 +210,7 @@ def finish(task: Task, training: Training, settings: Settings, plan: Plan, found
         items=len(task.gold),
         gold_rows=int((task.gold != NONE).sum()),
         corrected_rows=int((task.true_labels() != task.gold).sum()),
-        reading=structs.replace(task.reading, scored=scored),
+        reading=structs.replace(task.reading, scored=scored, cuts=cuts),
         roles=task.roles,
         profiles=described,
         settings=settings,

@@ -32,6 +32,8 @@ class Suggestion:
         words = []
         for name, value in self.options.items():
             flag = f"--{name.replace('_', '-')}"
+            if value is None:  # the suggestion takes this option away, and `when` says so
+                continue
             if value is True:
                 words.append(flag)
                 continue

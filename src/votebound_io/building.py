@@ -5,7 +5,8 @@ votes are coded is then decided from the other true labels alone. An audit label
 refused, or add a class that nobody votes for.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -17,15 +18,15 @@ from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
 from votebound_core.settings import Settings
 from votebound_io.cells import MARKERS, fold, listing
-from votebound_io.coding import Coding, find_coding, known_coding, spell_classes
+from votebound_io.coding import Coding, find_coding, known_coding, spell_classes, without_labelers
 from votebound_io.items import Items, with_labelers
 from votebound_io.names import positions
 from votebound_io.options import ReadOptions
 from votebound_io.rates import read_prices, read_stated_errors
-from votebound_io.roles import missing
+from votebound_io.roles import missing, scores
 from votebound_io.roles.classes import NoVotesError, check_against_gold
 from votebound_io.roles.contents import describes_item, holds_classes, sums_up_votes
-from votebound_io.roles.labelers import LabelerFinder
+from votebound_io.roles.labelers import find_labelers, without_companions
 from votebound_io.samples import row_order
 from votebound_io.side_tables import merge, only_rows
 from votebound_io.table import Column, VoteCells
@@ -92,26 +93,48 @@ def _votes_and_coding(
     labels = None
     for column in items.true_labels():
         labels = merge(labels, only_rows(column, training), options)
+    classes = set(map(fold, options.classes or (labels.keys if labels else ()))) - {""}
+    if items.votes is None:
+        columns = without_companions([c for c in items.columns if c is not items.key], options)
+        items = replace(items, columns=columns)
+        present: Sequence[str] = [column.name for column in columns]
+    else:
+        columns, present = list(items.votes.columns), items.votes.labelers
+    stated = tuple(present[at] for at in match_labelers(options.scores or (), present))
+    is_wide = items.votes is None or items.votes.item_of is None
+    if is_wide and options.threshold is None and (named := scores.named_scores(columns, classes)):
+        with suppress(scores.NotTwoClassesError):  # then the header alone makes no labeler
+            with_named = replace(options, scores=tuple(dict.fromkeys([*stated, *named])))
+            return _coded_cells(items, labels, classes, training, with_named)
+    return _coded_cells(items, labels, classes, training, replace(options, scores=stated))
+
+
+def _coded_cells(
+    items: Items, labels: Column | None, classes: Set[str], training: Mask, options: ReadOptions
+) -> tuple[VoteCells, Coding]:
+    """Find the labelers and their coding, once `options` names all that are said to give scores."""
     cells = items.votes
     if cells is None:
-        columns = [column for column in items.columns if column is not items.key]
-        cells = VoteCells.wide(LabelerFinder(columns, labels, options).labelers(), items.count)
+        cells = VoteCells.wide(
+            find_labelers(items.columns, labels, classes, options), items.count
+        )
     if not cells.columns:
         headers = listing((column.name for column in items.columns), 40)
         among = f" among {headers}; name them with `--labelers`" if headers else ""
         raise NoVotesError(f"found no column of votes{among}")
-    if items.gold is not None and options.classes is None and options.threshold is None:
-        check_against_gold(cells, items.gold, options)
-    coding = find_coding(cells, labels, training, options)
-    if coding.scored and items.gold is not None:
+    scored = scores.scored_labelers(cells, classes, options)
+    if items.gold is not None and options.classes is None:
+        check_against_gold(without_labelers(cells, scored), items.gold, options)
+    coding = find_coding(cells, scored, labels, training, options)
+    if scored and items.gold is not None:
         _check_scored_classes(items.gold, coding.classes)
-    if not any(map(coding.has_votes, cells.columns)):
+    if not scored and not any(map(coding.has_votes, cells.columns)):
         raise NoVotesError(f"there are no votes in {listing((c.name for c in cells.columns), 40)}")
     if items.votes is None:
         voting = [column for column in cells.columns if not _is_constant_stray(column, coding)]
         cells = VoteCells.wide(voting, items.count)
     if options.abstain is None and options.classes is None:
-        missing.check_minus_one_in_votes(cells, coding.classes)
+        missing.check_minus_one_in_votes(without_labelers(cells, scored), coding.classes)
     return cells, coding
 
 
@@ -126,7 +149,7 @@ def _check_scored_classes(gold: Column, classes: Sequence[str]) -> None:
 
 def _is_constant_stray(column: Column, coding: Coding) -> bool:
     """Say whether a column's only value is no class, so that it was not a labeler after all."""
-    if coding.has_votes(column):
+    if column.name in coding.cuts or coding.has_votes(column):
         return False
     return len(set(map(fold, coding.strays([column]))) - MARKERS) == 1
 
@@ -149,7 +172,7 @@ def _coded_task(items: Items, cells: VoteCells, coding: Coding, others: Sequence
         gold=gold,
         ids=None if items.key is None else tuple(_cells(items.key)),
         groups=items.group_numbers(),
-        reading=coding.reading(cells),
+        reading=coding.reading(),
         roles=_roles(items, others),
         notes=(*items.notes, *coding.notes, *notes),
     )

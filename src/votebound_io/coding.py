@@ -1,14 +1,14 @@
 """Coding cells as positions among the classes."""
 
 from collections import Counter
-from collections.abc import Sequence, Set
-from dataclasses import dataclass, replace
-from itertools import cycle
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
 from votebound_core.data.task import VoteReading
-from votebound_core.data.votes import NONE, Codes, Ints, Mask, Votes, from_cast
+from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask, Votes, from_cast
 from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
@@ -20,7 +20,6 @@ from votebound_io.cells import (
     fold_name,
     is_number,
     listing,
-    number,
     undecorated,
 )
 from votebound_io.options import REPEATS, ReadOptions
@@ -40,7 +39,7 @@ class Coding:
 
     classes: tuple[str, ...]
     options: ReadOptions
-    scored: frozenset[Column] = frozenset()  # the columns whose numbers are scores
+    cuts: Mapping[str, float] = field(default_factory=dict)  # of the labelers that give scores
     high_class: str | None = None
     notes: tuple[Note, ...] = ()
 
@@ -52,12 +51,6 @@ class Coding:
         codes = [by_key.get(key, NONE) for key in column.keys]
         if len(by_key) < len(exact):
             codes = [exact.get(fold_name(v), c) for v, c in zip(column.values, codes, strict=True)]
-        if self.options.threshold is not None and column in self.scored:
-            blank = blank_keys(self.options.abstain) - by_key.keys()
-            low, high = (1, 0) if self.high_class == self.classes[0] else (0, 1)
-            for at, key in enumerate(column.keys):
-                if key not in blank and (score := number(key)) is not None:
-                    codes[at] = high if score >= self.options.threshold else low
         return np.array(codes, dtype=np.int8)
 
     def code(self, column: Column) -> Codes:
@@ -76,37 +69,62 @@ class Coding:
                     found[column.values[at]] += column.counts[at]
         return found
 
+    def sides(self, cells: VoteCells) -> Iterator[tuple[int, Codes]]:
+        """Yield each scored column's position, and its rows as 1 if high, -1 if low, or else 0."""
+        cuts = np.array([self.cuts.get(name, np.nan) for name in cells.labelers])
+        of_columns = cuts if cells.labeler_of is None else [cuts[cells.labeler_of]]
+        for at, cut in enumerate(of_columns if self.cuts else ()):
+            if not np.isnan(cut).all():
+                found = scores.scores_of(cells.columns[at], self.options, cut)
+                yield at, (found >= cut).view(np.int8) - (found < cut)
+
     def votes(self, cells: VoteCells, ids: Column | None) -> tuple[Votes, list[Note]]:
         """Return the table of votes, with notes on the strays and repeats."""
-        strays = self.strays(cells.columns)
+        plain = without_labelers(cells, self.cuts)
+        strays = self.strays(plain.columns)
         if self.options.classes is None and not self.options.classes_stated:
-            plain = [column for column in cells.columns if column not in self.scored]
-            check_strays(cells, plain, self.classes, set(map(fold, strays)))
+            check_strays(plain, plain.columns, self.classes, set(map(fold, strays)))
+        table, high = self._plain_votes(cells), int(self.high_class != self.classes[0])
+        for at, sides in self.sides(cells):
+            np.copyto(table[:, at], (sides > 0) == high, where=sides != 0)
+            found = self.strays([cells.columns[at]])
+            strays |= Counter({v: n for v, n in found.items() if not is_number(fold(v))})
         notes = strays_note("strays", strays)
         if cells.item_of is None:
-            return self._wide_votes(cells), notes
-        votes, on_repeats = _pivot(cells, self.code(cells.columns[0]), ids, self.options.repeats)
+            return table, notes
+        votes, on_repeats = _pivot(cells, table[:, 0], ids, self.options.repeats)
         return votes, notes + on_repeats
 
-    def _wide_votes(self, cells: VoteCells) -> Codes:
+    def _plain_votes(self, cells: VoteCells) -> Codes:
+        """Code the columns side by side, by the classes alone."""
+        count = len(cells.columns[0]) if cells.columns else cells.n_items
         check_shape(cells.n_items, len(cells.columns))
-        table = np.empty((cells.n_items, len(cells.columns)), dtype=np.int8)
+        table = np.empty((count, len(cells.columns)), dtype=np.int8)
         codes = [(self.value_codes(column), column.index) for column in cells.columns]
-        for start in range(0, cells.n_items, _BLOCK_ROWS):
+        for start in range(0, count, _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
             table[rows] = np.array([of.take(index[rows]) for of, index in codes]).T
         return table
 
-    def reading(self, cells: VoteCells) -> VoteReading:
-        # In a long table, all the labelers share one column.
-        pairs = zip(cells.labelers, cycle(cells.columns))
+    def reading(self) -> VoteReading:
         return VoteReading(
             threshold=self.options.threshold,
-            scored=tuple(name for name, column in pairs if column in self.scored),
+            scored=tuple(self.cuts),
+            cuts=dict(self.cuts) if self.options.threshold is None else {},
             abstain=self.options.abstain,
             high_class=self.high_class,
             classes_stated=self.options.classes is not None,
         )
+
+
+def without_labelers(cells: VoteCells, gone: Collection[str]) -> VoteCells:
+    """Drop these labelers' columns, or in a long table empty their rows."""
+    if not gone:
+        return cells
+    kept = np.array([name not in gone for name in cells.labelers])
+    if cells.labeler_of is None:
+        return VoteCells.wide(list(compress(cells.columns, kept)), cells.n_items)
+    return replace(cells, columns=[cells.columns[0].only(kept[cells.labeler_of])])
 
 
 def strays_note(code: str, strays: Counter[str]) -> list[Note]:
@@ -120,24 +138,61 @@ def strays_note(code: str, strays: Counter[str]) -> list[Note]:
 
 
 def find_coding(
-    cells: VoteCells, labels: Column | None, rows: Mask, options: ReadOptions
+    cells: VoteCells, scored: Sequence[str], labels: Column | None, rows: Mask, options: ReadOptions
 ) -> Coding:
-    """Work out the classes from the votes and true labels in these rows, unless they are stated."""
+    """Work out the classes and cuts from the votes and true labels in these rows."""
+    plain, threshold = without_labelers(cells, dict.fromkeys(scored)), options.threshold
     if options.classes is None:
-        coding = _found_classes(cells, labels, rows, options)
+        coding = _found_classes(plain, labels, rows, options, bool(scored))
     else:
         coding = Coding(_stated_classes(options.classes), options)
-    if (threshold := options.threshold) is None:
+    if not scored and threshold is None:
         return coding
-    scored = scores.scored_columns(cells, coding.classes, options)
+    _check_two(coding.classes)
+    if threshold is None:
+        cuts = {name: scores.find_cut(cells, name, rows, options) for name in scored}
+    else:
+        scores.check_threshold(cells, scored, options)
+        cuts = dict.fromkeys(scored, threshold)
+    coding = replace(coding, cuts=cuts, high_class=coding.classes[1])
+    return _with_direction(coding, cells, labels, rows) if scored else coding
+
+
+def _check_two(classes: Sequence[str]) -> None:
+    if len(classes) != 2:
+        raise scores.NotTwoClassesError(
+            f"scores need two classes, but the classes found are {listing(classes)}; `--classes` "
+            "names two, lowest first"
+        )
+
+
+def _with_direction(coding: Coding, cells: VoteCells, labels: Column | None, rows: Mask) -> Coding:
+    """Settle which class a high score votes for, and add a note on how scores were read."""
+
+    def by_item(columns: Iterable[Codes]) -> Floats:
+        total = np.zeros(len(cells.columns[0]))
+        for column in columns:
+            total += column
+        if cells.item_of is not None:
+            total = np.bincount(cells.item_of, total, cells.n_items).astype(float)
+        return total * rows
+
+    def leaning(column: Column) -> Codes:
+        return np.array([-1, 1, 0], dtype=np.int8)[coding.code(column)]
+
     low, high = coding.classes
-    if not scored:
-        return replace(coding, high_class=high)
-    if options.classes is None:
-        low, high = scores.low_and_high(cells, labels, rows, (low, high), threshold)
-    columns = [column.name for column in cells.columns if column in scored]
-    how = note("scores", columns=columns, threshold=threshold, high=high, low=low)
-    return replace(coding, scored=scored, high_class=high, notes=(*coding.notes, how))
+    if coding.options.classes is None and not (is_number(fold(low)) and is_number(fold(high))):
+        opinions = [] if labels is None else [leaning(labels) * rows.astype(float)]
+        opinions.append(by_item(map(leaning, cells.columns)))
+        sides = by_item(sides for _, sides in coding.sides(cells))
+        low, high = scores.low_and_high((low, high), sides, opinions)
+    if (threshold := coding.options.threshold) is None:
+        cuts = [f"{name} from {cut:.4g}" for name, cut in coding.cuts.items()]
+        how = note("own_scales", cuts=cuts, high=high, low=low)
+    else:
+        columns = [cells.columns[at].name for at, _ in coding.sides(cells)]
+        how = note("scores", columns=columns, threshold=threshold, high=high, low=low)
+    return replace(coding, high_class=high, notes=(*coding.notes, how))
 
 
 def _stated_classes(stated: Sequence[str]) -> tuple[str, ...]:
@@ -149,18 +204,15 @@ def _stated_classes(stated: Sequence[str]) -> tuple[str, ...]:
 
 
 def _found_classes(
-    cells: VoteCells, labels: Column | None, rows: Mask, options: ReadOptions
+    cells: VoteCells, labels: Column | None, rows: Mask, options: ReadOptions, has_scores: bool
 ) -> Coding:
-    blank = blank_keys(options.abstain)
-    if options.threshold is None:
-        scores.check_no_scores(cells, blank.union(labels.keys if labels else ()))
-        keys = find_classes(cells, labels, rows, options)
-        plain = cells.columns
-    else:
-        keys = scores.score_classes(cells, labels, options)
-        plain = [column for column in cells.columns if not scores.has_scores(column, keys | blank)]
+    allowed = blank_keys(options.abstain).union(labels.keys if labels else ())
+    scores.check_no_scores(cells, allowed, options)
+    keys = find_classes(cells, labels, rows, options)
+    if (has_scores or options.threshold is not None) and keys <= scores.BINARY:
+        keys = set(scores.BINARY)
     check_shape(0, 0, len(keys))
-    classes, notes = spell_classes(keys, plain, labels)
+    classes, notes = spell_classes(keys, cells.columns, labels)
     check_case(cells, labels, classes)
     return Coding(classes, options, notes=tuple(notes))
 
@@ -175,13 +227,16 @@ def known_coding(cells: VoteCells, classes: Sequence[str], options: ReadOptions)
                 f"the rule reads high scores as {options.high_class!r}, so put it last in "
                 "`--classes`"
             )
-    if options.threshold is None:
-        if options.classes is None and not options.classes_stated:
-            scores.check_no_scores(cells, blank_keys(options.abstain).union(map(fold, classes)))
-        return Coding(tuple(classes), options)
-    # The two classes of the scores come first. Any others were only among the audit labels.
-    scored = scores.scored_columns(cells, classes[:2] if options.high_class else classes, options)
-    return Coding(tuple(classes), options, scored, options.high_class)
+    cuts = {name: cut for name, cut in (options.cuts or {}).items() if name in cells.labelers}
+    if options.threshold is not None:
+        # The two classes of the scores come first. Any others were only among the audit labels.
+        _check_two(classes[:2] if options.high_class else classes)
+        scored = scores.scored_labelers(cells, set(map(fold, classes[:2])), options)
+        cuts = dict.fromkeys(scored, options.threshold)
+    elif options.classes is None and not options.classes_stated:
+        allowed = blank_keys(options.abstain).union(map(fold, classes))
+        scores.check_no_scores(without_labelers(cells, cuts), allowed, options)
+    return Coding(tuple(classes), options, cuts, options.high_class)
 
 
 def spell_classes(

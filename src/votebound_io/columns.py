@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from votebound_core.data.votes import Ints
+from votebound_core.data.votes import Floats, Ints
 from votebound_core.limits import check_shape
 from votebound_io.cells import blank_keys, number, spell
-from votebound_io.names import bare, role_names
+from votebound_io.names import bare, role_names, score_of
 from votebound_io.options import ReadOptions
 from votebound_io.table import Column, Places, tidy_column
 
 # A column with more distinct values than this does not hold classes. Of any further score in it,
 # only the side of the threshold is kept, so that a table of scores takes no more room than votes.
+# Where a score's own value is needed, it is kept as a number and not as text.
 MANY_VALUES = 1000
 _BLOCK = 1 << 16  # cells; few enough to stay in the processor's cache
 _BLOCK_ROWS = 128  # the fewest rows in a block
@@ -28,8 +29,13 @@ Coded = tuple[list[str], Ints]  # distinct cells, and the position of each row's
 class _Codes(dict[str, int]):
     """Numbers the distinct cells of a column in the order in which they come."""
 
-    def __init__(self, exact: bool, options: ReadOptions) -> None:
-        self.exact = exact
+    def __init__(self, name: str, options: ReadOptions) -> None:
+        has_scales = options.threshold is None and bool(options.scores or options.cuts)
+        # Joined tables are stacked by their text.
+        self.exact = bare(name) in role_names(options) or (has_scales and options.join)
+        self.keeps_scores = has_scales or (options.threshold is None and bool(score_of(name)))
+        self.blocks: list[Ints] = [np.empty(0, dtype=np.uint8)]
+        self.scores: list[Floats] = []  # of the last blocks, from the first shared code on
         self.threshold = options.threshold or 0.0
         self.abstentions = [number(key) or 0.0 for key in blank_keys(options.abstain)]
         self.sides: dict[bool, int] = {}  # the code shared by further high scores, and by low ones
@@ -78,14 +84,28 @@ class _Codes(dict[str, int]):
         index[rest] = [self[cell(row)] for row in rest.tolist()]
         return index.astype(np.min_scalar_type(len(self)))
 
-    def column(self, name: str, blocks: list[Ints], places: Places) -> Column:
+    def add(self, index: Ints, cells: Any, rows: Ints | slice = slice(None)) -> None:
+        """Add a block, given the codes of some cells and which of them each row holds."""
+        self.blocks.append(index[rows])
+        if self.keeps_scores and self.sides:
+            shared = np.flatnonzero(np.isin(index, list(self.sides.values())))
+            scores = np.full(len(index), np.nan)
+            if isinstance(cells, np.ndarray) and cells.dtype.kind == "f":
+                scores[shared] = cells[shared]
+            else:
+                scores[shared] = [float(spell(cells[at]).replace(",", ".")) for at in shared]
+            self.scores.append(scores[rows])
+
+    def column(self, name: str, places: Places) -> Column:
         """Make the column. This empties the codes and the blocks, to free their memory first."""
-        values = list(self)
-        index = np.concatenate(blocks)
-        self.clear()
-        blocks.clear()
+        values, index, scores = list(self), np.concatenate(self.blocks), None
+        if self.scores:
+            earlier = np.full(len(index) - sum(map(len, self.scores)), np.nan)
+            scores = np.concatenate([earlier, *self.scores])
+        for held in (self, self.blocks, self.scores):
+            held.clear()
         column = tidy_column(name, values, index, places)
-        return replace(column, exact=not self.sides)
+        return replace(column, exact=not self.sides, scores=scores)
 
 
 class Collector:
@@ -95,35 +115,34 @@ class Collector:
         self.names: list[str] = []
         self.rows = 0
         self._options = options
-        self._roles = role_names(options)
         self._labelers = 0
         self._codes: list[_Codes] = []
-        self._blocks: list[list[Ints]] = []
 
     def add_column(self, name: str) -> None:
         """Add a column, which is empty in the rows so far."""
-        codes = _Codes(bare(name) in self._roles, self._options)
+        codes = _Codes(name, self._options)
         if not codes.exact:
             self._labelers += 1
         check_shape(self.rows, self._labelers)
         self.names.append(name.strip())
         self._codes.append(codes)
-        self._blocks.append([np.full(self.rows, codes[""] if self.rows else 0, dtype=np.uint8)])
+        codes.blocks.append(np.full(self.rows, codes[""] if self.rows else 0, dtype=np.uint8))
 
     def add_rows(self, cells: Sequence[str]) -> None:
         """Add whole rows, laid end to end."""
         width = len(self.names)
         self.rows += len(cells) // width
         check_shape(self.rows, self._labelers)
-        for at, (codes, blocks) in enumerate(zip(self._codes, self._blocks, strict=True)):
-            blocks.append(codes.of_cells(cells[at::width]))
+        for at, codes in enumerate(self._codes):
+            own = cells[at::width]
+            codes.add(codes.of_cells(own), own)
 
     def add_coded(self, columns: Sequence[Coded]) -> None:
         """Add whole rows, given as columns."""
         self.rows += len(columns[0][1])
         check_shape(self.rows, self._labelers)
-        for codes, blocks, (cells, index) in zip(self._codes, self._blocks, columns, strict=True):
-            blocks.append(codes.of_cells(cells).take(index))
+        for codes, (cells, index) in zip(self._codes, columns, strict=True):
+            codes.add(codes.of_cells(cells), cells, index)
 
     @property
     def block_cells(self) -> int:
@@ -131,17 +150,17 @@ class Collector:
         return max(_BLOCK, _BLOCK_ROWS * len(self.names))
 
     def finish(self, places: Places) -> list[Column]:
-        parts = zip(self.names, self._codes, self._blocks, strict=True)
-        return [codes.column(name, blocks, places) for name, codes, blocks in parts]
+        parts = zip(self.names, self._codes, strict=True)
+        return [codes.column(name, places) for name, codes in parts]
 
 
 def array_column(name: str, cells: NDArray[Any], options: ReadOptions, places: Places) -> Column:
     """Make a column from a vector of numbers, booleans or strings. NaN is an empty cell."""
-    codes = _Codes(bare(name) in role_names(options), options)
-    blocks: list[Ints] = [np.empty(0, dtype=np.uint8)]
+    codes = _Codes(name, options)
     for start in range(0, len(cells), _BLOCK):
-        blocks.append(_code_vector(np.ascontiguousarray(cells[start : start + _BLOCK]), codes))
-    return codes.column(name, blocks, places)
+        block = np.ascontiguousarray(cells[start : start + _BLOCK])
+        codes.add(_code_vector(block, codes), block)
+    return codes.column(name, places)
 
 
 def _code_vector(cells: NDArray[Any], codes: _Codes) -> Ints:

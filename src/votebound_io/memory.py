@@ -11,6 +11,7 @@ from votebound_core.data.task import Task
 from votebound_core.data.votes import Codes, dense
 from votebound_core.errors import InputError
 from votebound_core.settings import Settings
+from votebound_io.advice import with_advice
 from votebound_io.building import build_task, known_task
 from votebound_io.cells import telling_apart
 from votebound_io.formats import is_frame
@@ -31,6 +32,19 @@ def task_from_arrays(
     corrections: Any = None,
 ) -> Task:
     """Return the task of some votes. The other arrays have a value for each item, or are None."""
+    return with_advice(
+        lambda tried, _: _task(votes, gold, tried, settings, groups, corrections), options
+    )
+
+
+def _task(
+    votes: Any,
+    gold: Any,
+    options: ReadOptions,
+    settings: Settings | None,
+    groups: Any,
+    corrections: Any,
+) -> Task:
     table = _table(votes, options)
     stated = [table.find(name) for name in options.labelers or ()]
     ignored = [table.require(name, "--ignore") for name in options.ignore]
@@ -69,7 +83,7 @@ def votes_from_arrays(
             f"the votes have {len(table.columns)} columns for {len(labelers)} labelers"
         )
     with telling_apart(classes):
-        return dense(known_task(items, classes, options).votes)
+        return dense(with_advice(lambda tried, _: known_task(items, classes, tried), options).votes)
 
 
 def gold_from_array(gold: Any, options: ReadOptions, classes: Sequence[str], items: int) -> Codes:
@@ -77,7 +91,7 @@ def gold_from_array(gold: Any, options: ReadOptions, classes: Sequence[str], ite
     column = vector_column("label", _vector(gold, "gold", None, items), options)
     parts = Items("", items, (), VoteCells.wide((), items), gold=column)
     with telling_apart(classes):
-        task = known_task(parts, classes, replace(options, threshold=None))
+        task = known_task(parts, classes, replace(options, threshold=None, cuts=None))
     return np.minimum(task.gold, np.int8(len(classes)))
 
 

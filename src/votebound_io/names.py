@@ -1,7 +1,7 @@
 """Headers that give a column a role, and the matching of names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 
 from votebound_io.cells import fold_name
@@ -89,6 +89,18 @@ def is_bookkeeping_name(name: str) -> bool:
 def is_opinion_name(name: str) -> bool:
     """Say whether a header is that of what somebody thought of an item."""
     return not (_OPINION_WORDS | _REMARK_WORDS).isdisjoint(words(name))
+
+
+def score_of(name: str, kinds: Container[str] = ("score", "confidence")) -> str:
+    """Return the bare NAME of a header such as `NAME_score`, or nothing for any other header."""
+    *stem, last = words(name)
+    return bare(name).removesuffix(last).rstrip(".") if stem and last in kinds else ""
+
+
+def vote_headers(stem: str) -> set[str]:
+    """Return the bare headers that the votes beside `NAME_score` may have, such as `NAME_label`."""
+    endings = (*VOTE, "prediction", "pred", "class")
+    return {stem, *(stem + dot + ending for dot in ("", ".") for ending in endings)}
 
 
 def positions(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:

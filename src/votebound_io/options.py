@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import isfinite
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -48,13 +49,14 @@ class ReadOptions:
     accepted: tuple[str, ...] = ()  # no option: the labelers with which a review has begun
     # These are not options. They come from a saved rule.
     scored: tuple[str, ...] = ()  # the members that gave scores
+    cuts: Mapping[str, float] | None = None  # where each one's own scale was cut
     high_class: str | None = None  # the class that a high score votes for
     rule_group: str | None = None  # the column of groups, to be used if the table has it
     classes_stated: bool = False  # any other value is no vote, however often it occurs
 
     def __post_init__(self) -> None:
-        if not isinstance(self.threshold, Real | None):
-            raise InputError(f"`--threshold` must be a number, not {self.threshold!r}")
+        if not (isinstance(self.threshold, Real | None) and isfinite(self.threshold or 0)):
+            raise InputError(f"`--threshold` must be a finite number, not {self.threshold!r}")
         for name in ("gold", "corrections"):  # a single table stands for a tuple of one
             given = getattr(self, name)
             several = given if isinstance(given, tuple | list) else [given]
@@ -80,6 +82,7 @@ class ReadOptions:
             threshold=saved.threshold if self.threshold is None else self.threshold,
             abstain=saved.abstain if self.abstain is None else self.abstain,
             scored=saved.scored,
+            cuts=saved.cuts,
             high_class=saved.high_class,
             classes_stated=saved.classes_stated,
         )

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from votebound_core.data.votes import Ints, Mask
+from votebound_core.data.votes import Floats, Ints, Mask
 from votebound_core.errors import InputError
 from votebound_core.notes import Note
-from votebound_io.cells import fold, listing, option
+from votebound_io.cells import fold, listing, number, option
 from votebound_io.names import bare, is_unnamed, positions
 
 SAMPLE_CELLS = 2_000_000  # a guess looks at no more cells than about this,
@@ -41,6 +41,7 @@ class Column:
     places: Places = field(default_factory=Places)
     # False for a column of very many scores, which keeps only each one's side of the threshold.
     exact: bool = True
+    scores: Floats | None = None  # if these are needed: each row's that `values` lacks, or else NaN
 
     def __len__(self) -> int:
         return len(self.index)
@@ -60,6 +61,14 @@ class Column:
         """The rows that hold one of these keys."""
         return np.array([key in keys for key in self.keys], dtype=bool)[self.index]
 
+    def numbers(self, blank: Container[str]) -> Floats:
+        """Each row's number, with NaN for a word or for one of these keys."""
+        found = np.array([None if key in blank else number(key) for key in self.keys], float)
+        found = found[self.index]
+        if self.scores is not None:
+            np.copyto(found, self.scores, where=~np.isnan(self.scores + found))
+        return found
+
     def empty(self) -> Mask:
         """The rows with nothing typed. Unlike `holds`, this is quick on a column of ids."""
         if "" not in self.values:
@@ -76,11 +85,13 @@ class Column:
 
     def take(self, rows: Ints, places: Places) -> "Column":
         taken = tidy_column(self.name, self.values, self.index[rows], places)
-        return replace(taken, exact=self.exact)
+        scores = None if self.scores is None else self.scores[rows]
+        return replace(taken, exact=self.exact, scores=scores)
 
     def with_values(self, values: Sequence[str]) -> "Column":
         """Return this column with each of its distinct values replaced."""
-        return replace(tidy_column(self.name, values, self.index, self.places), exact=self.exact)
+        tidy = tidy_column(self.name, values, self.index, self.places)
+        return replace(self, values=tidy.values, index=tidy.index)
 
     def with_index(self, index: Ints) -> "Column":
         """Return this column with each row's position among its values replaced."""
@@ -202,6 +213,15 @@ class VoteCells:
     @classmethod
     def wide(cls, columns: Sequence[Column], n_items: int) -> "VoteCells":
         return cls(tuple(column.name for column in columns), columns, n_items)
+
+    def column_of(self, labeler: int) -> Column:
+        return self.columns[labeler if self.labeler_of is None else 0]
+
+    def rows_of(self, labeler: int, items: Mask) -> Mask:
+        """Say which rows of a labeler's column hold its votes on these items."""
+        if self.item_of is None or self.labeler_of is None:
+            return items
+        return items[self.item_of] & np.equal(self.labeler_of, labeler)
 
     def sample(self, items: Mask, most_cells: int = SAMPLE_CELLS) -> "SampledCells":
         """Return the cells of these items, or of an even spread of them if they are many."""

@@ -29,6 +29,7 @@ class VoteReading(Struct, frozen=True, kw_only=True):
 
     threshold: float | None = None  # the cut that turned scores into votes
     scored: tuple[str, ...] = ()  # the labelers that gave scores
+    cuts: dict[str, float] = {}  # without a threshold, the middle of each one's own scale
     abstain: tuple[str, ...] | None = None  # what the user named as no vote
     high_class: str | None = None  # what a high score votes for; None is the second class
     classes_stated: bool = False  # the user named the classes, so any other value is no vote

@@ -56,6 +56,10 @@ SENTENCES = {
     "scores": (
         "Read the scores in {columns:list} as {high} from {threshold:g} up, and as {low} below."
     ),
+    "own_scales": (
+        "Read scores as {high} from the middle of each labeler's scale up, and as {low} below: "
+        "{cuts:list}. `--threshold` sets the cut, and `--classes` the classes."
+    ),
     # File formats, and other tools' exports.
     "title_left_out": "Left out the title above the header, which is on {place}.",
     "footer_left_out": "Left out the footer, from {place} on.",

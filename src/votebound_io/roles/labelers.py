@@ -5,229 +5,172 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
-from votebound_core.data.votes import Ints
 from votebound_core.errors import InputError
-from votebound_core.limits import MAX_CLASSES
 from votebound_io import names
-from votebound_io.cells import (
-    MARKERS,
-    blank_keys,
-    first_word,
-    fold,
-    is_fraction,
-    is_number,
-    listing,
-    option,
-)
+from votebound_io.advice import DoubtError, Suggestion
+from votebound_io.cells import MARKERS, blank_keys, first_word, fold, is_fraction, is_number, listing
 from votebound_io.options import ReadOptions
 from votebound_io.roles.classes import is_refusal
-from votebound_io.roles.contents import (
-    VERDICTS,
-    Comparison,
-    Contents,
-    agreement_beyond_chance,
-    agrees_by_chance,
-    association,
-)
+from votebound_io.roles.contents import RARE, VERDICTS, Comparison, Contents
 from votebound_io.roles.layout import FEW_ITEMS
+from votebound_io.roles.scores import BINARY, reaches
 from votebound_io.table import Column
 
 # Other words, such as an item's source, may go with its class and yet be nobody's verdict.
 _FOLLOWS_CLOSELY = 0.35
 _LEAST_WORDS, _LEAST_NUMBERS = 1 / 5, 1 / 2  # the share of a labeler's cells that hold a class
-_MOST_COMPARED = 100  # columns, in the search for the one that best agrees with another
-_RARE = 1 / 50  # a value in a smaller share of a column's cells says nothing about the column
+_PLAIN = 3  # excess agreements per root of the rows, which is about four standard errors
+_MOST_COMPARED = 100  # columns
 
 
-class LabelerFinder:
-    """Judges each column by its values. `gold` holds no audit label."""
+def find_labelers(
+    columns: Sequence[Column], gold: Column | None, classes: Set[str], options: ReadOptions
+) -> list[Column]:
+    """Return the columns of scores and those that mostly hold the classes.
 
-    def __init__(self, columns: Sequence[Column], gold: Column | None, options: ReadOptions):
-        self.gold, self.threshold, self.stated = gold, options.threshold, bool(options.classes)
-        self.classes = {*map(fold, options.classes or ()), *(gold.keys if gold else ())} - {""}
-        blank = (blank_keys(options.abstain) | MARKERS) - self.classes
-        self.all = [Contents(column, blank) for column in columns]
-        self.likely = [each for each in self.all if each.held and not each.is_bookkeeping]
-        self.rows = Comparison(len(columns[0]) if columns else 0, gold, blank)
-
-    def labelers(self) -> list[Column]:
-        """Return the labelers, and refuse a column that may be one in other terms."""
-        scores = self._scores()
-        values = self.classes if self.stated else self._values_of_votes(bool(scores))
-        chosen = {*scores, *(each for each in self.all if self._is_labeler(each, values))}
-        if measured := {each for each in chosen.difference(scores) if each.is_bookkeeping}:
-            opinions = self._opinions([each for each in self.likely if each in chosen])
-            chosen -= {each for each in measured if self._is_unrelated(each, opinions)}
-        labelers = [each for each in self.all if each in chosen]
-        if others := [each for each in self.all if each not in chosen and each.held]:
-            opinions = self._opinions(labelers)
-            for each in others:
-                self._check_not_votes(each, opinions, self.classes or values)
-        for each in labelers:
-            if names.is_unnamed(each.column.name):
-                where = each.column.first(each.held)
-                raise InputError(f"{where} under no header; name that column")
-        return [each.column for each in labelers]
-
-    def _values_of_votes(self, beside_scores: bool) -> set[str]:
-        """Return the gold's classes and the labelers' other values, which may be classes too."""
-        values = self._widened(self.classes)
-        if not any(self._is_labeler(each, values) for each in self.likely):
-            values = self._widened(values | self._agreed_values(beside_scores))
-        return self._widened(values.union(*(e.held for e in self.likely if _is_rule(e, values))))
-
-    def _widened(self, classes: Set[str]) -> set[str]:
-        """Add the other values of each column that mostly holds these, until none is left."""
-        values, size = set(classes), -1
-        while size < len(values):
-            size, opinions = len(values), None
-            for each in self.likely:
-                new = {key for key in each.held.keys() - values if not is_refusal(key, classes)}
-                if not new or not (self._holds(each, values) or self._matches_gold(each)):
-                    continue
-                if each.is_numeric:  # a count of links is mostly 0 or 1 as well
-                    if opinions is None:
-                        opinions = self._opinions(
-                            [c for c in self.likely if c.held.keys() <= values]
-                        )
-                    if agrees_by_chance(self.rows.coded(each.column), opinions):
-                        continue
-                values |= new
-        return values
-
-    def _is_labeler(self, each: Contents, values: Set[str]) -> bool:
-        if not each.held:  # a silent labeler, unless it is a blank margin or a place for remarks
-            name = each.column.name
-            return not (
-                names.is_unnamed(name) or names.is_remark_name(name) or fold(name) == "text"
-            )
-        allowed = each.cells if self.stated else max(2, _RARE * each.cells)
-        other_numbers = each.count(each.numbers.keys() - values)
-        return self._holds(each, values) and other_numbers <= allowed * (not each.is_bookkeeping)
-
-    def _holds(self, each: Contents, values: Set[str]) -> bool:
-        """Say whether enough cells hold these values. Small numbers are in many other columns."""
-        least = _LEAST_NUMBERS if each.is_numeric and not self.stated else _LEAST_WORDS
-        return each.count(values) > least * each.cells
-
-    def _is_unrelated(self, each: Contents, opinions: Sequence[Ints]) -> bool:
-        """Say whether enough rows show that a column has nothing to do with the opinions."""
-        # No remark is just a class, and a rule for one class never varies.
-        if names.is_remark_name(each.column.name) or (len(each.held) < 2 and each.has_gaps):
-            return False
-        own = self.rows.coded(each.column)
-        return association(own, opinions) == 0 and agrees_by_chance(own, opinions)
-
-    def _matches_gold(self, each: Contents) -> bool:
-        """Say whether it equals the gold on most gold rows, which may show only a few classes."""
-        if self.gold is None or len(each.held) > MAX_CLASSES or self.classes.isdisjoint(each.held):
-            return False
-        votes, labels = self.rows.coded(each.column), self.rows.coded(self.gold)
-        both = (votes >= 0) & (labels >= 0)
-        return bool(2 * np.sum(votes[both] == labels[both]) > both.sum())
-
-    def _agreed_values(self, beside_scores: bool) -> set[str]:
-        """Without gold to go by, return the values of the column that others most agree with."""
-        able = [
-            each
-            for each in self.likely
-            if not any(map(is_fraction, each.numbers)) and not (beside_scores and each.is_numeric)
-            if each.cells < FEW_ITEMS or 2 * len(each.held) < each.cells  # not free text
-        ]
-        holders = Counter(key for each in able for key in each.held)
-        if sharing := [each for each in able if any(holders[key] > 1 for key in each.held)]:
-            return self._best_agreed(sharing)
-        # No two columns share a value, so there is one labeler, or a rule for each class.
-        able = [each for each in able if len(each.column.values) > 1 or each.is_numeric]
-        able = [each for each in able if len(each.held) < each.cells] or able
-        if beside_scores or not able:
-            return set()
-        if len(able) > 1 and any(len(each.held) > 1 for each in able):
-            raise _which_of(able)
-        return set(able[0].held)
-
-    def _best_agreed(self, columns: Sequence[Contents]) -> set[str]:
-        """Take the values on which two columns best agree, unless others agree on other values."""
-        columns = sorted(columns, key=lambda each: -each.cells)[:_MOST_COMPARED]
-        table = np.array([self.rows.coded(each.column) for each in columns])
-        agreement = dict(zip(columns, agreement_beyond_chance(table).tolist(), strict=True))
-        best = max(columns, key=lambda each: (agreement[each], len(each.held)))
-        values = self._widened(set(best.held))
-        enough = 3 * np.sqrt(table.shape[1])  # about four standard errors
-        for each in columns:  # the table may hold the votes on two questions
-            if len(each.held) > 1 and values.isdisjoint(each.held) and agreement[each] > enough:
-                raise _which_of([best, each])
-        return values
-
-    def _scores(self) -> list[Contents]:
-        """Return the columns of numbers on the scale of the threshold."""
-        if (cut := self.threshold) is None:
-            return []
-        found = [
-            each
-            for each in self.likely
-            if each.is_numeric
-            if each.low < cut <= each.high or 0 <= each.low <= each.high <= max(1, 2 * cut)
-        ]
-        # Under the header of a measurement, the numbers must also behave as the other scores do.
-        top, opinions = max([1.0, *(1.5 * each.high for each in found)]), self._opinions(found)
-        return found + [
-            each
-            for each in self.all
-            if each.is_numeric and each.is_bookkeeping and each.low < cut <= each.high <= top
-            if not found or association(self.rows.sides(each.column, cut), opinions)
-        ]
-
-    def _check_not_votes(self, each: Contents, opinions: Sequence[Ints], classes: Set[str]) -> None:
-        """Refuse a column of other values that may be a labeler's scores or verdicts."""
-        column, held = each.column, each.held
-        verdicts = held.keys() <= VERDICTS
-        if (each.is_bookkeeping and not verdicts) or len(held) < 2:
-            return
-        common = {key for key, count in held.items() if count > _RARE * each.cells}
-        common = {key for key in common if not is_refusal(key, classes)}
-        if each.is_numeric:
-            rating = len(held) < each.cells and 0 <= each.low <= each.high <= 100
-            if self.threshold is not None or not (rating or any(map(is_fraction, held))):
-                return
-            own, likely = self.rows.sides(column, None), True
-        elif 1 < len(common) <= max(3, len(classes) + 1) and 2 * each.count(common) > each.cells:
-            own, likely = self.rows.coded(column), verdicts
-        elif each.explains_verdicts(classes):
-            own = self.rows.coded(column.with_values(list(map(first_word, column.values))))
-            likely = True
-        else:
-            return
-        strength = association(own, opinions)
-        if likely if strength is None else strength > (0 if likely else _FOLLOWS_CLOSELY):
-            raise InputError(
-                f"{column.first(held.keys() - classes or held)}, which is not a class"
-                + (f" (they are {listing(sorted(classes))})" if classes else "")
-                + ", yet the column looks like a labeler's; "
-                + ("pass `--threshold` if these are scores, " if each.is_numeric else "")
-                + "spell the classes alike if these are votes, or pass "
-                f"{option('ignore', column.name)} to leave it out"
-            )
-
-    def _opinions(self, labelers: Sequence[Contents]) -> list[Ints]:
-        def votes(each: Contents) -> Ints:
-            if self.threshold is not None and each.is_numeric:
-                return self.rows.sides(each.column, self.threshold)
-            return self.rows.coded(each.column)
-
-        return self.rows.opinions(list(map(votes, labelers[:500])))
+    `gold` holds no audit label, and `classes` are the stated ones or else that gold's.
+    """
+    blank = (blank_keys(options.abstain) | MARKERS) - classes
+    rows = Comparison(len(columns[0]) if columns else 0, gold, blank)
+    every, cut = [Contents(column, blank) for column in columns], options.threshold
+    scores = [each for each in every if each.column.name in (options.scores or ())]
+    likely = [each for each in every if each.held and not each.is_bookkeeping]
+    if cut is not None:
+        scores += [each for each in likely if each.is_numeric and reaches(each.low, each.high, cut)]
+    likely = [each for each in likely if each not in scores]
+    values = classes if options.classes else _values_of_votes(likely, classes, scores, rows)
+    voters = [e for e in every if e not in scores and _is_labeler(e, values, bool(options.classes))]
+    votes = [rows.coded(e.column) for e in voters[:_MOST_COMPARED] if not e.is_bookkeeping]
+    rows.listen_to(votes + [rows.sides(each.column, cut) for each in scores[:_MOST_COMPARED]])
+    chosen = {*scores, *(e for e in voters if not (e.is_bookkeeping and _is_unrelated(e, rows)))}
+    labelers = [each.column for each in every if each in chosen]
+    if doubtful := [e for e in every if e not in chosen and _follows(e, values, rows, cut)]:
+        if cut is None or not all(each.is_numeric for each in doubtful):
+            raise _doubt(doubtful, classes or values, options)
+        labelers = [each.column for each in every if each in chosen or each in doubtful]
+    for column in labelers:
+        if names.is_unnamed(column.name):
+            raise InputError(f"{column.first(values)} under no header; name that column")
+    return labelers
 
 
-def _is_rule(each: Contents, values: Set[str]) -> bool:
-    """Say whether a column is like a rule that abstains or else names a class of its own."""
-    if len(each.held) != 1 or not each.has_gaps or not values:
-        return False
-    [key] = each.held
-    return not is_refusal(key, values) and each.is_numeric == all(map(is_number, values))
+def _values_of_votes(
+    likely: Sequence[Contents], classes: Set[str], scores: Sequence[Contents], rows: Comparison
+) -> set[str]:
+    """Start from the classes, and add the other values of each column that mostly holds them."""
+    values, size = set(classes), -1
+    if not any(_holds(each, values) for each in likely):
+        values |= _agreed_values(likely, scores, rows, bool(classes))
+    while size < len(values):
+        size = len(values)
+        settled = [each for each in likely if each.held.keys() <= values]
+        rows.listen_to([rows.coded(each.column) for each in settled[:_MOST_COMPARED]])
+        for each in likely:
+            new = {key for key in each.held.keys() - values if not is_refusal(key, values)}
+            names_own_class = each.is_rule and each.is_numeric == all(map(is_number, values))
+            # A count of links is mostly 0 or 1 as well, so numbers must also agree with the votes.
+            if new and (names_own_class or _holds(each, values)):
+                is_count = each.is_numeric and not each.is_rule and not rows.agrees(each.column)
+                values |= set() if is_count else new
+    return values
 
 
-def _which_of(columns: Sequence[Contents]) -> InputError:
-    return InputError(
-        f"cannot tell which of {listing(each.column.name for each in columns)} hold votes, as they "
-        "share no value; name the labelers with `--labelers`, or the classes with `--classes`"
+def _agreed_values(
+    likely: Sequence[Contents], scores: Sequence[Contents], rows: Comparison, has_gold: bool
+) -> set[str]:
+    """Return the values of the column that another best agrees with, or of the only candidate."""
+    able = [e for e in likely if not e.is_free_text and not any(map(is_fraction, e.numbers))]
+    holders = Counter(key for each in able for key in each.held)
+    if sharing := [each for each in able if any(holders[key] > 1 for key in each.held)]:
+        sharing = sorted(sharing, key=lambda each: -each.cells)[:_MOST_COMPARED]
+        excess = dict(zip(sharing, rows.excess_agreement([e.column for e in sharing]), strict=True))
+        best = max(sharing, key=lambda each: (excess[each], len(each.held)))
+        rivals = [e for e in sharing if excess[e] > _PLAIN and len(e.held) > 1]
+        if rivals := [each for each in rivals if best.held.keys().isdisjoint(each.held)]:
+            raise _which_of([best, rivals[0]], sharing)  # the votes on two questions
+        return set(best.held)
+    able = [each for each in able if len(each.column.values) > 1 or each.is_numeric]
+    able = [each for each in able if len(each.held) < each.cells] or able
+    if scores:  # a lone column beside them is more likely to describe the items
+        able = [e for e in able if not has_gold and e.held.keys() <= BINARY | VERDICTS]
+    if len(able) > 1 and any(len(each.held) > 1 for each in able):
+        raise _which_of(able, able)
+    return set(able[0].held) if able else set()
+
+
+def _which_of(rivals: Sequence[Contents], among: Sequence[Contents]) -> DoubtError:
+    groups = ([e.column.name for e in among if e.held.keys() & each.held] for each in rivals)
+    return DoubtError(
+        f"cannot tell which of {listing(each.column.name for each in rivals)} hold votes, as they "
+        "share no value",
+        *(Suggestion(labelers=tuple(group)) for group in groups),
+        otherwise="`--labelers` names any others",
     )
+
+
+def _holds(each: Contents, values: Set[str]) -> bool:
+    """Say whether enough cells hold these values. Small numbers are in many other columns."""
+    return each.count(values) > (_LEAST_NUMBERS if each.is_numeric else _LEAST_WORDS) * each.cells
+
+
+def _is_labeler(each: Contents, values: Set[str], are_stated: bool) -> bool:
+    name = each.column.name
+    if not each.held:  # a silent labeler, unless it is a blank margin or a place for remarks
+        return not (names.is_unnamed(name) or names.is_remark_name(name) or fold(name) == "text")
+    other_numbers = each.count(each.numbers.keys() - values)
+    if each.is_bookkeeping and other_numbers:
+        return False
+    if are_stated:
+        return each.count(values) > _LEAST_WORDS * each.cells
+    return _holds(each, values) and other_numbers <= max(2, RARE * each.cells)
+
+
+def _is_unrelated(each: Contents, rows: Comparison) -> bool:
+    """No remark is just a class, and a rule for one class never varies, so those are votes."""
+    if names.is_remark_name(each.column.name) or each.is_rule:
+        return False
+    return rows.association(rows.coded(each.column)) == 0 and not rows.agrees(each.column)
+
+
+def _follows(each: Contents, values: Set[str], rows: Comparison, cut: float | None) -> bool:
+    """Say whether a column of other values may be a labeler's scores or verdicts."""
+    are_verdicts = each.held.keys() <= VERDICTS
+    if cut is not None and each.is_bookkeeping and each.is_numeric:  # such as `answer_length`
+        is_cut = each.may_be_scores and each.low < cut <= each.high
+        return is_cut and rows.association(rows.sides(each.column, cut)) != 0
+    if len(each.held) < 2 or (each.is_bookkeeping and not are_verdicts):
+        return False
+    common = {k for k, n in each.held.items() if n > RARE * each.cells and not is_refusal(k, values)}
+    if each.is_numeric and each.may_be_scores:
+        return rows.association(rows.sides(each.column, None)) != 0
+    if each.is_numeric:
+        return False
+    if 1 < len(common) <= max(3, len(values) + 1) and 2 * each.count(common) > each.cells:
+        strength = rows.association(rows.coded(each.column))
+        return strength != 0 if are_verdicts else (strength or 0) > _FOLLOWS_CLOSELY
+    return each.explains_verdicts(values) and rows.association(rows.coded(each.column, first_word)) != 0
+
+
+def _doubt(doubtful: Sequence[Contents], classes: Set[str], options: ReadOptions) -> DoubtError:
+    first, called = doubtful[0], tuple(each.column.name for each in doubtful)
+    suggestions = [Suggestion("if they only describe the items", ignore=called)]
+    if numbers := tuple(each.column.name for each in doubtful if each.is_numeric):
+        words = tuple(name for name in called if name not in numbers)
+        scores = (*(options.scores or ()), *numbers)
+        suggestions.insert(0, Suggestion("if the numbers are scores", scores=scores, ignore=words))
+    return DoubtError(
+        f"{listing(called)} may hold a labeler's votes or scores, but "
+        f"{first.column.first(first.held.keys() - classes or first.held)}, which is not a class"
+        + (f" (they are {listing(sorted(classes))})" if classes else ""),
+        *suggestions,
+        otherwise="If they are votes, spell the classes alike",
+    )
+
+
+def without_companions(columns: Sequence[Column], options: ReadOptions) -> list[Column]:
+    """Leave out `NAME_confidence` and `NAME_score` beside the votes `NAME`, unless told to cut."""
+    headers = {names.bare(c.name) for c in columns if len(c.values) < max(len(c) / 2, FEW_ITEMS)}
+    kinds = ["confidence"] if options.threshold is not None else ["confidence", "score"]
+    stems = {column: names.score_of(column.name, kinds) for column in columns}
+    beside = {c for c, stem in stems.items() if stem and headers & names.vote_headers(stem)}
+    return [c for c in columns if c not in beside or c.name in (options.scores or ())]

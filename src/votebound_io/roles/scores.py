@@ -1,4 +1,4 @@
-"""Which columns hold scores, and which class a high score stands for."""
+"""Which labelers give scores, where each one's scale is cut, and what a high score stands for."""
 
 import math
 from collections.abc import Sequence, Set
@@ -8,107 +8,121 @@ import numpy as np
 from votebound_core.data.votes import Floats, Mask
 from votebound_core.errors import InputError
 from votebound_io import names
-from votebound_io.cells import (
-    MARKERS,
-    blank_keys,
-    fold,
-    is_fraction,
-    is_number,
-    listing,
-    number,
-    option,
-)
+from votebound_io.advice import DoubtError, Suggestion
+from votebound_io.cells import blank_keys, is_fraction, is_number
 from votebound_io.options import ReadOptions
-from votebound_io.roles.classes import is_refusal
-from votebound_io.table import Column, SampledCells, VoteCells
+from votebound_io.table import Column, VoteCells
+
+BINARY = frozenset({"0", "1"})  # the classes of scores, where nothing names others
+_ISOLATED = 10  # a score this many times further out than the others' range is off their scale
 
 
-def check_no_scores(votes: VoteCells, allowed: Set[str]) -> None:
-    """Refuse a fraction that is neither a gold label nor a way to abstain."""
-    for column in votes.columns:
-        if scores := {key for key in column.keys if key not in allowed and is_fraction(key)}:
-            or_ignore = f", or {option('ignore', column.name)}" if len(votes.columns) > 1 else ""
-            raise InputError(
-                f"{column.first(scores)}, which looks like a score; pass `--threshold` to turn "
-                f"scores into votes, or `--classes` to say which values are classes{or_ignore}"
-            )
+class NotTwoClassesError(InputError):
+    """Scores can only choose between two classes."""
 
 
-def scored_columns(
-    cells: VoteCells, classes: Sequence[str], options: ReadOptions
-) -> frozenset[Column]:
-    """Find the columns of scores. A score can look like a vote, so a rule names those it knows."""
-    if not math.isfinite(options.threshold or 0):
-        raise InputError(f"`--threshold` must be a finite number, not {options.threshold}")
-    if len(classes) != 2:
-        raise InputError(f"`--threshold` needs two classes, not {listing(classes)}")
-    known = set(names.positions(options.scored, cells.labelers)) - {None}
-    if known and cells.item_of is not None:
-        return frozenset(cells.columns)
-    votes = blank_keys(options.abstain).union(map(fold, classes))
-    return frozenset(c for at, c in enumerate(cells.columns) if at in known or has_scores(c, votes))
+def scores_of(column: Column, options: ReadOptions, cut: float | Floats) -> Floats:
+    """Return each row's exact score, or NaN. `cut` is the labeler's, or that of each row's labeler.
+
+    By default -1 is no score, except on a labeler's own scale that goes below 0.
+    """
+    scores = column.numbers(blank_keys(options.abstain) - {"-1"})
+    if "-1" in blank_keys(options.abstain):
+        is_assumed = options.abstain is None and options.threshold is None
+        scores[(scores == -1) & ~(is_assumed & np.less_equal(cut, 0))] = np.nan
+    return scores
 
 
-def has_scores(column: Column, votes: Set[str]) -> bool:
-    return any(key not in votes and is_number(key) for key in column.keys)
+def named_scores(columns: Sequence[Column], classes: Set[str]) -> list[str]:
+    """Return the columns `NAME_score` that hold numbers, unless those are the classes or gold."""
+    found = []
+    for column in columns:
+        numbers = set(filter(is_number, column.keys)) - {"-1"}
+        # Gold of 4 and 5 beside ratings from 1 to 5 shows only some of five classes.
+        are_votes = numbers <= BINARY if classes <= BINARY else not numbers.isdisjoint(classes)
+        stem = names.score_of(column.name, ["score"])
+        if stem and stem not in (*names.GOLD, "confidence") and numbers and not are_votes:
+            found.append(column.name)
+    return found
 
 
-def score_classes(votes: VoteCells, labels: Column | None, options: ReadOptions) -> set[str]:
-    """Return the two classes that a threshold chooses between."""
-    keys = set() if labels is None else set(labels.keys) - {""}
-    if len(keys) < 2:
-        keys = _classes_of_plain_votes(votes, keys, options) or keys
-    if keys <= {"0", "1"}:
-        return {"0", "1"}
-    if len(keys) != 2:
-        raise InputError(
-            f"`--threshold` needs two classes, but found {listing(sorted(keys))}; name them with "
-            "`--classes`, lowest first"
+def scored_labelers(cells: VoteCells, classes: Set[str], options: ReadOptions) -> list[str]:
+    """Return the labelers that are said to give scores, and with a threshold any that seem to."""
+    said = set(names.positions([*(options.scores or ()), *options.scored], cells.labelers))
+    if options.threshold is not None:
+        votes = blank_keys(options.abstain) | (BINARY if classes <= BINARY else classes)
+        seem = {c for c in cells.columns if any(map(is_number, set(c.keys) - votes))}
+        said |= {at for at in range(len(cells.labelers)) if cells.column_of(at) in seem}
+    return [name for at, name in enumerate(cells.labelers) if at in said]
+
+
+def check_no_scores(votes: VoteCells, allowed: Set[str], options: ReadOptions) -> None:
+    """Refuse a fraction that is neither a class nor a way to abstain."""
+    fractions = {k for c in votes.columns for k in c.keys if k not in allowed and is_fraction(k)}
+    if found := [column for column in votes.columns if not fractions.isdisjoint(column.keys)]:
+        labelers = votes.labelers if votes.item_of is not None else [c.name for c in found]
+        raise DoubtError(
+            f"{found[0].first(fractions)}, which looks like a score",
+            Suggestion("if these are scores", scores=(*(options.scores or ()), *labelers)),
+            otherwise="`--threshold` cuts scores at a place of your choice, and `--classes` says "
+            "which values are classes",
         )
-    return keys
 
 
-def _classes_of_plain_votes(votes: VoteCells, known: Set[str], options: ReadOptions) -> set[str]:
-    """Return the values of a column that has just two, with the known ones among them."""
-    blank = blank_keys(options.abstain) | MARKERS
-    held = [{k for k in set(c.keys) - blank if not is_refusal(k, known)} for c in votes.columns]
-    pairs = [keys for keys in held if len(keys) == 2 and known <= keys]
-    for may_be_a_score in (is_number, is_fraction):  # two words are surer than two whole numbers
-        for keys in pairs:
-            if not any(map(may_be_a_score, keys)):
-                return keys
-    return set()
+def find_cut(cells: VoteCells, labeler: str, rows: Mask, options: ReadOptions) -> float:
+    """Return the middle of a labeler's scale, as these items' scores show it."""
+    at = cells.labelers.index(labeler)
+    scores = scores_of(cells.column_of(at), options, cut=0)[cells.rows_of(at, rows)]
+    seen = np.unique(scores[np.isfinite(scores)])
+    if (seen < 0).sum() == 1:  # a -1 with no other negative score means none
+        seen = seen[seen != -1]
+    if not len(seen):
+        raise InputError(f"{labeler!r} gives no score, as its cells hold no number")
+    low, high = seen[[0, -1]].tolist()
+    if len(seen) > 3:  # a lone 99 among ratings from 1 to 5 would move the middle
+        is_near = np.abs(seen - np.median(seen)) <= _ISOLATED * (seen[-2] - seen[1])
+        low, high = seen[is_near][[0, -1]].tolist()
+    # An even chance as a probability, a log-probability or a logit. A rare class is far from it.
+    even = 0.5 if low >= 0 else math.log(0.5) if high <= 0 else 0.0
+    is_usual = (low < 0 or high <= 1) and (seen[0] < even <= seen[-1] or low == high)
+    return even if is_usual else (low + high) / 2
+
+
+def reaches(low: float, high: float, cut: float) -> bool:
+    """Say whether a cut is within the range of some scores. Probabilities range from 0 to 1."""
+    return low <= cut <= high or 0 <= min(low, cut) <= max(high, cut) <= 1
+
+
+def check_threshold(cells: VoteCells, scored: Sequence[str], options: ReadOptions) -> None:
+    """Refuse a threshold that lies outside the range of some column's scores."""
+    outside, cut = [], options.threshold or 0
+    for column in dict.fromkeys(cells.column_of(cells.labelers.index(name)) for name in scored):
+        scores = scores_of(column, options, cut)
+        low, high = np.fmin.reduce(scores), np.fmax.reduce(scores)
+        if not reaches(low, high, cut):
+            outside.append(f"{column.name!r} ({low:g} to {high:g})")
+    if outside:
+        raise DoubtError(
+            f"`--threshold {cut:g}` is outside the range of {', '.join(outside[:12])}",
+            Suggestion("in its place", threshold=None, scores=tuple(scored)),
+        )
 
 
 def low_and_high(
-    votes: VoteCells, labels: Column | None, rows: Mask, classes: tuple[str, str], threshold: float
+    classes: tuple[str, str], sides: Floats, opinions: Sequence[Floats]
 ) -> tuple[str, str]:
-    """Put last the class that goes with high scores in the gold, or else in the plain votes."""
-    first, second = map(fold, classes)
-    if is_number(first) and is_number(second):
-        return classes
-    covariance = 0.0
-    if labels is not None:
-        leaning = labels.holds({second}).astype(float) - labels.holds({first})
-        covariance = _covariance(votes.sample(rows & ~labels.empty()), leaning, threshold)
-    if not covariance:
-        sample = votes.sample(rows)
-        for_second = sample.holds({second}).astype(float) - sample.holds({first})
-        leaning = np.bincount(sample.items, for_second, votes.n_items).astype(float)
-        covariance = _covariance(sample, leaning, threshold)
-    if covariance:
-        return classes if covariance > 0 else classes[::-1]
-    raise InputError(
-        "cannot tell which class a high score stands for; name that one last, with "
-        f"{option('classes', *classes)} or {option('classes', *classes[::-1])}"
+    """Put last the class that goes with high scores, by the first opinion that tells.
+
+    For each item, `sides` counts its high scores less its low ones, and an opinion counts its
+    labels or votes for the second class less those for the first.
+    """
+    for opinion in opinions:
+        said = (opinion != 0) & (sides != 0)
+        covariance = said.sum() * (sides @ opinion) - sides[said].sum() * opinion[said].sum()
+        if covariance:
+            return classes if covariance > 0 else classes[::-1]
+    raise DoubtError(
+        "cannot tell which class a high score stands for",
+        Suggestion(f"if it is {classes[1]!r}", classes=classes),
+        Suggestion(f"if it is {classes[0]!r}", classes=classes[::-1]),
     )
-
-
-def _covariance(sample: SampledCells, leaning: Floats, threshold: float) -> float:
-    """Return a multiple of the covariance between a score's being high and its item's leaning."""
-    numbers = [None if key == "-1" else number(key) for key in sample.keys]
-    scores = np.array(numbers, dtype=float)[sample.codes]
-    scored = ~np.isnan(scores)
-    high = scores[scored] >= threshold
-    leaning = leaning[sample.items[scored]]
-    return float(len(high) * leaning[high].sum() - high.sum() * leaning.sum())
