@@ -115,9 +115,7 @@ def _coded_cells(
     """Find the labelers and their coding, once `options` names all that are said to give scores."""
     cells = items.votes
     if cells is None:
-        cells = VoteCells.wide(
-            find_labelers(items.columns, labels, classes, options), items.count
-        )
+        cells = VoteCells.wide(find_labelers(items.columns, labels, classes, options), items.count)
     if not cells.columns:
         headers = listing((column.name for column in items.columns), 40)
         among = f" among {headers}; name them with `--labelers`" if headers else ""

@@ -56,7 +56,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if not (isinstance(self.threshold, Real | None) and isfinite(self.threshold or 0)):
-            raise InputError(f"`--threshold` must be a finite number, not {self.threshold!r}")
+            raise InputError(f"`--threshold` must be a number, not {self.threshold!r}")
         for name in ("gold", "corrections"):  # a single table stands for a tuple of one
             given = getattr(self, name)
             several = given if isinstance(given, tuple | list) else [given]

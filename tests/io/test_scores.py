@@ -15,10 +15,10 @@ from votebound_io.tasks import read_task, read_votes
 
 
 @pytest.mark.parametrize("point", [".", ","])
-def test_scores_need_a_threshold(read, refusal, point):
+def test_scores_under_other_headers_need_an_option(read, refusal, point):
     content = "label;a;b\n1;1;0.8\n0;0;0.49\n;1;0.5\n;0;-1\n".replace(".", point)
     assert f"line 2, column 'b' holds '0{point}8'" in refusal(content)
-    assert "--threshold" in refusal(content)
+    assert "`--scores b` would keep 7 votes" in refusal(content)
     task = read(content, threshold=0.5)
     assert (task.votes.tolist(), task.reading.threshold) == ([[1, 1], [0, 0], [1, 1], [0, -1]], 0.5)
 
@@ -39,7 +39,7 @@ def test_ratings_are_not_more_classes(refusal):
 
 def test_a_threshold_needs_two_classes(refusal):
     assert "two classes" in refusal("label,a\n0,0.1\n1,0.5\n2,0.9\n", threshold=0.5)
-    with pytest.raises(InputError, match="finite"):
+    with pytest.raises(InputError, match="must be a number, not nan"):
         ReadOptions(threshold=float("nan"))
 
 
@@ -89,7 +89,9 @@ def on_scales(rows=1500, share=0.5, suffix="_score"):
     """A frame with a judge on each scale, and gold on every third row."""
     rng = np.random.default_rng(0)
     truth = rng.random(rows) < share
-    frame = pd.DataFrame({"id": range(rows), "label": np.where(np.arange(rows) % 3, None, truth * 1)})
+    frame = pd.DataFrame(
+        {"id": range(rows), "label": np.where(np.arange(rows) % 3, None, truth * 1)}
+    )
     for name, (scale, _) in SCALES.items():
         frame[name + suffix] = scale(1 / (1 + np.exp(rng.normal(2 - 4 * truth, 1.5))))
     return frame

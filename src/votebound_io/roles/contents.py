@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence, Set
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -99,7 +100,7 @@ class Comparison:
 
     def agrees(self, column: Column) -> bool:
         """Say whether it equals an opinion more often than by chance, or too few rows tell."""
-        pairs = self._pairs(self.coded(column), _ENOUGH_ROWS)
+        pairs: list[Any] = self._pairs(self.coded(column), _ENOUGH_ROWS)
         return not pairs or any(agreement(pair).z[0, 1] > CHANCE for pair in pairs)
 
     def _pairs(self, own: Ints, least: int) -> list[Ints]:

@@ -3,12 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence, Set
 
-import numpy as np
-
 from votebound_core.errors import InputError
 from votebound_io import names
 from votebound_io.advice import DoubtError, Suggestion
-from votebound_io.cells import MARKERS, blank_keys, first_word, fold, is_fraction, is_number, listing
+from votebound_io.cells import (
+    MARKERS,
+    blank_keys,
+    first_word,
+    fold,
+    is_fraction,
+    is_number,
+    listing,
+)
 from votebound_io.options import ReadOptions
 from votebound_io.roles.classes import is_refusal
 from votebound_io.roles.contents import RARE, VERDICTS, Comparison, Contents
@@ -46,7 +52,7 @@ def find_labelers(
     labelers = [each.column for each in every if each in chosen]
     if doubtful := [e for e in every if e not in chosen and _follows(e, values, rows, cut)]:
         if cut is None or not all(each.is_numeric for each in doubtful):
-            raise _doubt(doubtful, classes or values, options)
+            raise _doubt(doubtful, voters, classes or values, options)
         labelers = [each.column for each in every if each in chosen or each in doubtful]
     for column in labelers:
         if names.is_unnamed(column.name):
@@ -60,7 +66,7 @@ def _values_of_votes(
     """Start from the classes, and add the other values of each column that mostly holds them."""
     values, size = set(classes), -1
     if not any(_holds(each, values) for each in likely):
-        values |= _agreed_values(likely, scores, rows, bool(classes))
+        values |= _agreed_values(likely, scores, rows, classes)
     while size < len(values):
         size = len(values)
         settled = [each for each in likely if each.held.keys() <= values]
@@ -76,10 +82,11 @@ def _values_of_votes(
 
 
 def _agreed_values(
-    likely: Sequence[Contents], scores: Sequence[Contents], rows: Comparison, has_gold: bool
+    likely: Sequence[Contents], scores: Sequence[Contents], rows: Comparison, classes: Set[str]
 ) -> set[str]:
     """Return the values of the column that another best agrees with, or of the only candidate."""
-    able = [e for e in likely if not e.is_free_text and not any(map(is_fraction, e.numbers))]
+    able = [each for each in likely if each.count(classes) or not each.is_free_text]
+    able = [each for each in able if not any(map(is_fraction, each.numbers))]
     holders = Counter(key for each in able for key in each.held)
     if sharing := [each for each in able if any(holders[key] > 1 for key in each.held)]:
         sharing = sorted(sharing, key=lambda each: -each.cells)[:_MOST_COMPARED]
@@ -92,7 +99,7 @@ def _agreed_values(
     able = [each for each in able if len(each.column.values) > 1 or each.is_numeric]
     able = [each for each in able if len(each.held) < each.cells] or able
     if scores:  # a lone column beside them is more likely to describe the items
-        able = [e for e in able if not has_gold and e.held.keys() <= BINARY | VERDICTS]
+        able = [e for e in able if not classes and e.held.keys() <= BINARY | VERDICTS]
     if len(able) > 1 and any(len(each.held) > 1 for each in able):
         raise _which_of(able, able)
     return set(able[0].held) if able else set()
@@ -140,7 +147,9 @@ def _follows(each: Contents, values: Set[str], rows: Comparison, cut: float | No
         return is_cut and rows.association(rows.sides(each.column, cut)) != 0
     if len(each.held) < 2 or (each.is_bookkeeping and not are_verdicts):
         return False
-    common = {k for k, n in each.held.items() if n > RARE * each.cells and not is_refusal(k, values)}
+    common = {
+        k for k, n in each.held.items() if n > RARE * each.cells and not is_refusal(k, values)
+    }
     if each.is_numeric and each.may_be_scores:
         return rows.association(rows.sides(each.column, None)) != 0
     if each.is_numeric:
@@ -148,15 +157,21 @@ def _follows(each: Contents, values: Set[str], rows: Comparison, cut: float | No
     if 1 < len(common) <= max(3, len(values) + 1) and 2 * each.count(common) > each.cells:
         strength = rows.association(rows.coded(each.column))
         return strength != 0 if are_verdicts else (strength or 0) > _FOLLOWS_CLOSELY
-    return each.explains_verdicts(values) and rows.association(rows.coded(each.column, first_word)) != 0
+    return (
+        each.explains_verdicts(values)
+        and rows.association(rows.coded(each.column, first_word)) != 0
+    )
 
 
-def _doubt(doubtful: Sequence[Contents], classes: Set[str], options: ReadOptions) -> DoubtError:
+def _doubt(
+    doubtful: Sequence[Contents], voters: Sequence[Contents], classes: Set[str], given: ReadOptions
+) -> DoubtError:
     first, called = doubtful[0], tuple(each.column.name for each in doubtful)
     suggestions = [Suggestion("if they only describe the items", ignore=called)]
-    if numbers := tuple(each.column.name for each in doubtful if each.is_numeric):
-        words = tuple(name for name in called if name not in numbers)
-        scores = (*(options.scores or ()), *numbers)
+    if numeric := [each for each in doubtful if each.is_numeric]:
+        ratings = [each for each in voters if len(each.numbers) > 2]  # then these are scores too
+        scores = (*(given.scores or ()), *(each.column.name for each in numeric + ratings))
+        words = tuple(name for name in called if name not in scores)
         suggestions.insert(0, Suggestion("if the numbers are scores", scores=scores, ignore=words))
     return DoubtError(
         f"{listing(called)} may hold a labeler's votes or scores, but "
