@@ -17,6 +17,7 @@ from votebound_io.table import Column, Table, spread
 _BEYOND_CHANCE = 2.5  # standard errors
 _COMPARED_COLUMNS = 30
 _COMPARED_LINES = 1000
+_COMPARED_CHARACTERS = 16_000  # a sheet keeps at least so many of a text
 _ROW_NUMBER = re.compile(r"(?!0$)\d{0,9}")  # counted from 1, or an empty cell
 _EXPORT_PREFIX = re.compile(r"^(Input\.|INPUT:|data\.)")  # before the name of an uploaded column
 
@@ -26,6 +27,10 @@ Pair = tuple[Column, Column]  # a column of the table of labels, and one of the 
 def id_key(text: str) -> str:
     """Return what the spellings of one id share: `Q1` is `q1`, and `7.0` is `7`, but not `007`."""
     return name_key(fold_name(text))
+
+
+def _text_key(text: str) -> str:
+    return id_key(text[:_COMPARED_CHARACTERS])
 
 
 def spreadsheet_key(text: str) -> str | float:
@@ -284,7 +289,7 @@ class _SharedTexts:
         for own, column in namesakes:
             if not labeled.any() or not _tells_items_apart(column):
                 continue
-            found = match_ids(own.values, column.values)[own.index]
+            found = match_ids(own.values, column.values, _text_key)[own.index]
             # A spreadsheet rewrites dates and long numbers, and a person may empty a column.
             at_risk = all(value[:1] in "0123456789" for value in own.values[:FIRST_VALUES])
             if not at_risk or np.mean(found[labeled] >= 0) > 1 / 2:

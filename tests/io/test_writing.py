@@ -109,6 +109,14 @@ def test_no_text_that_is_only_shown_stops_a_sheet(tmp_path):
     assert cells(path)["text"] == [texts[0], "half ?", "x" * 32_766 + "…", "😀" * 16_383 + "…"]
 
 
+def test_a_text_that_a_sheet_has_cut_still_finds_its_item(tmp_path, read):
+    texts = [f"note {row}" + " word" * 8000 for row in range(6)]
+    sample = {"id": ["6"], "text": texts[5:], "label": ["y"]}
+    write_table(path := tmp_path / "a.xlsx", sample, owner="user")
+    votes = pd.DataFrame({"text": texts, "a": list("xyxyxy"), "b": list("xyxyxy")})
+    assert read(votes.to_csv(index=False), gold=path).gold.tolist() == [-1] * 5 + [1]
+
+
 def test_csv_for_the_terminal():
     write_csv(out := io.StringIO(), ["=h", "n"], [("=1", -1.5), ("a\rb", None)])
     assert out.getvalue() == "'=h,n\n'=1,-1.5\n\"a\rb\",\n"
