@@ -20,7 +20,7 @@ from votebound.options import (
 )
 from votebound.public import public
 from votebound.results import Check, CheckResult, Predictions
-from votebound.values import labels_frame, with_index_of
+from votebound.values import labels_frame, rows_read, with_index_of
 from votebound_core.certificates.audit import (
     Certificate,
     certify_unchanged,
@@ -99,7 +99,8 @@ def predict(
     labels = label_task(saved.rule, task, probabilities)
     if out is not None:
         write_table(as_path(out), labels, reading.files_read(source, as_source(rule)))
-    return Predictions(labels, _notes_on_labels(saved, task, labels), source, saved, drift)
+    notes = _notes_on_labels(saved, task, labels)
+    return Predictions(labels, notes, rows_read(source, task), saved, drift)
 
 
 def _notes_on_labels(saved: SavedRule, task: Task, labels: Labels) -> list[Note]:

@@ -146,7 +146,8 @@ def _texts(values: Any) -> tuple[str, ...]:
 
 def _conditions(given: Any) -> tuple[str, ...]:
     if isinstance(given, Mapping):
-        return tuple(f"{column}={value}" for column, value in given.items())
+        pairs = ((column, _texts("" if each is None else each)) for column, each in given.items())
+        return tuple(f"{column}={value}" for column, values in pairs for value in values)
     return _texts(given)
 
 

@@ -23,7 +23,14 @@ from votebound.options import (
 )
 from votebound.public import public
 from votebound.review_result import ReviewResult, label_columns
-from votebound.values import data_frame, gold_by_row, labels_frame, own_ids, with_index_of
+from votebound.values import (
+    data_frame,
+    gold_by_row,
+    labels_frame,
+    own_ids,
+    rows_read,
+    with_index_of,
+)
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Ints
 from votebound_core.errors import InputError
@@ -56,7 +63,8 @@ def _for_python(step: ReviewStep) -> ReviewResult:
     state, items = step.ongoing.state, step.ongoing.items
     frame = labels_frame(label_columns(state, items), state.classes)
     frame["id"] = data_frame({"id": own_ids(step.source, items.task)})["id"]
-    return replace(result, labels=with_index_of(step.source, frame, len(frame)))
+    source = rows_read(step.source, items.task)
+    return replace(result, labels=with_index_of(source, frame, len(frame)))
 
 
 @public(_for_python)
@@ -251,7 +259,7 @@ def _read(
         if len(set(ids)) < len(ids):
             raise InputError("the frame's index repeats, so it cannot name the items; reset it")
         # A batch must not count from 1 where the caller counts from 0.
-        return task if task.ids else replace(task, ids=tuple(map(cell_text, ids)))
+        return task if task.roles.id else replace(task, ids=tuple(map(cell_text, ids)))
 
     task = read_with_old_reviews(read, reading)
     if gold_values is not None:

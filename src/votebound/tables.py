@@ -19,7 +19,7 @@ from votebound.options import (
 )
 from votebound.public import public
 from votebound.results import Bound, BoundResult, DrawnSample, Inspection
-from votebound.values import data_frame, labels_frame, with_index_of
+from votebound.values import data_frame, labels_frame, rows_read, with_index_of
 from votebound_core.certificates.randomness import draw_unlabeled, group_advice, why_not_random
 from votebound_core.data.task import Task
 from votebound_core.errors import InputError
@@ -137,7 +137,7 @@ def sample(
         choices = {"label": task.classes}
         write_table(as_path(out), columns, reading.files_read(source), choices, owner="user")
     notes = _sample_notes(task, rows, count, settings)
-    return DrawnSample(columns, notes, source, len(task.gold), rows)
+    return DrawnSample(columns, notes, rows_read(source, task), len(task.gold), rows)
 
 
 def _sample_columns(task: Task, rows: list[int]) -> dict[str, Sequence[Any]]:
@@ -160,7 +160,7 @@ def _sample_notes(task: Task, rows: list[int], wanted: int, settings: Settings) 
         notes.append(note("few_unlabeled", count=len(rows)))
     if why_not_random(task, settings):
         notes.append(note("old_gold_not_random"))
-    if task.ids is None:
+    if task.roles.id is None:
         notes.append(note("numbered_rows"))
     return notes
 

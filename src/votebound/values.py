@@ -56,6 +56,12 @@ def with_index_of(source: Any, frame: Any, items: int, rows: Any = slice(None)) 
     return frame
 
 
+def rows_read(source: Any, task: Task) -> Any:
+    """Return the rows of a pandas frame that `where` has left, and any other source as it is."""
+    is_cut = task.rows_read is not None and hasattr(source, "iloc")
+    return source.iloc[task.rows_read] if is_cut else source
+
+
 def python_values(texts: Sequence[str]) -> list[Any]:
     """Give whole numbers and booleans back as such, where that keeps every spelling."""
     if all(map(_WHOLE.fullmatch, texts)):
@@ -78,6 +84,8 @@ def own_ids(source: Any, task: Task) -> Sequence[Any]:
     named = [name for name in frame.columns if str(name).strip() == task.roles.id]
     if named and task.ids:
         values = frame.get_column(named[0]).to_list()
+    elif task.rows_read is not None:
+        return (task.rows_read if index is None else index[task.rows_read]).tolist()
     elif len(frame) == len(texts):
         return range(len(texts)) if index is None else index.tolist()
     else:

@@ -1,7 +1,7 @@
 """Advice that is safe to follow: an option is tried on the table before a message suggests it."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from votebound_core.data.votes import votes_per_labeler
 from votebound_core.errors import InputError
 from votebound_core.wording import counted, listed
 from votebound_io.options import ReadOptions
+from votebound_io.table import Column
 
 MOST_TRIED = 6  # each trial reads the table again
 _REPEATABLE = ("ignore", "where", "abstain")  # these add to what the user gave
@@ -42,6 +43,11 @@ class Suggestion:
         return f"`{' '.join(words)}`"
 
 
+def each_as(option: str, columns: Sequence[Column]) -> list[Suggestion]:
+    """Suggest an option once for each column that it could name."""
+    return [Suggestion(**{option: column.name}) for column in columns]
+
+
 def _as_typed(value: object) -> str:
     if not isinstance(value, tuple):
         return str(value)
@@ -61,6 +67,10 @@ class DoubtError(InputError):
 
 class UnsoundError(DoubtError):
     """The table was read, but the result does not behave as labelers' votes do."""
+
+
+class RepeatsError(InputError):
+    """A labeler votes twice on an item, and differently."""
 
 
 def with_advice(read: Callable[[ReadOptions, bool], Task], options: ReadOptions) -> Task:
@@ -100,9 +110,8 @@ def _effect(
         other = first_cause(error)
         is_next = isinstance(other, DoubtError) and not isinstance(other, UnsoundError)
         return "would lead to one more question" if is_next and other.args != doubt.args else ""
-    votes = counted(int(votes_per_labeler(task.votes).sum()), "vote")
-    if task.roles.vote_rows:
-        votes += f" of the table's {task.roles.vote_rows:,} rows"
+    kept, rows = int(votes_per_labeler(task.votes).sum()), task.roles.vote_rows
+    votes = f"{kept:,} of {rows:,} rows" if rows else counted(kept, "vote")
     labelers = f"{counted(len(task.labelers), 'labeler')} ({listed(task.labelers, 4)})"
     return (
         f"would keep {votes}: {counted(len(task.gold), 'item')}, {labelers} and the classes "

@@ -12,6 +12,7 @@ from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask, Votes, fr
 from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
+from votebound_io.advice import RepeatsError
 from votebound_io.cells import (
     MARKERS,
     blank_keys,
@@ -310,10 +311,9 @@ def _settle(
         item = int(cells.item_of[row])
         both = (int(kept[run[np.argmax(rows == row)]]), row)
         said = " and ".join(f"{vote[at]!r} on {vote.places.name(at)}" for at in both)
-        raise InputError(
+        raise RepeatsError(
             f"labeler {cells.labelers[cells.labeler_of[row]]!r} gives item "
-            f"{ids[item] if ids else item + 1!r} both {said}; settle such repeats with "
-            "`--repeats first`, `--repeats last` or `--repeats drop`"
+            f"{ids[item] if ids else item + 1!r} both {said}"
         )
     contested = np.unique(run[clashing])
     notes = []

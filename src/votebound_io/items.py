@@ -1,29 +1,27 @@
-"""A wide table, a long one, or a table for each labeler, arranged as items and their votes."""
+"""A wide table, a long one or one of counts, arranged as items and their votes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from votebound_core.data.votes import Ints, Mask
-from votebound_core.errors import InputError, naming
+from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
-from votebound_io import names
-from votebound_io.cells import listing
-from votebound_io.exports import CONTROL, find_export
-from votebound_io.formats import read_table
-from votebound_io.matching import look_up
-from votebound_io.options import Input, ReadOptions
-from votebound_io.roles import layout
-from votebound_io.roles.layout import LongColumns, is_key
+from votebound_io import names, seats
+from votebound_io.advice import DoubtError, Suggestion
+from votebound_io.cells import class_order, listing
+from votebound_io.exports import find_export
+from votebound_io.filtering import Unfiltered, chosen_rows, conditions
+from votebound_io.options import ReadOptions
+from votebound_io.roles import layout, soundness
+from votebound_io.roles.layout import LongColumns
 from votebound_io.samples import LabelLines
-from votebound_io.side_tables import gather
-from votebound_io.table import Column, Places, Table, VoteCells, one_of, tidy_column
+from votebound_io.shapes import not_a_row_each
+from votebound_io.side_tables import gather, no_label_keys
+from votebound_io.table import Column, Table, VoteCells, in_order_met
 
-_ROW_NUMBER = "row number"  # the name of the ids that `--join` gives to tables without any
-_COMPARED_ROWS = 2000
 # Two spellings are taken for one item only in a table that has so many of all possible votes. In
 # a sparse one, two real items need share no labeler, and joining them would lose one.
 _DENSE = 0.75
@@ -48,6 +46,8 @@ class Items:
     notes: Sequence[Note] = ()
     classes: tuple[str, ...] | None = None  # where the format lists them
     counts_from_zero: bool = False  # as in `Table`
+    varying: Sequence[Column] = ()  # a long table's other columns that differ within an item
+    unfiltered: Unfiltered | None = None  # with `--where`
 
     def true_labels(self) -> list[Column]:
         """Return the gold and the corrections, as far as there are any."""
@@ -58,26 +58,88 @@ class Items:
 
 
 def arrange(
-    table: Table, options: ReadOptions, labelers: Sequence[str], with_gold: bool = True
+    whole: Table, options: ReadOptions, labelers: Sequence[str], with_gold: bool = True
 ) -> Items:
     """Find a table's layout and parts. Some of its labelers may be known."""
+    table, rows = chosen_rows(whole, options.where)
     ignored = {name: table.find(name) for name in options.ignore}
     if with_gold and (absent := [name for name, column in ignored.items() if column is None]):
         table = table.noting(note("nothing_to_ignore", columns=absent))  # a run's files may differ
     table = table.without(ignored.values())
     if not table.columns:
         raise InputError("found no column of votes, as `--ignore` names every column")
-    is_wide = layout.has_columns_for(table, labelers)
-    if not is_wide and (export := find_export(table, options, labelers)):
+    is_wide, has_row_each = layout.has_columns_for(table, labelers), False
+    if options.counts is not None:
+        items, has_row_each = _counted_items(table, rows, options, with_gold)
+    elif not is_wide and (export := find_export(table, options, labelers)):
         long = LongColumns(export.item, export.labeler, export.vote)
-        items = _long_items(export.table, long, options, with_gold, export.control)
+        items = long_items(export.table, long, options, with_gold, export.control)
         items = replace(items, layout=export.tool)
     elif not table.matrix and (found := layout.find_long(table, options, labelers)):
-        items = _long_items(table, found, options, with_gold)
+        items = long_items(table, found, options, with_gold)
     else:
-        items = wide_items(table, options, labelers, with_gold)
+        items, has_row_each = wide_items(table, options, labelers, with_gold), True
     gone = [column.name for column in ignored.values() if column is not None]
+    if options.where:
+        unfiltered = Unfiltered(whole, options.where, rows if has_row_each else None)
+        items = replace(items, unfiltered=unfiltered)
+        if items.votes is None and not labelers:  # `parse_error=False` is no vote for 0
+            chosen_by = {column.name for column in conditions(whole, options.where)}
+            gone += [column.name for column in items.columns if column.name in chosen_by]
+            items = replace(items, columns=[c for c in items.columns if c.name not in chosen_by])
     return replace(items, left_out=[*items.left_out, *gone])
+
+
+def _counted_items(
+    table: Table, rows: Ints, options: ReadOptions, with_gold: bool
+) -> tuple[Items, bool]:
+    """Arrange a table of `--counts`. Also say whether it has a row for each item."""
+    if options.vote is not None:
+        raise InputError("`--counts` and `--vote` both name the votes; pass only one of them")
+    counts = seats.count_columns(table, options.counts or ())
+    classes = tuple(sorted((column.name for column in counts), key=class_order))
+    rest = table.without(counts)
+    if options.labeler or (
+        rest.called(names.LABELER) and (options.item or _repeats(rest, options))
+    ):
+        source, vote = seats.counted_votes(counts)
+        _check_one_vote_a_row(source, counts, options)
+        table = replace(table, columns=[*(rest.take(source).columns if rest.columns else ()), vote])
+        long = layout.find_long(table, replace(options, vote=vote.name), ())
+        assert long is not None
+        return replace(long_items(table, long, options, with_gold), classes=classes), False
+    headers = [column.name for column in counts]
+    items = wide_items(table, replace(options, id=options.id or options.item), headers, with_gold)
+    counts = [column for column in items.columns if column.name in headers]
+    ids = items.key.cells() if items.key else list(map(str, (rows + 1).tolist()))
+    votes = seats.seated_counts(counts, ids)
+    counted = replace(
+        items,
+        layout="a row of counts for each item",
+        columns=[column for column in items.columns if column not in counts],
+        votes=votes,
+        classes=classes,
+        notes=[*items.notes, note("anonymous_votes", seats=len(votes.labelers))],
+    )
+    return counted, True
+
+
+def _repeats(table: Table, options: ReadOptions) -> bool:
+    """Say whether some column that may hold the items has one of them in several rows."""
+    usual = table.called(names.ITEM) if options.id is None else [table.require(options.id, "--id")]
+    return bool(usual) and not any(map(layout.is_unique, usual))
+
+
+def _check_one_vote_a_row(rows: Ints, counts: Sequence[Column], options: ReadOptions) -> None:
+    """The votes of one row have no order, so there is no first or last among them."""
+    again = rows[1:][np.diff(rows) == 0]
+    if len(again) and options.repeats not in ("all", "drop"):
+        raise DoubtError(
+            f"{counts[0].places.name(int(again[0]))} counts several votes by one labeler on one "
+            f"item (rows like it: {len(np.unique(again)):,}), but a vote is for one class",
+            Suggestion("to count each of them", repeats="all"),
+            *([Suggestion(repeats="drop")] if 2 * len(again) < len(counts[0]) else []),
+        )
 
 
 def wide_items(
@@ -91,10 +153,13 @@ def wide_items(
         key = None  # a labeler is called `id`
     if key is not None:
         table, (key, *stated) = _without_rows(table, empty, [key, *stated])
-        _check_ids(key, table)
+        _check_ids(key, table, options)
     elif not table.matrix:
-        if not labelers:
-            layout.refuse_if_long(table)
+        if not labelers and (item := layout.repeated_item(table)):
+            cause = f"looks like a long table, with several rows for each {item.name!r}"
+            raise not_a_row_each(
+                f"{cause} (if it is wide, pass `--labelers`)", item, table, options
+            )
         if empty.any():  # they stay, since the ids are row numbers
             where = table.columns[0].places.name(int(empty.argmax()))
             table = table.noting(note("empty_rows", count=int(empty.sum()), first=where))
@@ -110,7 +175,7 @@ def wide_items(
     )
 
 
-def _long_items(
+def long_items(
     table: Table,
     long: LongColumns,
     options: ReadOptions,
@@ -140,18 +205,33 @@ def _long_items(
         raise InputError(f"the column {group.name!r} puts an item in more than one group")
     places = item.places.take(item_rows)
     varying = [column for column in by_row.columns if layout.varies(column, item_of)]
+    votes, on_votes = VoteCells(labelers, [vote], count, item_of, labeler_of), []
+    key = Column(item.name, item.values, item.index[item_rows], places)
+    if varying:
+        soundness.check_flags(votes, varying, voting_rows(votes, options))
+    if options.repeats == "all":
+        votes = seats.seated_repeats(votes, key.cells(), voting_rows(votes, options))
+        if added := len(votes.labelers) - len(labelers):
+            on_votes.append(note("repeats_seated", count=added))
     return replace(
         by_row,
         count=count,
         columns=[c.take(item_rows, places) for c in by_row.columns if c not in varying],
-        votes=VoteCells(labelers, [vote], count, item_of, labeler_of),
-        key=Column(item.name, item.values, item.index[item_rows], places),
+        votes=votes,
+        key=key,
         gold=by_row.gold and gather(by_row.gold, item_of, count, options),
         corrections=gather(answers[0], item_of, count, options) if answers else None,
         group=group and group.take(item_rows, places),
         left_out=[*(column.name for column in varying), *by_row.left_out],
-        notes=[*table.notes, *on_labelers, *on_items, *by_row.notes],
+        notes=[*table.notes, *on_labelers, *on_items, *by_row.notes, *on_votes],
+        varying=varying,
     )
+
+
+def voting_rows(votes: VoteCells, options: ReadOptions) -> Mask:
+    """Return the rows of a long table whose cell is not empty or a stated way to give no vote."""
+    column = votes.columns[0]
+    return ~(column.holds(no_label_keys(options)) if column.exact else column.empty())
 
 
 def _with_gold_and_group(
@@ -172,14 +252,6 @@ def _with_gold_and_group(
     )
 
 
-def in_order_met(column: Column) -> tuple[Ints, Ints]:
-    """Number the values by first appearance. Return each one's first row, and each row's number."""
-    first = np.full(len(column.values), len(column))
-    np.minimum.at(first, column.index, np.arange(len(column)))
-    order = first.argsort()
-    return first[order], order.argsort().astype(np.int32)[column.index]
-
-
 def _without_rows(table: Table, gone: Mask, roles: Sequence[Column]) -> tuple[Table, list[Column]]:
     """Drop some rows, and return the table with the columns that now have these roles."""
     kept = table.keep(~gone)
@@ -194,15 +266,13 @@ def filled(column: Column) -> Column:
     return column
 
 
-def _check_ids(key: Column, table: Table) -> None:
+def _check_ids(key: Column, table: Table, options: ReadOptions) -> None:
     if len(filled(key).values) < len(key):
         first, numbers = in_order_met(key)
         row = int((first[numbers] != np.arange(len(key))).argmax())
-        raise InputError(
-            f"{key.place(row)} repeats the id {listing([key[row]])} of "
-            f"{key.places.name(int(first[numbers[row]]))}; if the table is long, "
-            f"{layout.NAME_THEM}; {table.headers}"
-        )
+        earlier = key.places.name(int(first[numbers[row]]))
+        cause = f"{key.place(row)} repeats the id {listing([key[row]])} of {earlier}"
+        raise not_a_row_each(cause, key, table, options)
 
 
 def with_labelers(items: Items, wanted: Sequence[str], may_be_absent: bool = False) -> Items:
@@ -237,118 +307,3 @@ def with_labelers(items: Items, wanted: Sequence[str], may_be_absent: bool = Fal
     labeler_of = renumbered[long.labeler_of[rows]]
     votes = VoteCells(kept, [vote], items.count, long.item_of[rows], labeler_of)
     return replace(items, votes=votes)
-
-
-def joined_items(sources: Mapping[str, Input], options: ReadOptions, with_gold: bool) -> Items:
-    """Read each labeler's table, and stack them as one long table whose items go by id."""
-    called = [str(each) if isinstance(each, Path) else name for name, each in sources.items()]
-    tables, stated = [], []
-    for name, source in zip(called, sources.values(), strict=True):
-        with naming(name):
-            table = read_table(source, options)
-            table = table.without(map(table.find, options.ignore))
-            export = find_export(table, options)
-            tables.append(export.as_one_labelers_table() if export else table)
-            stated.append(replace(options, vote=export.vote.name) if export else options)
-    tables, keys = _with_keys(tables, called, options)
-    votes = []
-    for at, name in enumerate(called):
-        with naming(name):
-            votes.append(
-                _vote_column(tables[at], keys[at], tables[at - 1], keys[at - 1], stated[at])
-            )
-
-    lengths = [table.rows for table in tables]
-    # A row is called by its line in its own file.
-    lines = [np.asarray(vote.places.take(np.arange(len(vote))).numbers) for vote in votes]
-    places = Places(votes[0].places.unit, np.concatenate(lines))
-    item = _stack(keys, lengths, places)
-    # The labeler and the vote have no header here, so that theirs cannot clash with another.
-    labeler = Column("", list(sources), np.repeat(np.arange(len(tables)), lengths), places)
-    long = LongColumns(item, labeler, replace(_stack(votes, lengths, places), name=""))
-    rests = [table.without([*keys, *votes]) for table in tables]
-    headers = {names.bare(name): name for rest in rests for name in rest.names if name != item.name}
-    others = [_stack([t.find(name) for t in rests], lengths, places) for name in headers.values()]
-    notes = tuple(note for table in tables for note in table.notes)
-
-    table = Table([*long, *others], notes)
-    items = _long_items(table, long, options, with_gold, table.find(CONTROL))
-    assert items.votes is not None
-    named = replace(items.votes, columns=[replace(items.votes.columns[0], name=votes[0].name)])
-    key = None if item.name == _ROW_NUMBER else items.key
-    return replace(items, layout="a file for each labeler", votes=named, key=key)
-
-
-def _with_keys(
-    tables: Sequence[Table], called: Sequence[str], options: ReadOptions
-) -> tuple[list[Table], list[Column]]:
-    """Find each table's ids. Rows are numbered only if no table has any, and the lengths agree."""
-    trimmed = [table.keep(~table.empty_rows()) for table in tables]
-    keys, keyless = [], []
-    for name, table in zip(called, trimmed, strict=True):
-        with naming(name):
-            if (key := _key_column(table, trimmed, options)) is None:
-                keyless.append(name)
-            else:
-                keys.append(filled(key))
-    if not keyless:
-        return trimmed, keys
-    rows = tables[0].rows
-    if keys or any(table.rows != rows or any(map(is_key, table.columns)) for table in tables):
-        raise InputError(
-            f"`--join` cannot match the rows, as {listing(keyless)} has no id column that the "
-            "other files share; give each file a column `id`"
-        )
-    numbers = Column(_ROW_NUMBER, list(map(str, range(1, rows + 1))), np.arange(rows))
-    return list(tables), [numbers] * len(tables)
-
-
-def _key_column(table: Table, tables: Sequence[Table], options: ReadOptions) -> Column | None:
-    """Return the id column of one labeler's table: a usual one, or a key that all of them have."""
-    if (stated := options.id or options.item) is not None:
-        return table.require(stated, "--id")
-    if usual := table.called(("id", *names.ITEM)):
-        return usual[0]
-    shared = [c for c in table.columns if is_key(c) and all(t.find(c.name) for t in tables)]
-    shared.sort(key=lambda c: (names.is_unnamed(c.name), not names.is_key_name(c.name)))
-    return next(iter(shared), None)
-
-
-def _vote_column(
-    table: Table, key: Column, other: Table, other_key: Column, options: ReadOptions
-) -> Column:
-    """Return the column of one labeler's votes. What another's table repeats is the item's own."""
-    if options.vote is not None:
-        return table.require(options.vote, "--vote")
-    taken = [key, table.find(options.label), table.find(options.group)]
-    taken += table.called(layout.ONLY_GOLD + names.LABELER)
-    found = layout.possible_votes(table.without(taken))
-    other_rows = look_up(key, other_key)
-    rows = np.flatnonzero(other_rows >= 0)[:_COMPARED_ROWS].tolist()
-
-    def is_repeated(column: Column) -> bool:
-        twin = other.find(column.name)
-        if twin is None or not rows:
-            return False
-        return all(column[row] == twin[other_rows[row]] for row in rows)
-
-    found = [column for column in found if not is_repeated(column)] or found
-    usual = [column for column in found if names.bare(column.name) in names.VOTE]
-    for candidates in (usual, found):
-        if len(candidates) == 1:
-            return candidates[0]
-    advice = one_of("vote", found) or "`--vote`"
-    raise InputError(f"cannot tell which column holds the votes; pass {advice}; {table.headers}")
-
-
-def _stack(columns: Sequence[Column | None], lengths: Sequence[int], places: Places) -> Column:
-    """Put columns end to end. One that a table lacks is empty in that table's rows."""
-    values, index = [""], []
-    for column, length in zip(columns, lengths, strict=True):
-        if column is None:
-            index.append(np.zeros(length, dtype=np.int64))
-        else:
-            index.append(column.index.astype(np.int64) + len(values))
-            values += column.values
-    name = next(column.name for column in columns if column is not None)
-    return tidy_column(name, values, np.concatenate(index), places)

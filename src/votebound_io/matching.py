@@ -10,7 +10,8 @@ from votebound_core.data.votes import Ints, Mask
 from votebound_core.errors import InputError
 from votebound_core.limits import MAX_CLASSES, MAX_ITEMS
 from votebound_io import names
-from votebound_io.cells import fold, fold_name, listing, name_key, number, option
+from votebound_io.advice import DoubtError, Suggestion
+from votebound_io.cells import fold, fold_name, listing, name_key, number
 from votebound_io.roles.layout import FIRST_VALUES, has_fractions, is_key, is_unique
 from votebound_io.table import Column, Table, spread
 
@@ -184,9 +185,11 @@ class _RowMatcher:
         for column in filter(is_key, self.columns):
             is_text = " " in "".join(column.values[:FIRST_VALUES])
             if not is_text and not names.is_unnamed(column.name):
-                raise InputError(
-                    f"has no column {column.name!r} to match the votes by; add it, or pass "
-                    f"{option('ignore', column.name)} if both tables have their rows in one order"
+                raise DoubtError(
+                    f"has no column {column.name!r} to match the votes by; add it",
+                    Suggestion(
+                        "if both tables have their rows in one order", ignore=(column.name,)
+                    ),
                 )
         if not same_length:
             raise InputError(
@@ -233,9 +236,10 @@ class _RowMatcher:
                 continue
             found = look_up(own, rival)[self.labeled]
             if (found >= 0).all() and (found != items[self.labeled]).any():
-                raise InputError(
-                    f"{own.name!r} fits two columns of the votes; pass {option('id', rival.name)} "
-                    f"if it means that one, or else {option('ignore', rival.name)}"
+                raise DoubtError(
+                    f"{own.name!r} fits two columns of the votes, {key.name!r} and {rival.name!r}",
+                    Suggestion(f"if it means {rival.name!r}", id=rival.name),
+                    Suggestion(f"if it means {key.name!r}", ignore=(rival.name,)),
                 )
 
     def _index_named_by(self, ids: Column, rows: Ints) -> Column | None:
@@ -246,9 +250,10 @@ class _RowMatcher:
                 continue
             doubt = f"{ids.name!r} could hold row numbers or the votes'"
             if not names.is_unnamed(column.name):
-                raise InputError(
-                    f"{doubt} {column.name!r}; pass {option('id', column.name)}, or "
-                    f"{option('ignore', column.name)} for row numbers"
+                raise DoubtError(
+                    f"{doubt} {column.name!r}",
+                    Suggestion("if it holds that column", id=column.name),
+                    Suggestion("if it holds row numbers", ignore=(column.name,)),
                 )
             lead = self._lead(found, rows)
             if lead > _BEYOND_CHANCE:
@@ -303,10 +308,10 @@ class _SharedTexts:
             return
         _, matches = self._search()
         if (moved := differs & (matches > 0)).any():
-            raise InputError(
+            raise DoubtError(
                 f"{self._first(moved)}, which the votes have under another id (lines like it: "
-                f"{moved.sum():,}). The two tables number their items differently; give them the "
-                "same ids, or match by this column with `--id COLUMN`"
+                f"{moved.sum():,}). The two tables number their items differently",
+                Suggestion(id=self.pairs[0][1].name),
             )
 
     def find_items(self, rows: Ints) -> Ints:

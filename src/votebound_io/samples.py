@@ -122,10 +122,11 @@ def asked_items(
 ) -> tuple[Mask, list[Note]]:
     """Return the items that were drawn for a person and that the person got as far as.
 
-    Those of them that have no label were skipped. `no_label` are the keys of an empty cell.
+    Those of them that have no label were skipped. `no_label` are the keys of an empty cell. A line
+    about an item that `--where` left out has the item `count`.
     """
     unfilled = no_label | (NULLS - UNDECIDABLE_MARKS)  # R and pandas write these for empty cells
-    asked = np.zeros(count, dtype=bool)
+    asked = np.zeros(count + 1, dtype=bool)
     notes = []
     # A sample may come in several parts. Each line has its place, item, and whether it is filled.
     samples: dict[SampleDesign, list[tuple[int, int, bool]]] = defaultdict(list)
@@ -152,11 +153,11 @@ def asked_items(
         if deleted := reached - len(np.unique(places[places <= reached])):
             asked[_stand_ins(design, deleted, sources, asked)] = True
             notes.append(note("sample_rows_deleted", count=deleted))
-    return asked, notes
+    return asked[:count], notes
 
 
 def _lists_every_item(source: LabelLines, count: int) -> bool:
-    return bool(np.bincount(source.items[source.items >= 0], minlength=count).all())
+    return bool(np.bincount(source.items[source.items >= 0], minlength=count)[:count].all())
 
 
 def _marked_undecidable(labels: Column, filled: Mask) -> Mask:
@@ -199,6 +200,7 @@ def _stand_ins(
             "where a row has no answer, or else pass it as `--corrections FILE`"
         )
     free = ~asked
+    free[-1] = False  # it stands for the items that are not read
     for source in sources:
         free[source.items[(source.items >= 0) & ~source.labels.empty()]] = False
     random = np.random.default_rng(zlib.crc32(design.name.encode(errors="replace")))

@@ -75,6 +75,9 @@ class Column:
             return np.zeros(len(self), dtype=bool)
         return np.equal(self.index, self.values.index(""))
 
+    def cells(self) -> list[str]:
+        return list(map(self.values.__getitem__, self.index.tolist()))
+
     def place(self, row: int) -> str:
         return f"{self.places.name(row)}, column {self.name!r}"
 
@@ -130,6 +133,40 @@ def text_column(name: str, cells: Sequence[str], places: Places) -> Column:
     codes = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
     index = np.fromiter(map(codes.__getitem__, cells), dtype=np.uint32, count=len(cells))
     return tidy_column(name, list(codes), index, places)
+
+
+def end_to_end(
+    columns: Sequence[Column | None], lengths: Sequence[int], places: Places | None = None
+) -> Column:
+    """Put columns end to end. One that a table lacks is empty in that table's rows."""
+    values, index, scores = [""], [], []
+    present = [column for column in columns if column is not None]
+    has_scores = any(column.scores is not None for column in present)
+    for column, length in zip(columns, lengths, strict=True):
+        if column is None:
+            index.append(np.zeros(length, dtype=np.int64))
+        else:
+            index.append(column.index.astype(np.int64) + len(values))
+            values += column.values
+        if has_scores:
+            own = None if column is None else column.scores
+            scores.append(np.full(length, np.nan) if own is None else own)
+    joined = tidy_column(present[0].name, values, np.concatenate(index), places or Places())
+    is_exact = all(column.exact for column in present)
+    return replace(joined, exact=is_exact, scores=np.concatenate(scores) if scores else None)
+
+
+def in_order_met(column: Column) -> tuple[Ints, Ints]:
+    """Number the values by first appearance. Return each one's first row, and each row's number."""
+    first = np.full(len(column.values), len(column))
+    np.minimum.at(first, column.index, np.arange(len(column)))
+    order = first.argsort()
+    return first[order], order.argsort().astype(np.int32)[column.index]
+
+
+def count_distinct(numbers: Ints) -> int:
+    """Count the different numbers, which a sort does far quicker than `np.unique`."""
+    return int(np.count_nonzero(np.diff(np.sort(numbers)))) + (len(numbers) > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,9 +230,9 @@ class Table:
         return empty
 
     def keep(self, wanted: Mask) -> "Table":
-        if wanted.all():
-            return self
-        rows = np.flatnonzero(wanted)
+        return self if wanted.all() else self.take(np.flatnonzero(wanted))
+
+    def take(self, rows: Ints) -> "Table":
         places = self.columns[0].places.take(rows)
         return replace(self, columns=[column.take(rows, places) for column in self.columns])
 

@@ -8,12 +8,13 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
 from votebound_core.data.task import Task
 from votebound_core.errors import InputError, naming
@@ -21,22 +22,28 @@ from votebound_core.limits import MAX_LINE_BYTES
 from votebound_core.notes import note
 from votebound_core.settings import Settings
 from votebound_core.wording import listed
-from votebound_io.advice import first_cause, with_advice
+from votebound_io.advice import DoubtError, RepeatsError, first_cause, with_advice
 from votebound_io.building import build_task, known_task, match_labelers
 from votebound_io.cells import telling_apart
 from votebound_io.exports import saying_whose_ids
 from votebound_io.formats import FORMATS, PLAIN_TEXT, extension, is_table, is_text_table, read_table
 from votebound_io.formats.wrench import is_wrench
-from votebound_io.items import Items, arrange, joined_items, with_labelers
+from votebound_io.items import Items, arrange, voting_rows, with_labelers
+from votebound_io.joining import joined_items
 from votebound_io.names import positions
 from votebound_io.options import Input, ReadOptions
 from votebound_io.roles import soundness
 from votebound_io.roles.classes import NoVotesError
+from votebound_io.samples import row_order
+from votebound_io.seats import with_their_seats
+from votebound_io.shapes import for_repeated_votes
 from votebound_io.side_tables import ConflictError
+from votebound_io.table import Table
 from votebound_io.true_labels import read_label_tables, with_true_labels
 
 __all__ = ["Source", "find_sources", "match_labelers", "read_task", "read_votes", "task_name"]
 
+_AFTER_READING = ("where", "counts", "repeats", "labelers")  # no reader of a format looks at these
 _JOIN = "if each file holds one labeler's votes on the same items, pass `--join`"
 
 
@@ -166,11 +173,18 @@ def read_task(
 ) -> Task:
     """Read one task. With `settings`, draw its audit rows, whose labels then settle nothing."""
 
+    reader = _Reader(source)
+
     def read(tried: ReadOptions, on_trial: bool) -> Task:
         with telling_apart(tried.classes):
-            name, items = _read_items(source, tried, tried.labelers or (), with_gold=True)
-            with _naming(source):
+            name, items = reader.items(tried, tried.labelers or (), with_gold=True)
+            if tried.repeats == "all" and tried.labelers and items.votes:
+                tried = replace(
+                    tried, labelers=with_their_seats(tried.labelers, items.votes.labelers)
+                )
+            with _naming(source), _advising_on_repeats(items, tried):
                 task = _tested_task(items, tried, settings, item_columns, on_trial)
+        task = _as_in_the_file(task, items, tried)
         return replace(task, name=name, gold_moved=_has_moved_gold(source, tried))
 
     return with_advice(read, options)
@@ -188,13 +202,15 @@ def _tested_task(
     Labelers that the user or the format has named are taken as they are, and so are those that a
     review has begun with.
     """
+    are_guessed = items.votes is None and options.labelers is None
+    if are_guessed and not options.accepted:
+        soundness.check_not_counts(items.columns)
     task = build_task(items, options, settings, item_columns)
     if set(task.labelers) == set(options.accepted):
         return task
     # Which column is left out bears on the rule, so the audit rows have no part in that.
     training = np.ones(items.count, dtype=bool) if task.audit is None else ~task.audit
     votes = soundness.ComparedVotes(task, training)
-    are_guessed = items.votes is None and options.labelers is None
     if are_guessed and (name := soundness.computed_labeler(task, votes)):
         kept = [column for column in items.columns if column.name != name]
         notes = [*items.notes, note("computed_column", column=name)]
@@ -203,8 +219,9 @@ def _tested_task(
     are_stated = options.labelers or options.counts or (items.votes and items.votes.item_of is None)
     if on_trial or not are_stated:
         if not soundness.fits_gold(task, votes):
-            soundness.check_labelers(votes, options.join, shapes=())
-        task = replace(task, notes=(*task.notes, *soundness.notes_on_transposed(task)))
+            soundness.check_labelers(votes, options.join)
+        notes = [*soundness.notes_on_transposed(task), *soundness.notes_on_seats(task, options)]
+        task = replace(task, notes=(*task.notes, *notes))
     if not options.trust_labels:
         with saying_whose_ids(task.notes):
             soundness.check_gold(task, votes)
@@ -225,37 +242,86 @@ def read_votes(
     if not may_be_absent and (absent := [name for name, at in found.items() if at is None]):
         raise InputError(f"`--labelers` leaves out {listed(absent)}, which the rule needs")
     labelers = [name for name, at in found.items() if at is not None]
+    reader = _Reader(source)
 
     def read(tried: ReadOptions, on_trial: bool) -> Task:
         with telling_apart(classes, tried.classes):
-            name, items = _read_items(source, tried, labelers, with_gold)
-            with _naming(source):
+            name, items = reader.items(tried, labelers, with_gold)
+            with _naming(source), _advising_on_repeats(items, tried):
                 task = known_task(with_labelers(items, labelers, may_be_absent), classes, tried)
+        task = _as_in_the_file(task, items, tried)
         return replace(task, name=name, gold_moved=with_gold and _has_moved_gold(source, tried))
 
     return with_advice(read, options)
 
 
-def _read_items(
-    source: Input, options: ReadOptions, labelers: Sequence[str], with_gold: bool
-) -> tuple[str, Items]:
-    """Return the task's name and its items, with the labels of every side table added."""
-    source = _as_input(source)
-    with _naming(source):
-        tables_of_labels = read_label_tables(options) if with_gold else []
-    if options.join:
-        several = source if isinstance(source, Mapping | list | tuple) else [source]
-        tables = _named_tables(several, options)
-        name = _joined_name(tables)
-        items = joined_items(tables, options, with_gold)
-    else:
-        name = task_name(source) if isinstance(source, Path) else "votes"
+class _Reader:
+    """Reads the items of one source, and keeps its tables to try options that only reshape them."""
+
+    def __init__(self, source: Input) -> None:
+        self._source = _as_input(source)
+        self._options: ReadOptions | None = None
+        self._tables: list[Table] = []
+
+    def items(
+        self, options: ReadOptions, labelers: Sequence[str], with_gold: bool
+    ) -> tuple[str, Items]:
+        """Return the task's name and its items, with the labels of every side table added."""
+        source = self._source
         with _naming(source):
-            items = arrange(read_table(source, options), options, labelers, with_gold)
-    if not with_gold:
-        return name, replace(items, corrections=None)
-    with _naming(source), saying_whose_ids(items.notes):
-        return name, with_true_labels(items, tables_of_labels, options)
+            tables_of_labels = read_label_tables(options) if with_gold else []
+        if options.join:
+            several = source if isinstance(source, Mapping | list | tuple) else [source]
+            sources = _named_tables(several, options)
+            name = _joined_name(sources)
+            items = joined_items(sources, self._read(sources, options), options, with_gold)
+        else:
+            name = task_name(source) if isinstance(source, Path) else "votes"
+            [table] = self._read({"": source}, options)
+            with _naming(source):
+                items = arrange(table, options, labelers, with_gold)
+        if not with_gold:
+            return name, replace(items, corrections=None)
+        with _naming(source), saying_whose_ids(items.notes):
+            return name, with_true_labels(items, tables_of_labels, options)
+
+    def _read(self, sources: Mapping[str, Input], options: ReadOptions) -> list[Table]:
+        before = vars(self._options) if self._options else {}
+        changed = {name for name, now in vars(options).items() if before.get(name, self) is not now}
+        if not changed.issubset(_AFTER_READING):
+            self._options, self._tables = None, []
+            for name, source in sources.items():
+                with _naming(source if isinstance(source, Path) else name or None):
+                    self._tables.append(read_table(source, options))
+            self._options = options
+        return self._tables
+
+
+@contextmanager
+def _advising_on_repeats(items: Items, options: ReadOptions) -> Iterator[None]:
+    try:
+        yield
+    except RepeatsError as error:
+        votes = items.votes
+        assert votes is not None and votes.item_of is not None and votes.labeler_of is not None
+        pairs = votes.item_of.astype(np.int64) * len(votes.labelers) + votes.labeler_of
+        suggestions = for_repeated_votes(pairs, voting_rows(votes, options), items.varying)
+        otherwise = "`--repeats` says what counts of such votes"
+        raise DoubtError(error.message, *suggestions, otherwise=otherwise) from None
+
+
+def _as_in_the_file(task: Task, items: Items, options: ReadOptions) -> Task:
+    """Count and number the rows as the user's table has them, before `--where` and `--counts`."""
+    if options.counts is not None:
+        task = replace(task, roles=structs.replace(task.roles, vote_rows=0))
+    if (whole := items.unfiltered) is None:
+        return task
+    if task.roles.vote_rows and whole.rows is None:
+        task = replace(task, roles=structs.replace(task.roles, vote_rows=whole.table.rows))
+    if task.ids is None and whole.rows is not None:
+        order = task.row_order and row_order(whole.table.columns, whole.table.rows)
+        task = replace(task, ids=tuple(map(str, (whole.rows + 1).tolist())), row_order=order)
+    return replace(task, rows_read=whole.rows)
 
 
 def _has_moved_gold(source: Input, options: ReadOptions) -> bool:

@@ -10,12 +10,13 @@ import numpy as np
 
 from votebound_core.data.split import draw_audit
 from votebound_core.data.task import SourceKind
-from votebound_core.data.votes import Mask
+from votebound_core.data.votes import Ints, Mask
 from votebound_core.errors import InputError, naming
 from votebound_core.notes import Note
 from votebound_core.settings import Settings
 from votebound_io import names, samples
-from votebound_io.cells import NULLS, blank_keys, fold, listing
+from votebound_io.advice import DoubtError, Suggestion, each_as
+from votebound_io.cells import MARKERS, NULLS, blank_keys, fold, listing
 from votebound_io.coding import strays_note
 from votebound_io.columns import MANY_VALUES
 from votebound_io.formats import extension
@@ -23,6 +24,7 @@ from votebound_io.items import Items, filled
 from votebound_io.matching import match_rows
 from votebound_io.options import Input, ReadOptions
 from votebound_io.roles import missing
+from votebound_io.roles.layout import possible_votes
 from votebound_io.samples import LabelLines
 from votebound_io.side_tables import (
     SideTable,
@@ -80,8 +82,32 @@ def with_true_labels(items: Items, tables: LabelTables, options: ReadOptions) ->
             if key is None and matched_by and not matched_by.empty().any():
                 key = matched_by
     asked, notes = samples.asked_items(items.label_lines, items.count, no_label_keys(options))
+    items = replace(items, label_lines=[_of_items_read(each, items) for each in items.label_lines])
+    _check_counted_classes(items, options)
     grouped = _with_group_of_rule(_with_group_of_samples(items), options.rule_group)
     return replace(grouped, key=key, asked=asked, notes=[*items.notes, *notes])
+
+
+def _of_items_read(lines: LabelLines, items: Items) -> LabelLines:
+    """A line about an item that `--where` left out names no item."""
+    return replace(lines, items=np.where(lines.items < items.count, lines.items, -1))
+
+
+def _check_counted_classes(items: Items, options: ReadOptions) -> None:
+    """Refuse a true label that has no column of counts, as when those are called `n_spam`."""
+    if options.counts is None or options.classes is not None or not items.classes:
+        return
+    counted = set(map(fold, items.classes))
+    for labels in items.true_labels():
+        spelled = dict(zip(labels.keys, labels.values, strict=True))
+        if others := spelled.keys() - counted - MARKERS - no_label_keys(options):
+            more = sorted(spelled[key] for key in others)
+            wider = Suggestion("if nobody voted for it", classes=(*items.classes, *more))
+            raise DoubtError(
+                f"the true labels hold {listing(more)}, which no column of `--counts` names",
+                *([] if counted.isdisjoint(labels.keys) else [wider]),
+                otherwise="Each column of counts must have the name of its class",
+            )
 
 
 def _with_own_lines(items: Items) -> Items:
@@ -113,17 +139,33 @@ def _matched_lines(
     """Find the item of each line. Also return the column of the votes that told it, if one did."""
     drawn, record = samples.find_record(side.table.columns)
     labels = _label_column(side.table.without([drawn]), options.label, items.key)
-    columns = [*items.columns, *filter(None, [items.group])]
-    if items.counts_from_zero:
-        columns.append(Column("", list(map(str, range(items.count))), np.arange(items.count)))
+    key, columns, numbers = _every_item(items)
+    if items.counts_from_zero and (key is None or items.unfiltered is None):
+        columns.append(Column("", list(map(str, range(len(numbers)))), np.arange(len(numbers))))
     in_order = all(
-        samples.keeps_row_order(design.row_order, columns, items.count)
+        samples.keeps_row_order(design.row_order, columns, len(numbers))
         for design in samples.designs_in(record)
     )
     rest = side.table.without([drawn, labels])
-    given = without_keys(labels, no_label_keys(options) | NULLS)
-    match = match_rows(rest, given, items.key, columns, items.count, reordered=not in_order)
-    return LabelLines(kind, side.name, labels, match.items, record), match.key
+    ruled_out = np.zeros(len(labels), dtype=bool)
+    if items.unfiltered is not None:
+        ruled_out = items.unfiltered.lines_left_out(rest, len(labels))
+    given = only_rows(without_keys(labels, no_label_keys(options) | NULLS), ~ruled_out)
+    match = match_rows(rest, given, key, columns, len(numbers), reordered=not in_order)
+    found = np.where(ruled_out, items.count, np.append(numbers, -1)[match.items])
+    matched_by = match.key
+    if matched_by is not None and items.unfiltered is not None:
+        rows = np.argsort(numbers, kind="stable")[: items.count]
+        matched_by = matched_by.take(rows, matched_by.places.take(rows))
+    return LabelLines(kind, side.name, labels, found, record), matched_by
+
+
+def _every_item(items: Items) -> tuple[Column | None, list[Column], Ints]:
+    """Return the ids and columns of the items that a label may be about, and their numbers."""
+    columns = [*items.columns, *filter(None, [items.group])]
+    if items.unfiltered is None:
+        return items.key, columns, np.arange(items.count)
+    return items.unfiltered.every_item(items.key, columns, items.count)
 
 
 def _label_column(table: Table, named: str | None, key: Column | None) -> Column:
@@ -136,7 +178,8 @@ def _label_column(table: Table, named: str | None, key: Column | None) -> Column
         return usual[0]
     if len(rest.columns) == 1:
         return rest.columns[0]
-    raise InputError(f"name the column of labels with `--label`; {table.headers}")
+    doubt = f"name the column of labels with `--label`; {table.headers}"
+    raise DoubtError(doubt, *each_as("label", possible_votes(rest)))
 
 
 def _drawn_and_added(lines: LabelLines) -> Iterator[LabelLines]:
@@ -152,7 +195,7 @@ def _drawn_and_added(lines: LabelLines) -> Iterator[LabelLines]:
 
 def _with_lines(items: Items, lines: LabelLines, options: ReadOptions) -> Items:
     """Add the labels of a gold file to the gold, and any others to the corrections."""
-    known = np.flatnonzero(lines.items >= 0)
+    known = np.flatnonzero(_of_items_read(lines, items).items >= 0)
     cells = lines.labels.take(known, lines.labels.places.take(known))
     found = gather(cells, lines.items[known], items.count, options)
     items = replace(items, label_lines=[*items.label_lines, lines])

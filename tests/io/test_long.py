@@ -110,16 +110,16 @@ def test_the_vote_is_what_differs_between_an_items_labelers(graded, read_frame, 
     task = read_frame(long.assign(reason=long["verdict"] + ", I think"), item_columns=True)
     assert facts(task) == facts(read_frame(wide, labelers=("a", "b", "c")))
     assert task.item_columns == wide[["question", "answer"]].to_dict("list")
-    with pytest.raises(InputError, match="`--vote says` or `--vote answer`"):
+    with pytest.raises(InputError, match="`--vote says` would keep 900 of 900 rows"):
         read_frame(long.rename(columns={"verdict": "says"}))
-    with pytest.raises(InputError, match="`--vote vote` or `--vote verdict`"):
+    with pytest.raises(InputError, match="'vote', 'verdict' could be the vote"):
         read_frame(long.assign(vote=long["verdict"].to_numpy()[::-1]))
 
 
 def test_a_typo_in_an_items_text_does_not_split_the_item(graded, read_frame, facts):
     long = graded[1].reset_index(drop=True)
     typo = long.assign(question=long["question"].where(long.index != 5, "What was that?"))
-    with pytest.raises(InputError, match="`--item id` or `--item question`"):
+    with pytest.raises(InputError, match=r"`--item id` .* 300 items.*`--item question` .* 301"):
         read_frame(typo)
     assert facts(read_frame(typo, item="id")) == facts(read_frame(long))
     spaced = long.assign(question=long["question"].where(long.index != 5, "is\xa05 odd?"))

@@ -5,6 +5,7 @@ are known exactly, so the comparison allows for any class shares and for missing
 """
 
 from dataclasses import dataclass
+from itertools import combinations
 from math import sqrt
 
 import numpy as np
@@ -15,6 +16,8 @@ MOST_CLASSES = 8  # a vote for a rarer class is taken as no vote
 LEAST_VARIANCE = 4.0  # of a pair's number of agreements; two columns that vary less show too little
 CHANCE = 2.33  # standard errors, which chance passes once in a hundred times
 DECIDING_ROWS = 30  # so many rows on which one vote would tip it show that a column is computed
+STEADY = 0.25  # counts vary in their sum by less than this share of what independent columns would
+LEAST_VOTES = 10  # fewer cannot show a placeholder
 LEAST_DIFFERENCES = 5  # with fewer from some other column, a column is a copy of that one
 
 
@@ -113,3 +116,42 @@ def _is_copy(table: Codes, at: int) -> bool:
     """Say whether another column has nearly the same votes, or nearly the opposite ones."""
     differences = np.delete((table != table[:, [at]]).sum(axis=0), at)
     return bool(np.minimum(differences, len(table) - differences).min() < LEAST_DIFFERENCES)
+
+
+def counting_columns(columns: Ints) -> slice:
+    """Find neighboring columns of whole numbers whose sum hardly varies, as that of counts does.
+
+    Each column is a row of the array. Columns of 0 and 1 may be labelers of which some are
+    reversed, so there must be three or more of them, with seldom more than one 1 in a row.
+    """
+    covariance = np.cov(columns)
+    means, tops = columns.mean(axis=1), columns.max(axis=1)
+    # In few rows, only a sum that is always the same shows anything.
+    rows = columns.shape[1]
+    best, least = slice(0), STEADY if rows >= DECIDING_ROWS else 1e-3 * (rows > len(columns) + 2)
+    for start, stop in combinations(range(len(columns) + 1), 2):
+        run = slice(start, stop)
+        if tops[run].max() == 1 and (stop - start < 3 or means[run].sum() > 1.5):
+            continue
+        # Of two runs with the same sum, the longer one has the rare classes too.
+        ratio = (covariance[run, run].sum() + 1e-6) / (covariance[run, run].trace() + 1e-9)
+        if ratio < least:
+            best, least = run, ratio
+    return best
+
+
+def is_placeholder(items: Ints, for_class: Mask, flagged: Mask, voting: Mask) -> bool:
+    """Say whether the flagged votes, which are all for one class, say nothing about their items.
+
+    The arrays have an entry for each row of a long table. A vote's support is the share of its
+    item's other, unflagged votes that are for the class. A real vote has more than a random row.
+    """
+    plain = voting & ~flagged
+    backing = plain & for_class
+    others = np.bincount(items, plain)[items] - plain
+    support = (np.bincount(items, backing)[items] - backing) / np.maximum(others, 1)
+    own, real, any_row = (support[rows & (others > 0)] for rows in (flagged, backing, plain))
+    if min(len(own), len(real)) < LEAST_VOTES:
+        return False
+    gap, error = real.mean() - own.mean(), support.std() * sqrt(1 / len(own) + 1 / len(real))
+    return bool(gap > max(CHANCE * error, (real.mean() - any_row.mean()) / 2))

@@ -71,6 +71,7 @@ class Task:
     roles: Roles = field(default_factory=Roles)
     notes: tuple[Note, ...] = ()  # what the reader left out or merged
     # The fields below are never stored, and the last two are read only on request.
+    rows_read: Ints | None = None  # each item's row in a wide table, if only some rows were read
     label_sources: tuple[LabelSource, ...] = ()
     item_columns: dict[str, list[str]] = field(default_factory=dict)  # such as the items' text
     row_order: str = ""  # a digest of the order of the rows, where they have no ids

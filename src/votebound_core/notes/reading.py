@@ -29,6 +29,23 @@ SENTENCES = {
     ),
     "repeats_counted_once": "Counted {count:#repeated vote} only once.",
     "repeats_settled": "Settled {count:#conflicting repeat} by `--repeats {repeats}`.",
+    "repeats_seated": (
+        "Dealt the repeated votes at random between each labeler and {count:#further labeler} "
+        "named after it, which are not particular people."
+    ),
+    "anonymous_votes": (
+        "Counts do not say who voted, so each item's votes were dealt at random to "
+        "{seats:#labeler}, which are not particular people."
+    ),
+    "rows_chosen": (
+        "Read only the {count:,} of {total:#row} with {conditions:list}. Every figure, and any "
+        "sample, is about those rows alone."
+    ),
+    "joined_by": "Matched the files' rows by {columns:list} together.",
+    "seats_named": (
+        "Took each of {labelers:list} for one labeler, although {columns:list} seem to name "
+        "different people in those seats. docs/input.md shows how to make them the labelers."
+    ),
     "no_rows_by": "No row holds a vote by {labelers:list}.",
     "quotes_left_out": "Left out the quoted rates of {labelers:list}: there is no such labeler.",
     # Samples.

@@ -1,7 +1,7 @@
 """Whether a table is wide or long, and which columns are its item, labeler, vote and gold."""
 
 from collections import defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -12,17 +12,17 @@ from votebound_core.errors import InputError
 from votebound_core.limits import MAX_CLASSES
 from votebound_core.notes import Note, note
 from votebound_io import names
+from votebound_io.advice import DoubtError, each_as
 from votebound_io.cells import is_fraction, is_number, listing, name_key
 from votebound_io.options import ReadOptions
-from votebound_io.table import Column, Table, one_of, tidy_column
+from votebound_io.roles.soundness import check_not_counts
+from votebound_io.table import Column, Table, count_distinct, tidy_column
 
-NAME_THEM = "name its columns with `--item`, `--labeler` and `--vote`"
 FIRST_VALUES = 20  # so many of a column's values show whether it holds words, numbers or scores
 FEW_ITEMS = 20  # fewer items than this say too little about what is rare or goes together
 _DISTINCT_PAIRS = 0.9  # at least this share of a long table's rows has its own item and labeler
 _REPEATING = 0.75  # a column of items or labelers has at most so many values for each row
 _COMPARED_COLUMNS = 12
-_COMPARED_ROWS = 2000
 ONLY_GOLD = names.GOLD[1:]  # without `label`, which may also be the header of a vote
 
 
@@ -56,7 +56,10 @@ def find_long(table: Table, options: ReadOptions, labelers: Sequence[str]) -> Lo
             return None
         found = zip(given, (item, labeler, vote), strict=True)
         absent = " and ".join(f"`{flag}`" for flag, column in found if column is None)
-        raise InputError(f"a long table needs {absent} too; {table.headers}")
+        if vote is None:
+            check_not_counts(free.columns)
+        votes = each_as("vote", possible_votes(free)) if item and labeler else []
+        raise DoubtError(f"a long table needs {absent} too; {table.headers}", *votes)
     if not stated and not _is_long(LongColumns(item, labeler, vote), free, labelers):
         return None
     if stated_item is None:
@@ -77,7 +80,7 @@ def _item_column(table: Table) -> Column | None:
     def rank(column: Column) -> tuple[int, bool]:
         items = len(set(map(name_key, column.values)) - {""})  # spellings of one name count once
         repeats = 1 < items < _filled_cells(column)
-        return (items if repeats else 0), _is_id(column)
+        return (items if repeats else 0), is_id(column)
 
     usual = table.called(names.ITEM)
     if len(usual) == 1:  # ranking is slow on a column of many ids
@@ -90,14 +93,15 @@ def _refuse_two_items(item: Column, labeler: Column, rest: Table) -> None:
 
     The text may differ only by a typo, or the id may be that of a batch of items.
     """
-    if _is_id(item):
+    if is_id(item):
         return
-    for other in filter(_is_id, rest.called(names.ITEM)):
+    for other in filter(is_id, rest.called(names.ITEM)):
         is_coarser = 1 < _filled_values(other) < _filled_values(item)
         if is_coarser and _count_pairs(other, labeler) >= _count_pairs(item, labeler):
-            raise InputError(
+            raise DoubtError(
                 f"{item.name!r} differs between rows that have the same {other.name!r}, so either "
-                f"could be the item; pass {one_of('item', [other, item])}"
+                "could be the `--item`",
+                *each_as("item", [other, item]),
             )
 
 
@@ -127,63 +131,50 @@ def _vote_column(usual: list[Column], rest: Table, item: Column, labeler: Column
             if varies(column, item.index) and varies(column, labeler.index)
         ]
         if others:
-            raise InputError(
-                f"{usual[0].name!r} never differs between an item's labelers, so it may not be "
-                f"their vote; pass {one_of('vote', [*others, usual[0]])}"
-            )
+            doubt = f"{usual[0].name!r} never differs between an item's labelers"
+            raise DoubtError(f"{doubt}, so it may not be their `--vote`", *each_as("vote", others))
     found = varying or usual
     found = [column for column in found if names.bare(column.name) in names.VOTE] or found
     if len(found) > 1 and not varying:  # beside other votes, a `label` for each item is the gold
         found = [column for column in found if names.bare(column.name) != "label"]
     if len(found) > 1:
-        raise InputError(f"more than one column could be the vote; pass {one_of('vote', found)}")
+        raise _which(found, "vote", "the vote")
     return found[0]
 
 
-def refuse_if_long(table: Table) -> None:
-    """Refuse a table in which two columns of repeated names identify the row of a single vote."""
+def _which(columns: Sequence[Column], option: str, role: str) -> DoubtError:
+    doubt = f"any of {listing(c.name for c in columns)} could be {role}, which `--{option}` names"
+    return DoubtError(doubt, *each_as(option, columns))
+
+
+def repeated_item(table: Table) -> Column | None:
+    """Return the items of a table in which two columns of names identify the row of one vote."""
     columns = table.without(table.called(ONLY_GOLD)).columns
-    repeating = [
-        column
-        for column in columns
-        if 1 < len(column.values) <= _REPEATING * table.rows
-        and {"", "-1"}.isdisjoint(column.values)
-    ]
+    repeating = [c for c in columns if 1 < len(c.values) <= _REPEATING * table.rows]
+    repeating = [c for c in repeating if {"", "-1"}.isdisjoint(c.values)]
     repeating.sort(key=lambda column: -len(column.values))
     for item, labeler in combinations(repeating[:_COMPARED_COLUMNS], 2):
-        if _identify_rows(item, labeler) and _hold_one_vote(columns, item, labeler):
-            raise InputError(
-                f"looks like a long table, with a row for each {item.name!r} and "
-                f"{labeler.name!r}; {NAME_THEM}, or else pass `--labelers`; {table.headers}"
-            )
+        if not identify_rows(item, labeler) or hold_like_votes([item, labeler]):
+            continue
+        rest = [c for c in columns if c not in (item, labeler) and varies(c, item.index)]
+        votes = [c for c in rest if has_fractions(c) or 0 < 2 * len(_few_keys(c)) <= len(c)]
+        pair = list(filter(None, map(_few_keys, (item, labeler))))  # votes would hold these too
+        if votes and not hold_like_votes(votes) and all(_few_keys(c) not in pair for c in votes):
+            return item
+    return None
 
 
-def _identify_rows(item: Column, labeler: Column) -> bool:
-    """Say whether nearly every row has its own pair of values, which seldom agree as votes do."""
-    rows = min(len(item), _COMPARED_ROWS)
-    return (
-        len(item.values) * len(labeler.values) >= _DISTINCT_PAIRS * len(item)
-        and _count_pairs(item, labeler, rows) >= _DISTINCT_PAIRS * rows
-        and sum(item[row] == labeler[row] for row in range(rows)) < rows / 3
-    )
+def identify_rows(item: Column, labeler: Column) -> bool:
+    """Say whether nearly every row has its own pair of values."""
+    least = _DISTINCT_PAIRS * len(item)
+    return len(item.values) * len(labeler.values) >= least and _count_pairs(item, labeler) >= least
 
 
-def _hold_one_vote(columns: Sequence[Column], item: Column, labeler: Column) -> bool:
-    """Say whether the other columns hold votes or scores, but only one labeler's."""
-    rest = [c for c in columns if c not in (item, labeler) and varies(c, item.index)]
-    scores = sum(map(has_fractions, rest))
-    votes = [set(c.keys) - {""} for c in rest if len(c.values) <= min(len(c) / 2, MAX_CLASSES)]
-    if scores > 1 or any(_overlap(*two) for two in combinations(votes, 2)):
-        return False
-    pair = (_few_keys(item), _few_keys(labeler))
-    for keys in votes:
-        if keys in pair or (_overlap(keys, pair[0]) and _overlap(keys, pair[1])):
-            return False  # the supposed item or labeler holds votes too
-    return bool(votes or scores)
-
-
-def _overlap(first: Set[str], second: Set[str]) -> bool:
-    return len(first & second) > max(len(first), len(second)) / 2
+def hold_like_votes(columns: Sequence[Column]) -> bool:
+    """Say whether two of these columns hold scores, or mostly the same few values."""
+    pairs = combinations([_few_keys(column) - {""} for column in columns[:_COMPARED_COLUMNS]], 2)
+    are_alike = any(2 * len(one & other) > max(len(one), len(other)) for one, other in pairs)
+    return are_alike or sum(map(has_fractions, columns)) > 1
 
 
 def find_id(table: Table, options: ReadOptions) -> Column | None:
@@ -205,9 +196,7 @@ def find_gold(table: Table, options: ReadOptions) -> tuple[Column | None, list[C
     if options.label is None:
         gold = next(iter(usual), None)
         if len(usual) > 1 and names.bare(usual[0].name) != "label":
-            raise InputError(
-                f"more than one column could be the gold; pass {one_of('label', usual)}"
-            )
+            raise _which(usual, "label", "the gold")
     elif options.gold:  # the column may be in the gold file
         gold = table.find(options.label)
     else:
@@ -283,7 +272,7 @@ def _has_numbers(column: Column) -> bool:
     return any(map(is_number, column.values[:FIRST_VALUES]))
 
 
-def _is_id(column: Column) -> bool:
+def is_id(column: Column) -> bool:
     return names.bare(column.name).endswith("id")
 
 
@@ -300,7 +289,5 @@ def _filled_cells(column: Column) -> int:
     return int(np.count_nonzero(~column.empty()))
 
 
-def _count_pairs(first: Column, second: Column, rows: int | None = None) -> int:
-    """Count the distinct pairs of values that two columns hold, in all rows or the first ones."""
-    pairs = np.sort(first.index[:rows].astype(np.int64) * len(second.values) + second.index[:rows])
-    return 1 + int(np.count_nonzero(pairs[1:] != pairs[:-1]))
+def _count_pairs(first: Column, second: Column) -> int:
+    return count_distinct(first.index.astype(np.int64) * len(second.values) + second.index)

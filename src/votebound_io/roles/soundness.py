@@ -5,11 +5,18 @@ overlap pass, and so do labelers that are reversed. `benchmarks/reading.py` meas
 sound table fails.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from votebound_core.data.agreement import Agreement, agreement, computed_column
+from votebound_core.data.agreement import (
+    Agreement,
+    agreement,
+    computed_column,
+    counting_columns,
+    is_placeholder,
+)
 from votebound_core.data.task import Task
 from votebound_core.data.votes import (
     NONE,
@@ -20,12 +27,15 @@ from votebound_core.data.votes import (
     take_columns,
     votes_per_labeler,
 )
+from votebound_core.limits import MAX_CLASSES
 from votebound_core.notes import Note, note
 from votebound_core.wording import counted
 from votebound_io import names
 from votebound_io.advice import Suggestion, UnsoundError
 from votebound_io.cells import listing
-from votebound_io.table import spread
+from votebound_io.columns import MANY_VALUES
+from votebound_io.options import ReadOptions
+from votebound_io.table import Column, VoteCells, spread
 
 MOST_ROWS, MOST_LABELERS = 2000, 48  # the test looks at an even spread of rows, and the busiest
 # A few weak labelers can be unrelated in a sound table too, so their pairs times rows must be many.
@@ -35,15 +45,9 @@ MOSTLY = 0.75  # the share of the pairs that must have been measured
 CLOSE = 0.35  # the correlation from which two labelers plainly answer the same question
 FAR_LESS = 5  # columns on different questions agree this many times less than those on one
 TRANSPOSED = 0.2  # the correlation from which rows behave like labelers
-_PEOPLE = (
-    *names.LABELER,
-    "respondent",
-    "participant",
-    "coder",
-    "reviewer",
-    "email",
-    "emailaddress",
-)
+_PEOPLE = (*names.LABELER, "respondent", "participant", "coder", "reviewer", "email")
+_NAMES_A_SEAT = re.compile(rf"({'|'.join(_PEOPLE)})[a-z]?[0-9]+(id|name)?")  # as `rater_2_id` does
+_AS_THEY_ARE = "If they are labelers all the same, name them with `--labelers`"
 RESHAPE = "docs/input.md shows how to reshape such a table"
 
 
@@ -73,13 +77,55 @@ def computed_labeler(task: Task, votes: ComparedVotes) -> str | None:
         raise UnsoundError(
             f"these columns do not answer one question: {name!r} only says whether the others are "
             f"marked, so each of {listing(votes.names)} looks like a finding of its own",
-            otherwise="If they are labelers all the same, name them with `--labelers`",
+            otherwise=_AS_THEY_ARE,
         )
     return name
 
 
-def check_labelers(votes: ComparedVotes, joined: bool, shapes: Sequence[Suggestion]) -> None:
-    """Refuse columns that do not answer one question. `shapes` are other ways to read them."""
+def check_not_counts(columns: Sequence[Column]) -> None:
+    """Refuse columns that count votes, unless they stand beside the labelers who cast them."""
+    few = [c for c in columns if 1 < len(c.values) <= MANY_VALUES]
+    whole = [
+        c for c in few if "0" in c.keys and all(key.isdecimal() and len(key) < 6 for key in c.keys)
+    ]
+    if not 1 < len(whole) <= MAX_CLASSES:
+        return
+    rows = spread(np.ones(len(whole[0]), dtype=bool), MOST_ROWS)
+    counts = whole[
+        counting_columns(np.array([np.array(c.keys, int)[c.index[rows]] for c in whole]))
+    ]
+    others = [frozenset(c.keys) - {"", "-1"} for c in few if c not in counts]
+    if counts and len(set(others)) == len(others):
+        raise UnsoundError(
+            f"{listing(c.name for c in counts)} go against each other, as counts of votes do "
+            "and labelers do not",
+            Suggestion(counts=tuple(column.name for column in counts)),
+            otherwise=_AS_THEY_ARE,
+        )
+
+
+def check_flags(votes: VoteCells, columns: Sequence[Column], voting: Mask) -> None:
+    """Refuse rows of a long table that a column flags, if they hold a placeholder for the vote."""
+    assert votes.item_of is not None
+    vote = votes.columns[0]
+    for column in (column for column in columns if len(column.values) <= MAX_CLASSES):
+        usual = int(np.argmax(column.counts))
+        flagged = voting & (column.index != usual)
+        if not flagged.any() or np.ptp(vote.index[flagged]):
+            continue
+        row = int(flagged.argmax())
+        if is_placeholder(votes.item_of, vote.index == vote.index[row], flagged, voting):
+            raise UnsoundError(
+                f"all {flagged.sum():,} rows whose {column.name!r} is not {column.values[usual]!r} "
+                f"hold {vote[row]!r}, whatever the other votes on the item are, so they look like "
+                "failed calls or like answers to another question",
+                Suggestion(where=(f"{column.name}={column.values[usual]}",)),
+                otherwise="If they are votes all the same, remove that column",
+            )
+
+
+def check_labelers(votes: ComparedVotes, joined: bool) -> None:
+    """Refuse columns that do not answer one question."""
     if len(votes.table) < LEAST_ROWS or not votes.are_measured():
         return
     found = votes.agreement
@@ -104,8 +150,7 @@ def check_labelers(votes: ComparedVotes, joined: bool, shapes: Sequence[Suggesti
         raise UnsoundError(
             f"{listing(votes.names, 6)} agree no more often than by chance, so they do not answer "
             f"one question about the same items; {cause}",
-            *shapes,
-            otherwise=f"If they are labelers all the same, name them with `--labelers`; {RESHAPE}",
+            otherwise=f"{_AS_THEY_ARE}; {RESHAPE}",
         )
 
 
@@ -185,7 +230,9 @@ def notes_on_transposed(task: Task) -> Iterator[Note]:
     rows, columns = agreement(table.T), agreement(table[:, :MOST_LABELERS])
     if not rows.measured.any() or rows.correlation[rows.measured].mean() < TRANSPOSED:
         return
-    if named := [name for name in task.roles.left_out if names.bare(name) in _PEOPLE]:
+    if named := [
+        name for name in task.roles.left_out if names.bare(name).removesuffix("address") in _PEOPLE
+    ]:
         raise UnsoundError(
             f"the table looks transposed: it has a row for each {named[0]!r}, and its "
             f"{items} rows agree as labelers do, but each item must be a row",
@@ -193,3 +240,10 @@ def notes_on_transposed(task: Task) -> Iterator[Note]:
         )
     if not columns.beats_chance(np.triu(columns.variance > 0)):
         yield note("looks_transposed", items=items, labelers=labelers)
+
+
+def notes_on_seats(task: Task, options: ReadOptions) -> Iterator[Note]:
+    """Tell of columns that name who sat in each seat, where the seats were taken for labelers."""
+    named = [name for name in task.roles.left_out if _NAMES_A_SEAT.fullmatch(names.bare(name))]
+    if len(set(named) - set(options.ignore)) == len(task.labelers) > 1:
+        yield note("seats_named", labelers=list(task.labelers), columns=named)
