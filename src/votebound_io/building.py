@@ -17,7 +17,7 @@ from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
 from votebound_core.settings import Settings
-from votebound_io.cells import MARKERS, fold, listing
+from votebound_io.cells import MARKERS, blank_keys, fold, listing
 from votebound_io.coding import Coding, find_coding, known_coding, spell_classes, without_labelers
 from votebound_io.items import Items, with_labelers
 from votebound_io.names import positions
@@ -122,7 +122,7 @@ def _coded_cells(
         raise NoVotesError(f"found no column of votes{among}")
     scored = scores.scored_labelers(cells, classes, options)
     if items.gold is not None and options.classes is None:
-        check_against_gold(without_labelers(cells, scored), items.gold, options)
+        check_against_gold(without_labelers(cells, scored), items.gold, blank_keys(options.abstain))
     coding = find_coding(cells, scored, labels, training, options)
     if scored and items.gold is not None:
         _check_scored_classes(items.gold, coding.classes)

@@ -26,7 +26,7 @@ from votebound_io.cells import (
 from votebound_io.options import REPEATS, ReadOptions
 from votebound_io.roles import scores
 from votebound_io.roles.case import check_case
-from votebound_io.roles.classes import check_strays, find_classes
+from votebound_io.roles.classes import check_one_choice, check_strays, find_classes
 from votebound_io.table import Column, VoteCells
 
 _SHOWN_STRAYS = 5
@@ -84,7 +84,7 @@ class Coding:
         plain = without_labelers(cells, self.cuts)
         strays = self.strays(plain.columns)
         if self.options.classes is None and not self.options.classes_stated:
-            check_strays(plain, plain.columns, self.classes, set(map(fold, strays)))
+            check_strays(plain, self.classes, set(map(fold, strays)))
         table, high = self._plain_votes(cells), int(self.high_class != self.classes[0])
         for at, sides in self.sides(cells):
             np.copyto(table[:, at], (sides > 0) == high, where=sides != 0)
@@ -208,8 +208,9 @@ def _found_classes(
     cells: VoteCells, labels: Column | None, rows: Mask, options: ReadOptions, has_scores: bool
 ) -> Coding:
     allowed = blank_keys(options.abstain).union(labels.keys if labels else ())
-    scores.check_no_scores(cells, allowed, options)
-    keys = find_classes(cells, labels, rows, options)
+    scores.check_no_scores(cells, allowed)
+    keys = find_classes(cells, labels, rows, blank_keys(options.abstain))
+    check_one_choice(cells, keys)
     if (has_scores or options.threshold is not None) and keys <= scores.BINARY:
         keys = set(scores.BINARY)
     check_shape(0, 0, len(keys))
@@ -236,7 +237,7 @@ def known_coding(cells: VoteCells, classes: Sequence[str], options: ReadOptions)
         cuts = dict.fromkeys(scored, options.threshold)
     elif options.classes is None and not options.classes_stated:
         allowed = blank_keys(options.abstain).union(map(fold, classes))
-        scores.check_no_scores(without_labelers(cells, cuts), allowed, options)
+        scores.check_no_scores(without_labelers(cells, cuts), allowed)
     return Coding(tuple(classes), options, cuts, options.high_class)
 
 

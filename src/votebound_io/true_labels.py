@@ -285,7 +285,7 @@ class _Marks:
         self._are_stated = options.classes is not None
         self._may_ask = not self._classes and options.abstain is None
         self._blank = blank_keys(options.abstain) - self._classes
-        self._votes = items.votes or _likely_votes(items)
+        self._items = items
         self._everywhere = np.ones(items.count, dtype=bool)
         self._emptied = Counter[str]()
 
@@ -294,7 +294,7 @@ class _Marks:
     ) -> tuple[Column, Mask | None]:
         """Return the gold without its marks, and the audit rows that were drawn among it."""
         if self._may_ask:
-            missing.check_minus_one_in_gold(gold, self._votes)
+            missing.check_minus_one_in_gold(gold, _likely_votes(self._items, gold))
         gold = without_keys(gold, self._blank)
         # A mark outside the audit changes which rows have gold, so the audit is drawn again.
         while True:
@@ -302,12 +302,13 @@ class _Marks:
             training = self._everywhere if audit is None else ~audit
             if not (keys := self._find(gold, training, self._may_ask)):
                 # A mark that only audit rows hold leaves the draw as it is.
-                return self.clear(gold), audit
+                return self.clear(gold, set(only_rows(gold, training).keys)), audit
             gold = self._without(gold, keys)
 
-    def clear(self, labels: Column) -> Column:
+    def clear(self, labels: Column, settled: Set[str] = frozenset()) -> Column:
+        """Empty the marks. The `settled` keys were found to be classes without the audit."""
         labels = without_keys(labels, self._blank)
-        while keys := self._find(labels, self._everywhere, ask=False):
+        while keys := self._find(labels, self._everywhere, ask=False, settled=settled):
             labels = self._without(labels, keys)
         return labels
 
@@ -315,10 +316,13 @@ class _Marks:
         code = "gold_outside_classes" if self._are_stated else "not_labels"
         return strays_note(code, self._emptied)
 
-    def _find(self, labels: Column, rows: Mask, ask: bool) -> set[str]:
+    def _find(
+        self, labels: Column, rows: Mask, ask: bool, settled: Set[str] = frozenset()
+    ) -> set[str]:
         if self._are_stated:
             return set(only_rows(labels, rows).keys) - self._classes - {""}
-        key = missing.mark_for_no_label(labels, rows, self._votes, self._classes, ask)
+        votes = _likely_votes(self._items, only_rows(labels, rows))
+        key = missing.mark_for_no_label(labels, rows, votes, settled | self._classes, ask)
         return set() if key is None else {key}
 
     def _without(self, labels: Column, keys: Set[str]) -> Column:
@@ -327,10 +331,10 @@ class _Marks:
         return without_keys(labels, keys)
 
 
-def _likely_votes(items: Items) -> VoteCells:
-    """Return the columns of a wide table that share a value with its true labels."""
-    labels = {key for column in items.true_labels() for key in column.keys} - {""}
-    if not labels:
-        return VoteCells.wide([], items.count)
+def _likely_votes(items: Items, labels: Column) -> VoteCells:
+    """Return the votes, or the columns of a wide table that share a value with these labels."""
+    keys = set(labels.keys) - {""}
     few = [column for column in items.columns if len(column.values) <= MANY_VALUES]
-    return VoteCells.wide([c for c in few if not labels.isdisjoint(c.keys)], items.count)
+    return items.votes or VoteCells.wide(
+        [c for c in few if not keys.isdisjoint(c.keys)], items.count
+    )

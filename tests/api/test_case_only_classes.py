@@ -95,7 +95,7 @@ DOUBTFUL = {
 @pytest.mark.parametrize("case", DOUBTFUL)
 def test_unaided_the_reader_asks(case):
     with pytest.raises(
-        InputError, match=r"`--classes B,b,same` if they are, or `--classes .,same`"
+        InputError, match=r"If they are, `--classes B,b,same` would .* one, `--classes .,same`"
     ):
         read_task(DOUBTFUL[case], ReadOptions())
 

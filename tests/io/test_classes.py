@@ -171,6 +171,8 @@ def test_a_stray_is_no_vote(judged, read_frame, facts, stray, share, gold):
     frame = frame if gold else frame.drop(columns="label")
     cells = np.random.default_rng(1).random((300, 3)) < share
     cells[7, 1] = True
+    if stray in ("hmm", "7"):  # a value that all the labelers give may be a class
+        cells[:, [0, 2]] = False
     strayed, emptied = (frame.assign(**frame[list("abc")].mask(cells, v)) for v in (stray, None))
     task = read_frame(strayed)
     assert facts(task) == facts(read_frame(emptied))
@@ -213,7 +215,7 @@ def test_stated_classes_are_exact_and_keep_their_order(read):
 def test_minus_one_that_may_be_a_class_asks_for_abstain(judged, read_frame, unlabeled):
     frame, truth = judged(("-1", "0", "1"))
     frame["label"] = truth if unlabeled else frame["label"]
-    with pytest.raises(InputError, match='`--abstain ""`'):
+    with pytest.raises(InputError, match="`--abstain ''` would keep 900 votes"):
         read_frame(frame)
     assert read_frame(frame, abstain=("",)).classes == ("-1", "0", "1")
     assert read_frame(frame, classes=("-1", "0", "1")).votes.min() == 0
@@ -267,7 +269,7 @@ def test_a_failure_that_labelers_agree_on_is_asked_about_until_gold_rules_it_out
     frame.loc[frame["label"].isna() & (frame.index % 12 == 0), list("abc")] = word
     assert read_frame(frame).classes == ("no", "yes")
     frame = frame.drop(columns="label")
-    with pytest.raises(InputError, match=r"`--abstain .*`--classes`"):
+    with pytest.raises(InputError, match=r"`--abstain .*`--classes "):
         read_frame(frame)
     assert read_frame(frame, abstain=(word,)).classes == ("no", "yes")
     assert (read_frame(frame, classes=("no", "yes", word)).votes >= 0).all()
@@ -306,3 +308,42 @@ def test_one_known_class_and_one_other_word_in_a_small_table(refusal):
     assert "'other'" in refusal(
         "label,a,b,c\n" + "cat,cat,cat,cat\n" * 5 + "dog,dog,dog,other\n" * 9
     )
+
+
+@pytest.mark.parametrize("classes", [("A", "B"), ("1", "2")])
+@pytest.mark.parametrize("labels", [0, 10, 300])
+def test_a_value_that_several_labelers_give_is_a_class_until_gold_rules_it_out(
+    judged, read_frame, classes, labels
+):
+    frame, truth = judged(classes)
+    frame["label"] = np.where(frame.index < labels, truth, None)
+    frame[list("abc")] = frame[list("abc")].mask(
+        np.random.default_rng(1).random((300, 3)) < 0.08, "tie"
+    )
+    assert read_frame(frame).classes == (classes if labels == 300 else (*classes, "tie"))
+
+
+@pytest.mark.parametrize("long", [False, True])
+@pytest.mark.parametrize("both", ["x#y", "x|y", "x, y", "y;x", '["x", "y"]'])
+def test_several_choices_in_a_cell_are_no_class(judged, read_frame, both, long):
+    frame = judged(("x", "y", both))[0].drop(columns="label")
+    frame = frame.melt("id", var_name="judge", value_name="vote") if long else frame
+    with pytest.raises(InputError, match="a vote is for one class"):
+        read_frame(frame)
+    assert (read_frame(frame, classes=("x", "y", both)).votes >= 0).all()
+
+
+def test_a_class_may_have_a_comma_in_its_name(judged, read_frame):
+    classes = ("no", "yes", "yes, but late")
+    assert read_frame(judged(classes)[0]).classes == classes
+
+
+def test_an_audit_label_does_not_choose_the_columns_that_settle_a_mark(judged, read_frame):
+    frame, _ = judged(("no", "none", "yes"))
+    frame = frame.assign(**{f"kind_{at}": ["odd", "even"] * 150 for at in range(8)})
+    frame = frame.replace("none", "-")
+    before = read_frame(frame)
+    frame.loc[np.argmax(before.audit), "label"] = "odd"
+    after = read_frame(frame)
+    assert np.array_equal(after.audit, before.audit) and np.array_equal(after.votes, before.votes)
+    assert (after.labelers, after.classes[:3]) == (before.labelers, ("-", "no", "yes"))

@@ -282,3 +282,12 @@ def test_only_a_left_out_column_that_holds_classes_has_a_note(judged, read_frame
     task = read_frame(frame)
     assert task.roles.left_out == ("text", "a_confidence", "retries")
     assert codes(task) == {"left_out": {"columns": ["retries"]}}
+
+
+def test_one_error_names_every_doubtful_column_and_one_suggestion_settles_them(judged, read_frame):
+    frame, truth = judged()
+    frame = frame.assign(desk=np.where(truth == "yes", "blog", "news"), heat=(truth == "yes") / 2)
+    with pytest.raises(InputError, match="'desk', 'heat' may hold") as caught:
+        read_frame(frame)
+    assert "`--ignore desk --ignore heat` would keep 900 votes" in str(caught.value)
+    assert "`--scores heat --ignore desk` would keep 1,200 votes" in str(caught.value)

@@ -34,7 +34,7 @@ def test_votes_beside_scores_stay_votes(read):
 
 
 def test_ratings_are_not_more_classes(refusal):
-    assert "--threshold" in refusal("label,a,b\n" + "1,5,4\n0,1,2\n1,4,5\n0,2,1\n" * 5)
+    assert "`--scores a,b`" in refusal("label,a,b\n" + "1,5,4\n0,1,2\n1,4,5\n0,2,1\n" * 5)
 
 
 def test_a_threshold_needs_two_classes(refusal):

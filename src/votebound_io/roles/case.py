@@ -10,8 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from votebound_core.data.votes import Floats, Ints, Mask
-from votebound_core.errors import InputError
-from votebound_io.cells import cased_key, fold, is_number, listing, option, telling_apart
+from votebound_io.advice import DoubtError, Suggestion
+from votebound_io.cells import cased_key, fold, is_number, listing, telling_apart
+from votebound_io.roles.contents import cramers_v
 from votebound_io.table import Column, VoteCells
 
 _STANDARD_ERRORS = 3.5  # by which the agreement on a spelling must differ from chance
@@ -38,20 +39,22 @@ def check_case(votes: VoteCells, labels: Column | None, classes: Sequence[str]) 
             places = sample.items[cells] * len(votes.labelers) + sample.labelers[cells]
             cells = cells[np.unique(places, return_index=True)[1]]  # a repeat agrees with itself
             items, spelled = sample.items[cells], sample.holds({spelling})[cells]
-            return _labelers_agree(items, sample.labelers[cells], spelled) or (
-                labels is not None
-                and _gold_agrees(items, spelled, labels.holds(among), labels.holds({spelling}))
-            )
+            if labels is not None:  # the gold also tells of labelers that each vote for one class
+                rows, first = np.unique(items, return_index=True)
+                pairs = np.array([labels.holds({spelling})[rows], spelled[first]], dtype=int)
+                if cramers_v(*pairs[:, labels.holds(among)[rows]]):
+                    return True
+            return _labelers_agree(items, sample.labelers[cells], spelled)
 
         found = {key: [s for s in each if is_followed(s, each)] for key, each in several.items()}
     twins = {key: each if each[1:] else several[key] for key, each in found.items() if each}
     if twins:
         apart = [spelling for name in classes for spelling in twins.get(fold(name), [name])]
-        merged = option("classes", *classes) if classes[1:] else "spell them alike"
-        raise InputError(
+        raise DoubtError(
             f"the votes {listing(next(iter(twins.values())))} differ only in letter case, but the "
-            "spelling goes with the item, as it would for different classes; pass "
-            f"{option('classes', *apart)} if they are, or {merged} if they are one"
+            "spelling goes with the item, as it would for different classes",
+            Suggestion("if they are", classes=tuple(apart)),
+            Suggestion("if they are one", classes=tuple(classes)),
         )
 
 
@@ -66,26 +69,6 @@ def _labelers_agree(items: Ints, labelers: Ints, spelled: Mask) -> bool:
 
     # Where a spelling is rare, either estimate of the variance alone may be far too low.
     chance = max(over_pairs(excess**2), over_pairs(variance))
-    return _is_plain(over_pairs(excess), chance, over_pairs(np.sqrt(variance)))
-
-
-def _gold_agrees(items: Ints, spelled: Mask, has_gold: Mask, gold_spelled: Mask) -> bool:
-    """Correlate the gold's spelling with the share of each item's votes that have it.
-
-    This also sees labelers that each vote for just one of the classes.
-    """
-    cast = np.bincount(items, minlength=len(has_gold))
-    if not (rows := has_gold & (cast > 0)).any():
-        return False
-    shares = np.bincount(items, spelled, len(has_gold))[rows] / cast[rows]
-    gold = gold_spelled[rows]
-    products = (shares - shares.mean()) * (gold - gold.mean())
-    most = float(len(gold) * shares.std() * gold.std())
-    return _is_plain(products.sum(), max(products @ products, most**2 / len(gold)), most)
-
-
-def _is_plain(total: float, variance: float, most: float) -> bool:
-    """Judge a sum of products, by its variance under chance and the most that it could be."""
-    return (
-        total**2 > _STANDARD_ERRORS**2 * variance + 1e-9 and abs(total) > _LEAST_CORRELATION * most
-    )
+    total = abs(over_pairs(excess))
+    least = _LEAST_CORRELATION * over_pairs(np.sqrt(variance))
+    return total**2 > _STANDARD_ERRORS**2 * chance + 1e-9 and total > least

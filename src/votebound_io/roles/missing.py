@@ -4,13 +4,16 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
-from votebound_core.data.votes import Floats, Mask
-from votebound_core.errors import InputError
-from votebound_io.cells import MARKERS, NULLS, UNDECIDABLE_MARKS, fold, is_number, number, option
+from votebound_core.data.votes import Mask
+from votebound_io.advice import DoubtError, Suggestion
+from votebound_io.cells import MARKERS, NULLS, UNDECIDABLE_MARKS, fold, is_number, listing, number
 from votebound_io.roles.layout import FEW_ITEMS
 from votebound_io.table import Column, VoteCells
 
-_MINUS_ONE = 'pass `--abstain ""` if -1 is a class, or `--abstain=-1` if it means none'
+_MINUS_ONE = (
+    Suggestion("if -1 is a class", abstain=("",)),
+    Suggestion("if it means none", abstain=("-1",)),
+)
 # A mark is a class if it gets this much more of the votes on its own gold rows than on the others.
 _GAP = 0.2
 _GAP_FOR_MINUS_ONE = 0.35  # labelers may also abstain on the hard items, which have no gold
@@ -18,13 +21,14 @@ _STANDARD_ERRORS = 4  # by which a single labeler's gap must beat chance
 _COMPARED_CELLS = 200_000
 
 
-def class_or_nothing(columns: Sequence[Column], keys: Set[str]) -> InputError:
+def class_or_nothing(columns: Sequence[Column], key: str, classes: Set[str]) -> DoubtError:
     """Return the error for a value that could be either."""
-    column = next(column for column in columns if not keys.isdisjoint(column.keys))
-    value = column[int(column.holds(keys).argmax())]
-    return InputError(
-        f"{column.first(keys)}; pass {option('abstain', value)} if that means none (and "
-        "`--abstain=-1` if -1 does too), or name the classes with `--classes` if it is one"
+    spelled = {k: value for c in columns for k, value in zip(c.keys, c.values, strict=True)}
+    marks = [spelled[each] for each in (key, "-1") if each in spelled]
+    return DoubtError(
+        f"{next(c for c in columns if key in c.keys).first({key})}, which may be a class or none",
+        Suggestion("if it means none", abstain=tuple(marks)),
+        Suggestion("if not", classes=tuple(spelled.get(k, k) for k in sorted({*classes, key}))),
     )
 
 
@@ -43,16 +47,12 @@ def mark_for_no_label(
     among_numbers = bool(others) and all(map(is_number, others))
     # With no empty cell, a word such as `None` may be how this file says "no label".
     may_fill_gaps = len(others) > 1 and not gold.empty().any()
-    for key in held:
-        if key not in marks or key in classes:
-            continue
+    for key in (key for key in held if key in marks and key not in classes):
         voted_for = _is_voted_for(key, gold, rows, votes, _GAP)
-        if voted_for:
-            continue
         if voted_for is False and (among_numbers or key in NULLS | UNDECIDABLE_MARKS):
             return key
-        if ask and (voted_for is None or may_fill_gaps):
-            raise class_or_nothing([gold], {key})
+        if ask and not voted_for and (voted_for is None or may_fill_gaps):
+            raise class_or_nothing([gold], key, others)
     return None
 
 
@@ -62,52 +62,39 @@ def _is_voted_for(key: str, gold: Column, rows: Mask, votes: VoteCells, gap: flo
     For half of them, its share of their votes must differ by `gap` between the rows with that
     gold and the other gold rows. The answer is None if only a few labelers' shares plainly do.
     """
-    here, cast_here = _count_votes(key, votes, rows & gold.holds({key}))
-    there, cast_there = _count_votes(key, votes, rows & ~gold.holds({key, ""}))
-    if not cast_here.any() or not cast_there.any():
-        return bool(here.sum() > cast_here.sum() / 2)
-    overall = here.sum() / cast_here.sum() - there.sum() / cast_there.sum()
-    on_both = (cast_here > 0) & (cast_there > 0)
-    here, cast_here, there, cast_there = np.array([here, cast_here, there, cast_there])[:, on_both]
+    sample = votes.sample(rows & ~gold.empty(), _COMPARED_CELLS)
+    marked, voted, cast = gold.holds({key})[sample.items], sample.holds({key}), ~sample.holds({""})
+    cells = (marked & voted, marked & cast, ~marked & voted, ~marked & cast)
+    counts = np.array([np.bincount(sample.labelers, each, len(votes.labelers)) for each in cells])
+    here, cast_here, there, cast_there = counts.sum(axis=1)
+    if not cast_here or not cast_there:
+        return bool(here > cast_here / 2)
+    is_overall = here / cast_here - there / cast_there > gap
+    here, cast_here, there, cast_there = counts[:, counts[1] * counts[3] > 0]
     gaps = np.abs(here / cast_here - there / cast_there)
-    if overall > gap and np.sum(gaps > gap) >= len(gaps) / 2:
-        return True
     # Inverted labelers hide the gap in all votes together, so each one's own must beat chance.
     share = (here + there) / (cast_here + cast_there)
     errors = np.sqrt(share * (1 - share) * (1 / cast_here + 1 / cast_there))
     plain = np.sum(gaps > np.maximum(gap, _STANDARD_ERRORS * errors))
-    if plain > len(gaps) / 2:
+    if (is_overall and np.sum(gaps > gap) >= len(gaps) / 2) or plain > len(gaps) / 2:
         return True
     return None if plain else False
 
 
-def _count_votes(key: str, votes: VoteCells, rows: Mask) -> Floats:
-    """Count each labeler's votes in these rows: those for the key, and then all of them."""
-    sample = votes.sample(rows, _COMPARED_CELLS)
-    cells = (sample.holds({key}), ~sample.holds({""}))
-    return np.array([np.bincount(sample.labelers, each, len(votes.labelers)) for each in cells])
-
-
 def check_minus_one_in_gold(gold: Column, votes: VoteCells) -> None:
     """Refuse gold in which -1, the default for no label, may well be a class."""
-    if "-1" not in gold.keys:
-        return
-    unknown = gold.holds({"-1"})
-    enough = min(unknown.sum(), (~unknown).sum()) >= FEW_ITEMS // 2
-    if "" in gold.values:
-        why = "other items have no label at all"
-    elif enough and _is_voted_for("-1", gold, ~gold.empty(), votes, _GAP_FOR_MINUS_ONE):
-        why = "the labelers tend to vote -1 on just those items"
-    else:
-        return
-    raise InputError(f"{gold.first({'-1'})}, and {why}; {_MINUS_ONE}")
+    marked = gold.holds({"-1"})
+    if marked.any() and "" in gold.values:
+        raise DoubtError(f"{gold.first({'-1'})}, and other items have no label at all", *_MINUS_ONE)
+    enough = min(marked.sum(), (~marked).sum()) >= FEW_ITEMS // 2
+    if enough and _is_voted_for("-1", gold, ~gold.empty(), votes, _GAP_FOR_MINUS_ONE):
+        cause = f"{gold.first({'-1'})}, and the labelers tend to vote -1 on just those items"
+        raise DoubtError(cause, *_MINUS_ONE)
 
 
 def check_minus_one_in_votes(votes: VoteCells, classes: Sequence[str]) -> None:
     """Refuse votes of -1 where the other classes suggest that it is one too."""
     keys = list(map(fold, classes))
-    if any("-1" in column.keys for column in votes.columns):
-        if keys == ["1"]:
-            raise InputError(f"the only values are -1 and 1; {_MINUS_ONE}")
-        if any((number(key) or 0) < -1 for key in keys):
-            raise InputError(f"some votes are -1, and others are lower still; {_MINUS_ONE}")
+    is_likely = keys == ["1"] or any((number(key) or 0) < -1 for key in keys)
+    if is_likely and any("-1" in column.keys for column in votes.columns):
+        raise DoubtError(f"some votes are -1, and the others are {listing(classes)}", *_MINUS_ONE)

@@ -14,6 +14,7 @@ from votebound_io.options import ReadOptions
 from votebound_io.table import Column, VoteCells
 
 BINARY = frozenset({"0", "1"})  # the classes of scores, where nothing names others
+_MOST = 50  # labelers in a suggestion
 _ISOLATED = 10  # a score this many times further out than the others' range is off their scale
 
 
@@ -56,17 +57,23 @@ def scored_labelers(cells: VoteCells, classes: Set[str], options: ReadOptions) -
     return [name for at, name in enumerate(cells.labelers) if at in said]
 
 
-def check_no_scores(votes: VoteCells, allowed: Set[str], options: ReadOptions) -> None:
+def as_scores(votes: VoteCells, keys: Set[str]) -> list[Suggestion]:
+    """Suggest that the labelers whose columns hold some numbers among these keys give scores."""
+    found = {c for c in votes.columns if any(map(is_number, keys & set(c.keys)))}
+    scores = tuple(name for at, name in enumerate(votes.labelers) if votes.column_of(at) in found)
+    return [Suggestion("if these are scores", scores=scores)] if 0 < len(scores) <= _MOST else []
+
+
+def check_no_scores(votes: VoteCells, allowed: Set[str]) -> None:
     """Refuse a fraction that is neither a class nor a way to abstain."""
-    fractions = {k for c in votes.columns for k in c.keys if k not in allowed and is_fraction(k)}
-    if found := [column for column in votes.columns if not fractions.isdisjoint(column.keys)]:
-        labelers = votes.labelers if votes.item_of is not None else [c.name for c in found]
-        raise DoubtError(
-            f"{found[0].first(fractions)}, which looks like a score",
-            Suggestion("if these are scores", scores=(*(options.scores or ()), *labelers)),
-            otherwise="`--threshold` cuts scores at a place of your choice, and `--classes` says "
-            "which values are classes",
-        )
+    others = {key for column in votes.columns for key in column.keys} - allowed
+    for column in votes.columns:
+        if fractions := set(filter(is_fraction, others.intersection(column.keys))):
+            raise DoubtError(
+                f"{column.first(fractions)}, which looks like a score",
+                *as_scores(votes, others - BINARY),
+                otherwise="`--threshold` sets a cut, and `--classes` names the classes",
+            )
 
 
 def find_cut(cells: VoteCells, labeler: str, rows: Mask, options: ReadOptions) -> float:
