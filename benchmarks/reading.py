@@ -19,6 +19,8 @@ def log_uniform(rng: np.random.Generator, low: int, high: int) -> int:
 
 
 def outcome(table: pd.DataFrame) -> str:
+    if (table.drop(columns="label", errors="ignore") == -1).all(axis=None):
+        return "holds no vote"
     try:
         task = read_task(table, ReadOptions())
     except InputError as error:

@@ -60,6 +60,11 @@ def test_rules_that_each_vote_for_one_class(read):
     assert (task.labelers, task.classes) == (("a", "b", "c"), ("eggs", "ham", "spam"))
 
 
+def test_a_rule_that_seldom_fires_may_name_several_classes_of_its_own(read):
+    task = read("a,b,c\n" + "1,1,-1\n-1,1,-1\n" * 12 + "-1,-1,0\n-1,-1,2\n" * 3)
+    assert (task.labelers, task.classes) == (("a", "b", "c"), ("0", "1", "2"))
+
+
 def test_a_class_in_each_row_is_not_a_row_number(read):
     assert read("label,a,b\n0,0,0\n1,1,2\n2,2,1\n").labelers == ("a", "b")
     assert read("a,b\ncat,cat\ndog,dog\nowl,owl\n").labelers == ("a", "b")

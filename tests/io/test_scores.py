@@ -192,3 +192,9 @@ def test_a_score_beside_other_labelers_votes_follows_their_classes(judged, read_
     task = read_frame(frame.assign(d_score=scored(frame, "no")["a"]))
     assert task.reading.high_class == "no"
     assert np.array_equal(task.votes[:, 3], task.votes[:, 0])
+
+
+def test_without_gold_a_header_does_not_displace_a_lone_labeler(judged, read_frame):
+    frame = judged(("cat", "dog"))[0][["a"]].assign(blur_score=np.linspace(0, 1, 300))
+    with pytest.raises(InputError, match=r"`--labelers a` would .* `--labelers blur_score` would"):
+        read_frame(frame)

@@ -37,7 +37,9 @@ class Contents:
         self.numbers = {key: read for key in self.held if (read := number(key)) is not None}
         self.is_numeric = 2 * self.count(self.numbers.keys()) > self.held.total()
         self.low, self.high = (end(self.numbers.values(), default=0) for end in (min, max))
+        # A rule abstains or else names its one class, or it mostly abstains by -1.
         self.is_rule = len(self.held) == 1 and bool(held.keys() & blank - _FAILURES)
+        self.is_rule |= "-1" in blank and 2 * held["-1"] > len(column)
         self.is_free_text = FEW_ITEMS <= self.cells <= 2 * len(self.held)
         are_ratings = len(self.held) < self.cells and 0 <= self.low <= self.high <= 100
         self.may_be_scores = are_ratings or any(map(is_fraction, self.numbers))

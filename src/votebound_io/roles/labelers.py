@@ -98,15 +98,20 @@ def _agreed_values(
         return set(best.held)
     able = [each for each in able if len(each.column.values) > 1 or each.is_numeric]
     able = [each for each in able if len(each.held) < each.cells] or able
-    if scores:  # a lone column beside them is more likely to describe the items
-        able = [e for e in able if not classes and e.held.keys() <= BINARY | VERDICTS]
+    if scores and (classes or not any(names.score_of(each.column.name) for each in scores)):
+        able = [each for each in able if not classes and each.held.keys() <= BINARY | VERDICTS]
+    elif scores and any(not each.held.keys() <= BINARY | VERDICTS for each in able):
+        raise _which_of([*able, scores[0]], [*able, *scores])  # only a header speaks for the scores
     if len(able) > 1 and any(len(each.held) > 1 for each in able):
         raise _which_of(able, able)
     return set(able[0].held) if able else set()
 
 
 def _which_of(rivals: Sequence[Contents], among: Sequence[Contents]) -> DoubtError:
-    groups = ([e.column.name for e in among if e.held.keys() & each.held] for each in rivals)
+    groups = (
+        [e.column.name for e in among if e.held.keys() & r.held or (e.numbers and r.numbers)]
+        for r in rivals
+    )
     return DoubtError(
         f"cannot tell which of {listing(each.column.name for each in rivals)} hold votes, as they "
         "share no value",

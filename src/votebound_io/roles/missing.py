@@ -62,10 +62,10 @@ def _is_voted_for(key: str, gold: Column, rows: Mask, votes: VoteCells, gap: flo
     For half of them, its share of their votes must differ by `gap` between the rows with that
     gold and the other gold rows. The answer is None if only a few labelers' shares plainly do.
     """
-    sample = votes.sample(rows & ~gold.empty(), _COMPARED_CELLS)
-    marked, voted, cast = gold.holds({key})[sample.items], sample.holds({key}), ~sample.holds({""})
-    cells = (marked & voted, marked & cast, ~marked & voted, ~marked & cast)
-    counts = np.array([np.bincount(sample.labelers, each, len(votes.labelers)) for each in cells])
+    sides = (gold.holds({key}), ~gold.holds({key, ""}))
+    samples = [votes.sample(rows & side, _COMPARED_CELLS) for side in sides]
+    cells = [(s.labelers, which) for s in samples for which in (s.holds({key}), ~s.holds({""}))]
+    counts = np.array([np.bincount(who, which, len(votes.labelers)) for who, which in cells])
     here, cast_here, there, cast_there = counts.sum(axis=1)
     if not cast_here or not cast_there:
         return bool(here > cast_here / 2)
