@@ -12,8 +12,11 @@ from votebound_core.wording import counted, listed
 from votebound_io.options import ReadOptions
 from votebound_io.table import Column
 
-MOST_TRIED = 6  # each trial reads the table again
+MOST_TRIED = 6  # each trial builds the task again
+_NOT_YET = "would lead to one more question"
 _REPEATABLE = ("ignore", "where", "abstain")  # these add to what the user gave
+
+Read = Callable[[ReadOptions, bool], Task]  # takes the options, and whether they are only on trial
 
 
 class Suggestion:
@@ -73,11 +76,10 @@ class RepeatsError(InputError):
     """A labeler votes twice on an item, and differently."""
 
 
-def with_advice(read: Callable[[ReadOptions, bool], Task], options: ReadOptions) -> Task:
+def with_advice(read: Read, options: ReadOptions) -> Task:
     """Read a task. If that ends in doubt, say what each option that could help would do.
 
-    `read` takes the options, and whether they are only on trial. The user's own word is obeyed, but
-    a reading on trial must pass every test.
+    The user's own word is obeyed, but a reading on trial must pass every test.
     """
     try:
         return read(options, False)
@@ -85,12 +87,22 @@ def with_advice(read: Callable[[ReadOptions, bool], Task], options: ReadOptions)
         doubt = first_cause(error)
         if not isinstance(doubt, DoubtError):
             raise
-        sentences = [error.message]
-        for suggestion in doubt.suggestions[:MOST_TRIED]:
-            if effect := _effect(read, suggestion.applied_to(options), doubt):
-                when = f"{suggestion.when}, " if suggestion.when else ""
-                sentences.append(f"{when[:1].upper()}{when[1:]}{suggestion} {effect}")
-        raise InputError(". ".join(filter(None, [*sentences, doubt.otherwise]))) from error
+        advice = {s: advice_on(s, read, options, doubt) for s in doubt.suggestions[:MOST_TRIED]}
+        unsettled = {each for each, said in advice.items() if said.endswith(_NOT_YET)}
+        if any(said for each, said in advice.items() if each not in unsettled):
+            # Nothing shows that the columns which would be left are the labelers.
+            advice |= {each: "" for each in unsettled if "ignore" in each.options}
+        sentences = [error.message, *advice.values(), doubt.otherwise]
+        raise InputError(". ".join(filter(None, sentences))) from error
+
+
+def advice_on(
+    suggestion: Suggestion, read: Read, options: ReadOptions, doubt: DoubtError | None = None
+) -> str:
+    """Return a sentence on what a suggestion would do, or nothing if it would not help."""
+    effect = _effect(read, suggestion.applied_to(options), doubt)
+    when = f"{suggestion.when}, " if suggestion.when else ""
+    return effect and f"{when[:1].upper()}{when[1:]}{suggestion} {effect}"
 
 
 def first_cause(error: BaseException) -> BaseException:
@@ -100,16 +112,15 @@ def first_cause(error: BaseException) -> BaseException:
     return error
 
 
-def _effect(
-    read: Callable[[ReadOptions, bool], Task], options: ReadOptions, doubt: DoubtError
-) -> str:
+def _effect(read: Read, options: ReadOptions, doubt: DoubtError | None) -> str:
     """Say what these options would do, or nothing if they would not help."""
     try:
         task = read(options, True)
     except InputError as error:
         other = first_cause(error)
         is_next = isinstance(other, DoubtError) and not isinstance(other, UnsoundError)
-        return "would lead to one more question" if is_next and other.args != doubt.args else ""
+        is_new = doubt is None or other.args != doubt.args
+        return _NOT_YET if is_next and is_new else ""
     kept, rows = int(votes_per_labeler(task.votes).sum()), task.roles.vote_rows
     votes = f"{kept:,} of {rows:,} rows" if rows else counted(kept, "vote")
     labelers = f"{counted(len(task.labelers), 'labeler')} ({listed(task.labelers, 4)})"

@@ -14,13 +14,14 @@ from votebound_io.advice import DoubtError, Suggestion
 from votebound_io.cells import class_order, listing
 from votebound_io.exports import find_export
 from votebound_io.filtering import Unfiltered, chosen_rows, conditions
+from votebound_io.matching import merge_spellings
 from votebound_io.options import ReadOptions
 from votebound_io.roles import layout, soundness
 from votebound_io.roles.layout import LongColumns
 from votebound_io.samples import LabelLines
 from votebound_io.shapes import not_a_row_each
 from votebound_io.side_tables import gather, no_label_keys
-from votebound_io.table import Column, Table, VoteCells, in_order_met
+from votebound_io.table import Column, Table, VoteCells, in_order_met, varies
 
 # Two spellings are taken for one item only in a table that has so many of all possible votes. In
 # a sparse one, two real items need share no labeler, and joining them would lose one.
@@ -191,8 +192,8 @@ def long_items(
         by_row = replace(by_row, columns=table.without(roles).columns)
         by_row = _with_gold_and_group(by_row, table, roles, options)
 
-    labeler, on_labelers = layout.merge_spellings(filled(labeler), filled(item), density=0)
-    item, on_items = layout.merge_spellings(item, labeler, _DENSE)
+    labeler, on_labelers = merge_spellings(filled(labeler), filled(item), density=0)
+    item, on_items = merge_spellings(item, labeler, _DENSE)
     item_rows, item_of = in_order_met(item)
     labeler_rows, labeler_of = in_order_met(labeler)
     count = len(item_rows)
@@ -201,10 +202,10 @@ def long_items(
     labelers = tuple(labeler[row] for row in labeler_rows.tolist())
 
     group = by_row.group
-    if group is not None and layout.varies(group, item_of, as_typed=True):
+    if group is not None and varies(group, item_of, as_typed=True):
         raise InputError(f"the column {group.name!r} puts an item in more than one group")
     places = item.places.take(item_rows)
-    varying = [column for column in by_row.columns if layout.varies(column, item_of)]
+    varying = [column for column in by_row.columns if varies(column, item_of)]
     votes, on_votes = VoteCells(labelers, [vote], count, item_of, labeler_of), []
     key = Column(item.name, item.values, item.index[item_rows], places)
     if varying:

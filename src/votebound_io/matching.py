@@ -1,6 +1,7 @@
 """Matching ids, and finding the item that each line of a table of true labels is about."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
@@ -9,11 +10,12 @@ import numpy as np
 from votebound_core.data.votes import Ints, Mask
 from votebound_core.errors import InputError
 from votebound_core.limits import MAX_CLASSES, MAX_ITEMS
+from votebound_core.notes import Note, note
 from votebound_io import names
 from votebound_io.advice import DoubtError, Suggestion
 from votebound_io.cells import fold, fold_name, listing, name_key, number
 from votebound_io.roles.layout import FIRST_VALUES, has_fractions, is_key, is_unique
-from votebound_io.table import Column, Table, spread
+from votebound_io.table import Column, Table, count_pairs, spread, tidy_column
 
 _BEYOND_CHANCE = 2.5  # standard errors
 _COMPARED_COLUMNS = 30
@@ -65,6 +67,25 @@ def look_up(own: Column, column: Column) -> Ints:
     rows = np.full(len(column.values) + 1, -1)
     rows[column.index] = np.arange(len(column))
     return np.where(own.empty(), -1, rows[match_ids(own.values, column.values)[own.index]])
+
+
+def merge_spellings(column: Column, other: Column, density: float) -> tuple[Column, list[Note]]:
+    """Take `Ann` for `ann` in a long table, unless both meet the same value of the other column.
+
+    They also stay apart if less than the share `density` of all possible pairs has a row.
+    """
+    if len(set(map(name_key, column.values))) == len(column.values):
+        return column, []
+    spellings = defaultdict(list)
+    for at in np.argsort(np.negative(column.counts), kind="stable").tolist():
+        spellings[name_key(column.values[at])].append(column.values[at])
+    commonest = [spellings[name_key(name)][0] for name in column.values]
+    merged = tidy_column(column.name, commonest, column.index, column.places)
+    shown = listing(" / ".join(alike) for alike in spellings.values() if len(alike) > 1)
+    least = max(count_pairs(column, other), density * len(merged.values) * len(other.values))
+    if count_pairs(merged, other) < least:
+        return column, [note("case_kept_apart", column=column.name, names=shown)]
+    return merged, [note("case_merged", column=column.name, names=shown)]
 
 
 class Match(NamedTuple):

@@ -9,7 +9,7 @@ from votebound_core.limits import MAX_CLASSES
 from votebound_io.advice import MOST_TRIED, DoubtError, Suggestion
 from votebound_io.options import ReadOptions
 from votebound_io.roles import layout, soundness
-from votebound_io.table import Column, Table, count_distinct
+from votebound_io.table import Column, Table, count_distinct, varies
 
 _SLACK = 0.1  # of the rows that `--where` drops, so many may be the only ones of their kind
 
@@ -34,7 +34,7 @@ def one_row_each(things: Ints, columns: Sequence[Column], rows: Mask) -> dict[st
 def not_a_row_each(cause: str, item: Column, table: Table, options: ReadOptions) -> DoubtError:
     """Return the error for a table that has several rows for an item, with its likely shapes."""
     others = table.without([item, *table.called(layout.ONLY_GOLD)]).columns
-    varying = [column for column in others if layout.varies(column, item.index)]
+    varying = [column for column in others if varies(column, item.index)]
     who = [c for c in varying if layout.identify_rows(item, c) and 2 * len(c.values) <= len(c)]
     votes = layout.possible_votes(Table([column for column in varying if column not in who]))
     conditions = one_row_each(item.index, varying, np.ones(table.rows, dtype=bool))

@@ -9,6 +9,7 @@ import numpy as np
 
 from votebound_core.data.votes import Floats, Ints, Mask
 from votebound_core.errors import InputError
+from votebound_core.limits import MAX_CLASSES
 from votebound_core.notes import Note
 from votebound_io.cells import fold, listing, number, option
 from votebound_io.names import bare, is_unnamed, positions
@@ -56,6 +57,14 @@ class Column:
     @cached_property
     def counts(self) -> list[int]:
         return list(np.bincount(self.index, minlength=len(self.values)).tolist())
+
+    @property
+    def filled_values(self) -> int:
+        return len(self.values) - ("" in self.values)
+
+    @property
+    def filled_cells(self) -> int:
+        return int(np.count_nonzero(~self.empty()))
 
     def holds(self, keys: Container[str]) -> Mask:
         """The rows that hold one of these keys."""
@@ -167,6 +176,23 @@ def in_order_met(column: Column) -> tuple[Ints, Ints]:
 def count_distinct(numbers: Ints) -> int:
     """Count the different numbers, which a sort does far quicker than `np.unique`."""
     return int(np.count_nonzero(np.diff(np.sort(numbers)))) + (len(numbers) > 0)
+
+
+def count_pairs(first: Column, second: Column) -> int:
+    """Count the different pairs of values that two columns hold."""
+    return count_distinct(first.index.astype(np.int64) * len(second.values) + second.index)
+
+
+def varies(column: Column, within: Ints, as_typed: bool = False) -> bool:
+    """Say whether two filled cells differ in rows that have the same number in `within`."""
+    cells = column.index
+    if len(column.values) <= MAX_CLASSES and not as_typed:
+        cells = np.unique(column.keys, return_inverse=True)[1].astype(np.uint8)[cells]
+    if (empty := column.empty()).any():
+        cells, within = cells[~empty], within[~empty]
+    one = np.zeros(int(within.max(initial=0)) + 1, dtype=cells.dtype)
+    one[within] = cells
+    return bool((one[within] != cells).any())
 
 
 @dataclass(frozen=True, eq=False)

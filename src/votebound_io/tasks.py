@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
@@ -22,7 +23,15 @@ from votebound_core.limits import MAX_LINE_BYTES
 from votebound_core.notes import note
 from votebound_core.settings import Settings
 from votebound_core.wording import listed
-from votebound_io.advice import DoubtError, RepeatsError, first_cause, with_advice
+from votebound_io.advice import (
+    DoubtError,
+    Read,
+    RepeatsError,
+    Suggestion,
+    advice_on,
+    first_cause,
+    with_advice,
+)
 from votebound_io.building import build_task, known_task, match_labelers
 from votebound_io.cells import telling_apart
 from votebound_io.exports import saying_whose_ids
@@ -44,7 +53,6 @@ from votebound_io.true_labels import read_label_tables, with_true_labels
 __all__ = ["Source", "find_sources", "match_labelers", "read_task", "read_votes", "task_name"]
 
 _AFTER_READING = ("where", "counts", "repeats", "labelers")  # no reader of a format looks at these
-_JOIN = "if each file holds one labeler's votes on the same items, pass `--join`"
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,22 +63,38 @@ class Source:
     paths: tuple[Path, ...]  # the files or folders that hold its votes
     table: Input  # with `--join`, a table for each labeler's name
     options: ReadOptions
-    among_others: bool = False
+    others: "_SeveralFiles | None" = None  # all the run's inputs, if it has more than this one
 
     def read(self, settings: Settings | None = None, item_columns: bool = False) -> Task:
         try:
             task = read_task(self.table, self.options, settings, item_columns)
         except InputError as error:
             # In a labeler's own file, a column of votes called `label` is taken for the gold.
-            if self.among_others and isinstance(first_cause(error), NoVotesError | ConflictError):
-                raise InputError(f"{error.message}; {_JOIN}") from None
+            if self.others and isinstance(first_cause(error), NoVotesError | ConflictError):
+                raise InputError(error.message + self.others.advice) from None
             raise
-        if self.among_others and self.options.labelers is None and _is_one_labelers_file(task):
+        if self.others and self.options.labelers is None and _is_one_labelers_file(task):
             raise InputError(
                 f"{self.paths[0] if self.paths else self.name}: has only one labeler, "
-                f"{task.labelers[0]!r}; {_JOIN}, or else name it with `--labelers`"
+                f"{task.labelers[0]!r}; if that is meant, name it with `--labelers`"
+                + self.others.advice
             )
         return replace(task, name=self.name)
+
+
+@dataclass(frozen=True, eq=False)
+class _SeveralFiles:
+    """The inputs of a run, which may be one task's after all."""
+
+    tables: Mapping[str, Input]
+    options: ReadOptions
+
+    @cached_property
+    def advice(self) -> str:
+        """Say what joining them would do. It is tried once, however many of them fail."""
+        join = Suggestion("if each file holds one labeler's votes on the same items", join=True)
+        sentence = advice_on(join, _task_reader(self.tables, None, False), self.options)
+        return sentence and f". {sentence}"
 
 
 def _is_one_labelers_file(task: Task) -> bool:
@@ -85,11 +109,8 @@ def find_sources(
     tables = _named_tables(inputs, options)
     if options.join:
         return [Source(_joined_name(tables), _paths(tables.values()), tables, options)]
-    among_others = len(tables) > 1
-    return [
-        Source(name, _paths([table]), table, options, among_others)
-        for name, table in tables.items()
-    ]
+    others = _SeveralFiles(tables, options) if len(tables) > 1 else None
+    return [Source(name, _paths([table]), table, options, others) for name, table in tables.items()]
 
 
 def _paths(tables: Iterable[Input]) -> tuple[Path, ...]:
@@ -172,7 +193,10 @@ def read_task(
     item_columns: bool = False,
 ) -> Task:
     """Read one task. With `settings`, draw its audit rows, whose labels then settle nothing."""
+    return with_advice(_task_reader(source, settings, item_columns), options)
 
+
+def _task_reader(source: Input, settings: Settings | None, item_columns: bool) -> Read:
     reader = _Reader(source)
 
     def read(tried: ReadOptions, on_trial: bool) -> Task:
@@ -187,7 +211,7 @@ def read_task(
         task = _as_in_the_file(task, items, tried)
         return replace(task, name=name, gold_moved=_has_moved_gold(source, tried))
 
-    return with_advice(read, options)
+    return read
 
 
 def _tested_task(

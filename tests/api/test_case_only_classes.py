@@ -95,7 +95,7 @@ DOUBTFUL = {
 @pytest.mark.parametrize("case", DOUBTFUL)
 def test_unaided_the_reader_asks(case):
     with pytest.raises(
-        InputError, match=r"If they are, `--classes B,b,same` would .* one, `--classes .,same`"
+        InputError, match=r"If they are, `--classes B,b,same` would .* only one spelling"
     ):
         read_task(DOUBTFUL[case], ReadOptions())
 

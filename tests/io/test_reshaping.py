@@ -1,5 +1,8 @@
 """`--where`, `--counts` and `--repeats all`, and the advice that leads to them."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -134,7 +137,8 @@ def test_a_rule_labels_the_chosen_rows_of_a_frame_under_their_own_index(parted):
     labels = votebound.predict(rule, new, where={"part": ["new", "odd"]})
     whole = votebound.predict(rule, new)
     pd.testing.assert_frame_equal(labels, whole[new["part"] != "old"])
-    assert votebound.check(rule, pl.from_pandas(new), where="part=new")["items"] == 100
+    checked = votebound.check(rule, pl.from_pandas(new), where="part=new")
+    assert "Read only the 100 of 300 rows" in " ".join(checked["notes"])
     drawn = votebound.sample(new, 20, where="part=new")
     assert (drawn.index == drawn["id"] + 999).all() and set(new["part"][drawn.index]) == {"new"}
 
@@ -208,7 +212,7 @@ def test_no_seat_leans_to_a_class_and_an_item_keeps_its_seats(judged):
 def test_a_rule_from_counts_labels_new_counts(judged, tmp_path):
     (old, _), (new, truth) = judged(PETS, rows=900), judged(PETS, rows=900, seed=1)
     votebound.select(counted(old), counts=PETS, out=tmp_path)
-    [rule] = tmp_path.rglob("*rule*.json")
+    [rule] = tmp_path.glob("*.json")
     labels = votebound.predict(rule, counted(new), counts="eel,dog,cat")
     assert np.mean(labels["prediction"] == truth) > 0.93  # one seat alone gets 0.85
 
@@ -317,3 +321,17 @@ def test_seats_beside_the_names_of_those_who_sat_in_them(judged, read_frame):
     who = {f"rater_{seat}_id": np.resize(np.roll(list("uvwxyz"), seat), 300) for seat in (1, 2, 3)}
     assert codes(read_frame(frame.assign(**who)))["seats_named"]["columns"] == list(who)
     assert "seats_named" not in codes(read_frame(frame))
+
+
+def test_the_manuals_ways_to_reshape(judged, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs/input.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    frame = judged()[0].drop(columns="label")
+    wanted = by_id(read_task(frame, ReadOptions()))
+    seats = frame[["id"]].assign(vote_1=frame["a"], rater_1="a", vote_2=frame["b"], rater_2="b")
+    seats.assign(vote_3=frame["c"], rater_3="c").to_csv("seats.csv", index=False)
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {"pd": pd})
+    assert by_id(read_task(Path("votes.csv"), ReadOptions())) == wanted
+    frame.set_index("id").T.to_csv("raters.csv", index_label="rater")
+    turned = eval(re.search(r"`(pd\.read_csv.*?)`", manual)[1], {"pd": pd})
+    assert by_id(read_task(turned, ReadOptions())) == wanted

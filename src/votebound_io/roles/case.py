@@ -54,7 +54,7 @@ def check_case(votes: VoteCells, labels: Column | None, classes: Sequence[str]) 
             f"the votes {listing(next(iter(twins.values())))} differ only in letter case, but the "
             "spelling goes with the item, as it would for different classes",
             Suggestion("if they are", classes=tuple(apart)),
-            Suggestion("if they are one", classes=tuple(classes)),
+            otherwise="If they are one class all the same, give `--classes` only one spelling",
         )
 
 

@@ -1,22 +1,19 @@
 """Whether a table is wide or long, and which columns are its item, labeler, vote and gold."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from votebound_core.data.votes import Ints
 from votebound_core.errors import InputError
 from votebound_core.limits import MAX_CLASSES
-from votebound_core.notes import Note, note
 from votebound_io import names
 from votebound_io.advice import DoubtError, each_as
 from votebound_io.cells import is_fraction, is_number, listing, name_key
 from votebound_io.options import ReadOptions
 from votebound_io.roles.soundness import check_not_counts
-from votebound_io.table import Column, Table, count_distinct, tidy_column
+from votebound_io.table import Column, Table, count_pairs, varies
 
 FIRST_VALUES = 20  # so many of a column's values show whether it holds words, numbers or scores
 FEW_ITEMS = 20  # fewer items than this say too little about what is rare or goes together
@@ -79,7 +76,7 @@ def _item_column(table: Table) -> Column | None:
 
     def rank(column: Column) -> tuple[int, bool]:
         items = len(set(map(name_key, column.values)) - {""})  # spellings of one name count once
-        repeats = 1 < items < _filled_cells(column)
+        repeats = 1 < items < column.filled_cells
         return (items if repeats else 0), is_id(column)
 
     usual = table.called(names.ITEM)
@@ -96,8 +93,8 @@ def _refuse_two_items(item: Column, labeler: Column, rest: Table) -> None:
     if is_id(item):
         return
     for other in filter(is_id, rest.called(names.ITEM)):
-        is_coarser = 1 < _filled_values(other) < _filled_values(item)
-        if is_coarser and _count_pairs(other, labeler) >= _count_pairs(item, labeler):
+        is_coarser = 1 < other.filled_values < item.filled_values
+        if is_coarser and count_pairs(other, labeler) >= count_pairs(item, labeler):
             raise DoubtError(
                 f"{item.name!r} differs between rows that have the same {other.name!r}, so either "
                 "could be the `--item`",
@@ -110,21 +107,21 @@ def _is_long(long: LongColumns, rest: Table, labelers: Sequence[str]) -> bool:
     if set(names.positions(labelers, long.labeler.values)) - {None}:
         return True
     who = set(long.labeler.keys) - {"", "-1"}
-    rows = _filled_cells(long.item)
-    items = _filled_values(long.item)
+    rows = long.item.filled_cells
+    items = long.item.filled_values
     if items == rows:  # no item repeats, so the table must have nothing but the three columns
         others = rest.without([long.vote, *rest.called(names.GOLD)]).columns
         return who.isdisjoint(long.vote.keys) and not others
     if not any(who <= _few_keys(column) for column in rest.columns):
         return True  # the labelers' names are not among any other column's values
-    return _count_pairs(long.item, long.labeler) >= _DISTINCT_PAIRS * rows > items
+    return count_pairs(long.item, long.labeler) >= _DISTINCT_PAIRS * rows > items
 
 
 def _vote_column(usual: list[Column], rest: Table, item: Column, labeler: Column) -> Column:
     """Choose among the columns with a usual header. Votes differ between an item's labelers."""
     usual = list(filter(could_be_votes, usual)) or usual
     varying = [column for column in usual if varies(column, item.index)]
-    if not varying and _filled_values(item) < len(item):
+    if not varying and item.filled_values < len(item):
         others = [
             column
             for column in possible_votes(rest.without([*usual, *rest.called(names.GOLD)]))
@@ -167,7 +164,7 @@ def repeated_item(table: Table) -> Column | None:
 def identify_rows(item: Column, labeler: Column) -> bool:
     """Say whether nearly every row has its own pair of values."""
     least = _DISTINCT_PAIRS * len(item)
-    return len(item.values) * len(labeler.values) >= least and _count_pairs(item, labeler) >= least
+    return len(item.values) * len(labeler.values) >= least and count_pairs(item, labeler) >= least
 
 
 def hold_like_votes(columns: Sequence[Column]) -> bool:
@@ -185,7 +182,7 @@ def find_id(table: Table, options: ReadOptions) -> Column | None:
         return usual[0]
     # pandas and R write row names so. Numbers there may be no more than row numbers.
     first = table.columns[0]
-    if names.is_unnamed(first.name) and _filled_values(first) == len(first) > 1:
+    if names.is_unnamed(first.name) and first.filled_values == len(first) > 1:
         return None if _has_numbers(first) else first
     return None
 
@@ -202,25 +199,6 @@ def find_gold(table: Table, options: ReadOptions) -> tuple[Column | None, list[C
     else:
         gold = table.require(options.label, "--label")
     return gold, [column for column in usual + table.called(names.MAYBE_GOLD) if column is not gold]
-
-
-def merge_spellings(column: Column, other: Column, density: float) -> tuple[Column, list[Note]]:
-    """Take `Ann` for `ann` in a long table, unless both meet the same value of the other column.
-
-    They also stay apart if less than the share `density` of all possible pairs has a row.
-    """
-    if len(set(map(name_key, column.values))) == len(column.values):
-        return column, []
-    spellings = defaultdict(list)
-    for at in np.argsort(np.negative(column.counts), kind="stable").tolist():
-        spellings[name_key(column.values[at])].append(column.values[at])
-    commonest = [spellings[name_key(name)][0] for name in column.values]
-    merged = tidy_column(column.name, commonest, column.index, column.places)
-    shown = listing(" / ".join(alike) for alike in spellings.values() if len(alike) > 1)
-    least = max(_count_pairs(column, other), density * len(merged.values) * len(other.values))
-    if _count_pairs(merged, other) < least:
-        return column, [note("case_kept_apart", column=column.name, names=shown)]
-    return merged, [note("case_merged", column=column.name, names=shown)]
 
 
 def possible_votes(table: Table) -> list[Column]:
@@ -249,19 +227,7 @@ def is_key(column: Column) -> bool:
 
 def is_unique(column: Column) -> bool:
     """Say whether most cells are filled, and no filled cell repeats."""
-    return column.exact and len(column) / 2 < _filled_values(column) == _filled_cells(column)
-
-
-def varies(column: Column, within: Ints, as_typed: bool = False) -> bool:
-    """Say whether two filled cells differ in rows that have the same number in `within`."""
-    cells = column.index
-    if len(column.values) <= MAX_CLASSES and not as_typed:
-        cells = np.unique(column.keys, return_inverse=True)[1].astype(np.uint8)[cells]
-    if (empty := column.empty()).any():
-        cells, within = cells[~empty], within[~empty]
-    one = np.zeros(int(within.max(initial=0)) + 1, dtype=cells.dtype)
-    one[within] = cells
-    return bool((one[within] != cells).any())
+    return column.exact and len(column) / 2 < column.filled_values == column.filled_cells
 
 
 def has_fractions(column: Column) -> bool:
@@ -279,15 +245,3 @@ def is_id(column: Column) -> bool:
 def _few_keys(column: Column) -> set[str]:
     """Return a column's keys if they are few enough to be classes, and else none."""
     return set(column.keys) if len(column.values) <= MAX_CLASSES else set()
-
-
-def _filled_values(column: Column) -> int:
-    return len(column.values) - ("" in column.values)
-
-
-def _filled_cells(column: Column) -> int:
-    return int(np.count_nonzero(~column.empty()))
-
-
-def _count_pairs(first: Column, second: Column) -> int:
-    return count_distinct(first.index.astype(np.int64) * len(second.values) + second.index)

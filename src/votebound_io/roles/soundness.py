@@ -10,13 +10,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from votebound_core.data.agreement import (
-    Agreement,
-    agreement,
-    computed_column,
-    counting_columns,
-    is_placeholder,
-)
+from votebound_core.data import agreement as stats
+from votebound_core.data.agreement import Agreement, agreement
 from votebound_core.data.task import Task
 from votebound_core.data.votes import (
     NONE,
@@ -46,6 +41,7 @@ CLOSE = 0.35  # the correlation from which two labelers plainly answer the same 
 FAR_LESS = 5  # columns on different questions agree this many times less than those on one
 TRANSPOSED = 0.2  # the correlation from which rows behave like labelers
 _PEOPLE = (*names.LABELER, "respondent", "participant", "coder", "reviewer", "email")
+_COUNT = re.compile("[0-9]{1,5}")
 _NAMES_A_SEAT = re.compile(rf"({'|'.join(_PEOPLE)})[a-z]?[0-9]+(id|name)?")  # as `rater_2_id` does
 _AS_THEY_ARE = "If they are labelers all the same, name them with `--labelers`"
 RESHAPE = "docs/input.md shows how to reshape such a table"
@@ -62,14 +58,11 @@ class ComparedVotes:
         self.agreement = agreement(self.table)
         self.pairs = np.triu(np.ones((len(self.names),) * 2, dtype=bool), 1)
 
-    def are_measured(self) -> bool:
-        return bool(self.pairs.any() and self.agreement.measured[self.pairs].mean() >= MOSTLY)
-
 
 def computed_labeler(task: Task, votes: ComparedVotes) -> str | None:
     """Return the labeler whose votes are computed from the others', as their majority is."""
     is_whole = 2 < len(votes.names) == len(task.labelers)
-    found = computed_column(votes.table, len(task.classes)) if is_whole else None
+    found = stats.computed_column(votes.table, len(task.classes)) if is_whole else None
     if found is None:
         return None
     name, goes_against = votes.names[found[0]], found[1]
@@ -85,15 +78,12 @@ def computed_labeler(task: Task, votes: ComparedVotes) -> str | None:
 def check_not_counts(columns: Sequence[Column]) -> None:
     """Refuse columns that count votes, unless they stand beside the labelers who cast them."""
     few = [c for c in columns if 1 < len(c.values) <= MANY_VALUES]
-    whole = [
-        c for c in few if "0" in c.keys and all(key.isdecimal() and len(key) < 6 for key in c.keys)
-    ]
+    whole = [c for c in few if "0" in c.keys and all(map(_COUNT.fullmatch, c.keys))]
     if not 1 < len(whole) <= MAX_CLASSES:
         return
     rows = spread(np.ones(len(whole[0]), dtype=bool), MOST_ROWS)
-    counts = whole[
-        counting_columns(np.array([np.array(c.keys, int)[c.index[rows]] for c in whole]))
-    ]
+    numbers = np.array([np.array(c.keys, dtype=int)[c.index[rows]] for c in whole])
+    counts = whole[stats.counting_columns(numbers)]
     others = [frozenset(c.keys) - {"", "-1"} for c in few if c not in counts]
     if counts and len(set(others)) == len(others):
         raise UnsoundError(
@@ -114,7 +104,7 @@ def check_flags(votes: VoteCells, columns: Sequence[Column], voting: Mask) -> No
         if not flagged.any() or np.ptp(vote.index[flagged]):
             continue
         row = int(flagged.argmax())
-        if is_placeholder(votes.item_of, vote.index == vote.index[row], flagged, voting):
+        if stats.is_placeholder(votes.item_of, vote.index == vote.index[row], flagged, voting):
             raise UnsoundError(
                 f"all {flagged.sum():,} rows whose {column.name!r} is not {column.values[usual]!r} "
                 f"hold {vote[row]!r}, whatever the other votes on the item are, so they look like "
@@ -126,9 +116,9 @@ def check_flags(votes: VoteCells, columns: Sequence[Column], voting: Mask) -> No
 
 def check_labelers(votes: ComparedVotes, joined: bool) -> None:
     """Refuse columns that do not answer one question."""
-    if len(votes.table) < LEAST_ROWS or not votes.are_measured():
+    found, pairs = votes.agreement, votes.pairs
+    if len(votes.table) < LEAST_ROWS or not pairs.any() or found.measured[pairs].mean() < MOSTLY:
         return
-    found = votes.agreement
     if groups := _questions(found):
         chosen = [tuple(votes.names[at] for at in group) for group in groups]
         raise UnsoundError(
@@ -138,15 +128,12 @@ def check_labelers(votes: ComparedVotes, joined: bool) -> None:
             *(Suggestion(labelers=group) for group in chosen),
         )
     # Counts and one-hot columns go against each other, which three reversed labelers cannot.
-    z = found.z[votes.pairs]
-    are_opposed = len(z) >= 3 and z.max() < 0 and np.sum(found.z[votes.pairs] < -3) >= 3
-    enough = joined or found.shared_rows[votes.pairs].sum() >= LEAST_COMPARISONS
-    if are_opposed or (enough and not found.beats_chance(votes.pairs)):
-        cause = (
-            "the files' rows may not be about the same items"
-            if joined
-            else ("they may be counts, several questions or findings, or labelers laid out as rows")
-        )
+    z = found.z[pairs]
+    are_opposed = z.max() < 0 and np.sum(z < -3) >= 3
+    enough = joined or found.shared_rows[pairs].sum() >= LEAST_COMPARISONS
+    if are_opposed or (enough and not found.beats_chance(pairs)):
+        shapes = "they may be counts, several questions or findings, or labelers laid out as rows"
+        cause = "the files' rows may not be about the same items" if joined else shapes
         raise UnsoundError(
             f"{listing(votes.names, 6)} agree no more often than by chance, so they do not answer "
             f"one question about the same items; {cause}",
@@ -177,24 +164,20 @@ def check_gold(task: Task, votes: ComparedVotes) -> None:
         return
     # Labelers that agree share their luck, so even gold that is a row off may beat chance.
     is_related = found.beats_chance(with_gold)
-    far_better = found.strength[with_gold].mean() + CLOSE / 2 if is_related else 0
+    far_better = max(CLOSE, found.strength[with_gold].mean() + CLOSE / 2 if is_related else 0)
     where = " and ".join(task.roles.gold)
     trust = "If they are right all the same, pass `--trust-labels`"
     for shift, side in ((-1, "before"), (1, "after")):
         moved, _ = _against(task, votes, (rows + shift) % len(task.gold), task.gold[rows])
-        if moved.strength[with_gold].mean() >= max(CLOSE, far_better) and moved.beats_chance(
-            with_gold
-        ):
+        if moved.strength[with_gold].mean() >= far_better and moved.beats_chance(with_gold):
             raise UnsoundError(
                 f"the gold labels of {where} bear no relation to the votes, but they fit the item "
                 f"{side} each one. The two tables may number their items differently",
                 otherwise=f"Match them by a text that both have, with `--id COLUMN`. {trust}",
             )
-    if is_related:
-        return
     # Labelers that agree with each other have some question in mind, and it is not the gold's.
-    labelers = votes.agreement.strength[votes.pairs]
-    if len(rows) >= LEAST_GOLD and len(labelers) >= 3 and labelers.mean() >= CLOSE:
+    among = votes.agreement.strength[votes.pairs]
+    if not is_related and len(rows) >= LEAST_GOLD and len(among) >= 3 and among.mean() >= CLOSE:
         raise UnsoundError(
             f"the {counted(len(rows), 'gold label')} of {where} agree with the votes no more often "
             "than by chance, though the labelers agree with each other. They may be about other "
@@ -230,9 +213,8 @@ def notes_on_transposed(task: Task) -> Iterator[Note]:
     rows, columns = agreement(table.T), agreement(table[:, :MOST_LABELERS])
     if not rows.measured.any() or rows.correlation[rows.measured].mean() < TRANSPOSED:
         return
-    if named := [
-        name for name in task.roles.left_out if names.bare(name).removesuffix("address") in _PEOPLE
-    ]:
+    left_out = task.roles.left_out
+    if named := [name for name in left_out if names.bare(name).removesuffix("address") in _PEOPLE]:
         raise UnsoundError(
             f"the table looks transposed: it has a row for each {named[0]!r}, and its "
             f"{items} rows agree as labelers do, but each item must be a row",
