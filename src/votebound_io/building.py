@@ -18,7 +18,14 @@ from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
 from votebound_core.settings import Settings
 from votebound_io.cells import MARKERS, blank_keys, fold, listing
-from votebound_io.coding import Coding, find_coding, known_coding, spell_classes, without_labelers
+from votebound_io.coding import (
+    Coding,
+    NotTwoClassesError,
+    find_coding,
+    known_coding,
+    spell_classes,
+    without_labelers,
+)
 from votebound_io.items import Items, with_labelers
 from votebound_io.names import positions
 from votebound_io.options import ReadOptions
@@ -103,7 +110,7 @@ def _votes_and_coding(
     stated = tuple(present[at] for at in match_labelers(options.scores or (), present))
     is_wide = items.votes is None or items.votes.item_of is None
     if is_wide and options.threshold is None and (named := scores.named_scores(columns, classes)):
-        with suppress(scores.NotTwoClassesError):  # then the header alone makes no labeler
+        with suppress(NotTwoClassesError):  # then the header alone makes no labeler
             with_named = replace(options, scores=tuple(dict.fromkeys([*stated, *named])))
             return _coded_cells(items, labels, classes, training, with_named)
     return _coded_cells(items, labels, classes, training, replace(options, scores=stated))

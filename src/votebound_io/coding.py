@@ -34,6 +34,10 @@ _SHOWN_CHARACTERS = 80
 _BLOCK_ROWS = 4096  # few enough to be transposed in the processor's cache
 
 
+class NotTwoClassesError(InputError):
+    """Scores can only choose between two classes."""
+
+
 @dataclass(frozen=True)
 class Coding:
     """How the cells of one table become codes. A value that is no class is no vote."""
@@ -161,7 +165,7 @@ def find_coding(
 
 def _check_two(classes: Sequence[str]) -> None:
     if len(classes) != 2:
-        raise scores.NotTwoClassesError(
+        raise NotTwoClassesError(
             f"scores need two classes, but the classes found are {listing(classes)}; `--classes` "
             "names two, lowest first"
         )

@@ -84,7 +84,7 @@ def test_a_file_from_r(read, refusal):
     assert (task.labelers, task.gold.tolist()) == (("a", "b"), [1, 0, -1, -1, -1])
     words = content.replace(",1", ",yes").replace(",0", ",no")
     assert read(words).gold.tolist() == task.gold.tolist()
-    assert "`--abstain None`" in refusal(words.replace("NA", "None"))
+    assert "`--abstain None --abstain=-1`" in refusal(words.replace("NA", "None"))
     assert read(words, abstain=("NA",)).votes.tolist() == task.votes.tolist()
 
 
@@ -255,9 +255,10 @@ def test_na_may_be_a_class_though_a_labeler_is_inverted(judged, read_frame, gaps
     frame, _ = judged(("NA", "spam"))
     frame["label"] = frame["label"].fillna(gaps)
     frame["b"] = frame["b"].map({"NA": "spam", "spam": "NA"})
-    task = read_frame(frame.drop(columns="c"))
-    assert (task.classes, task.votes.min()) == (("NA", "spam"), 0)
-    with pytest.raises(InputError, match="`--abstain NA`"):
+    assert read_frame(frame).classes == ("NA", "spam")
+    with pytest.raises(InputError, match="`--classes NA,spam` would keep 600 votes"):
+        read_frame(frame.drop(columns="c"))
+    with pytest.raises(InputError, match="`--abstain NA --abstain=-1`"):
         read_frame(frame.drop(columns="label"))
 
 
@@ -284,7 +285,7 @@ def test_without_gold_a_common_class_is_not_taken_for_no_vote(judged, read_frame
 def test_frequent_failures_that_meet_by_chance_are_no_class(judged, read_frame):
     frame = judged()[0].drop(columns="label")
     cells = np.random.default_rng(1).random((300, 3)) < 0.28
-    with pytest.raises(InputError, match="`--abstain error`"):
+    with pytest.raises(InputError, match="`--abstain error --abstain=-1`"):
         read_frame(frame.assign(**frame[list("abc")].mask(cells, "error")))
 
 
@@ -300,7 +301,7 @@ def test_explained_verdicts_are_not_taken_for_refusals(judged, read_frame, long)
 def test_na_that_only_one_labeler_shares_with_the_gold_is_asked_about(judged, read_frame):
     frame, _ = judged()
     frame["c"] = frame["c"].where(frame["label"].notna())
-    with pytest.raises(InputError, match="`--abstain NA`"):
+    with pytest.raises(InputError, match="`--abstain NA --abstain=-1`"):
         read_frame(frame.fillna("NA"))
 
 

@@ -23,8 +23,9 @@ from votebound_io.table import Column, VoteCells
 _FEW_CELLS = 5  # a labeler that gives a value less often than this has no habit of it
 _USUAL, _COMMON = 1 / 20, 1 / 3  # shares of the votes that the commonest value has
 _WINNING, _MOSTLY_WINNING = 1 / 4, 3 / 5  # shares of a value's votes, on items where it wins
-_MISSES = 3  # a value is no class if the gold lacks it on so many rows where it was expected
+_MISSES = 3  # a value is no class if it wins on so many gold rows
 _ENOUGH_LABELS = 10  # outside the audit; a word such as `error` that they lack is no class
+_MANY_LABELS = 40  # fewer may well lack a class that a tenth of the items have
 _SELDOM = 1 / 20  # a class with less of the votes on its own gold rows is hardly voted for
 _STRAY_WORDS, _STRAY_NUMBERS = 1 / 3, 1 / 10  # a labeler with more strays uses other classes
 _SEPARATOR = re.compile(r"""['"]? ?[#|;,] ?['"]?""")  # between several choices in one cell
@@ -66,7 +67,6 @@ class _Use(NamedTuple):
     size: float  # its votes, as a share of the commonest value's
     winning: float  # the share of its votes that are in their item's majority, if several are
     is_shared: bool  # by several labelers
-    is_unseen: bool  # the gold is too little to have shown a class of its size
 
 
 def find_classes(votes: VoteCells, gold: Column | None, rows: Mask, blank: Set[str]) -> set[str]:
@@ -79,9 +79,9 @@ def find_classes(votes: VoteCells, gold: Column | None, rows: Mask, blank: Set[s
     usual = known or {key for key in commonest if not is_refusal(key, set())}
     numeric = bool(usual) and all(map(is_number, usual))
     failures = {key for key in held if is_refusal(key, usual) or (numeric and key in MARKERS)}
-    classes = set(known)
+    classes, is_little = set(known), labeled.sum() < _MANY_LABELS
     for key, use in _uses(held.keys() - failures, known, votes, labeled, rows).items():
-        if use.winning >= _WINNING or (use.is_shared and use.is_unseen and use.size >= _USUAL):
+        if use.winning >= _WINNING or (is_little and use.is_shared and use.size >= _USUAL):
             classes.add(key)
     alike = [k for k in held if k not in failures and (is_number(k) == numeric or not usual)]
     classes.update([key for key in alike if key not in classes][: max(0, 2 - len(classes))])
@@ -122,10 +122,9 @@ def _uses(
     winning = np.where((winning < 2) | (wrong_wins >= _MISSES), 0, winning)
     pairs = np.unique(sample.labelers[cast].astype(np.int64) * size + codes)
     is_shared = np.bincount(pairs % size, minlength=size) > 1
-    is_unseen = given * labeled.sum() < _MISSES * len(codes)
     most = given.max()
     return {
-        key: _Use(given[at] / most, winning[at] / given[at], is_shared[at], is_unseen[at])
+        key: _Use(given[at] / most, winning[at] / given[at], is_shared[at])
         for at, key in enumerate(sample.keys)
         if key in keys and given[at]
     }

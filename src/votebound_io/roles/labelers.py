@@ -74,10 +74,11 @@ def _values_of_votes(
         for each in likely:
             new = {key for key in each.held.keys() - values if not is_refusal(key, values)}
             names_own_class = each.is_rule and each.is_numeric == all(map(is_number, values))
+            if not new or not (names_own_class or _holds(each, values)):
+                continue
             # A count of links is mostly 0 or 1 as well, so numbers must also agree with the votes.
-            if new and (names_own_class or _holds(each, values)):
-                is_count = each.is_numeric and not each.is_rule and not rows.agrees(each.column)
-                values |= set() if is_count else new
+            if each.is_rule or not each.is_numeric or rows.agrees(each.column):
+                values |= new
     return values
 
 
@@ -155,10 +156,8 @@ def _follows(each: Contents, values: Set[str], rows: Comparison, cut: float | No
     common = {
         k for k, n in each.held.items() if n > RARE * each.cells and not is_refusal(k, values)
     }
-    if each.is_numeric and each.may_be_scores:
-        return rows.association(rows.sides(each.column, None)) != 0
     if each.is_numeric:
-        return False
+        return each.may_be_scores and rows.association(rows.sides(each.column, None)) != 0
     if 1 < len(common) <= max(3, len(values) + 1) and 2 * each.count(common) > each.cells:
         strength = rows.association(rows.coded(each.column))
         return strength != 0 if are_verdicts else (strength or 0) > _FOLLOWS_CLOSELY

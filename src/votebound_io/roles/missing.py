@@ -17,17 +17,16 @@ _MINUS_ONE = (
 # A mark is a class if it gets this much more of the votes on its own gold rows than on the others.
 _GAP = 0.2
 _GAP_FOR_MINUS_ONE = 0.35  # labelers may also abstain on the hard items, which have no gold
-_STANDARD_ERRORS = 4  # by which a single labeler's gap must beat chance
 _COMPARED_CELLS = 200_000
 
 
 def class_or_nothing(columns: Sequence[Column], key: str, classes: Set[str]) -> DoubtError:
     """Return the error for a value that could be either."""
     spelled = {k: value for c in columns for k, value in zip(c.keys, c.values, strict=True)}
-    marks = [spelled[each] for each in (key, "-1") if each in spelled]
+    marks = (spelled[key],) if "-1" in classes else (spelled[key], "-1")  # -1 is only a default
     return DoubtError(
         f"{next(c for c in columns if key in c.keys).first({key})}, which may be a class or none",
-        Suggestion("if it means none", abstain=tuple(marks)),
+        Suggestion("if it means none", abstain=marks),
         Suggestion("if not", classes=tuple(spelled.get(k, k) for k in sorted({*classes, key}))),
     )
 
@@ -39,46 +38,36 @@ def mark_for_no_label(
 
     A doubtful one is an error if the user may be asked, and otherwise stays a class.
     """
-    rows = rows & ~gold.empty()
-    counts = np.bincount(gold.index[rows], minlength=len(gold.values))
-    held = [gold.keys[at] for at in np.argsort(-counts, kind="stable") if counts[at]]
-    marks = MARKERS | UNDECIDABLE_MARKS
-    others = set(held) - marks
-    among_numbers = bool(others) and all(map(is_number, others))
-    # With no empty cell, a word such as `None` may be how this file says "no label".
-    may_fill_gaps = len(others) > 1 and not gold.empty().any()
-    for key in (key for key in held if key in marks and key not in classes):
-        voted_for = _is_voted_for(key, gold, rows, votes, _GAP)
-        if voted_for is False and (among_numbers or key in NULLS | UNDECIDABLE_MARKS):
+    labels = gold.only(rows)
+    marks = (MARKERS | UNDECIDABLE_MARKS).intersection(labels.keys)
+    others = set(labels.keys) - marks - {""}
+    for key in sorted(marks - classes, key=lambda key: (-labels.holds({key}).sum(), key)):
+        overall, typical = _gaps(key, labels, votes)
+        if min(overall, typical) > _GAP:
+            continue
+        is_plain = key in NULLS | UNDECIDABLE_MARKS or set(map(is_number, others)) == {True}
+        # A gap for only some labelers, or for labelers that are reversed, leaves a doubt.
+        if is_plain and max(overall, typical * (len(others) < 2)) <= _GAP:
             return key
-        if ask and not voted_for and (voted_for is None or may_fill_gaps):
+        # With no empty cell, a word such as `None` may be how this file says "no label".
+        if ask and (is_plain or (len(others) > 1 and not gold.empty().any())):
             raise class_or_nothing([gold], key, others)
     return None
 
 
-def _is_voted_for(key: str, gold: Column, rows: Mask, votes: VoteCells, gap: float) -> bool | None:
-    """Say whether the labelers' use of a value goes with the gold's, as it would for a class.
+def _gaps(key: str, gold: Column, votes: VoteCells) -> tuple[float, float]:
+    """Compare a value's share of the votes on the rows with that gold, and on other gold rows.
 
-    For half of them, its share of their votes must differ by `gap` between the rows with that
-    gold and the other gold rows. The answer is None if only a few labelers' shares plainly do.
+    Return by how much it is higher in all votes together, and differs for the median labeler.
     """
     sides = (gold.holds({key}), ~gold.holds({key, ""}))
-    samples = [votes.sample(rows & side, _COMPARED_CELLS) for side in sides]
-    cells = [(s.labelers, which) for s in samples for which in (s.holds({key}), ~s.holds({""}))]
-    counts = np.array([np.bincount(who, which, len(votes.labelers)) for who, which in cells])
-    here, cast_here, there, cast_there = counts.sum(axis=1)
-    if not cast_here or not cast_there:
-        return bool(here > cast_here / 2)
-    is_overall = here / cast_here - there / cast_there > gap
-    here, cast_here, there, cast_there = counts[:, counts[1] * counts[3] > 0]
-    gaps = np.abs(here / cast_here - there / cast_there)
-    # Inverted labelers hide the gap in all votes together, so each one's own must beat chance.
-    share = (here + there) / (cast_here + cast_there)
-    errors = np.sqrt(share * (1 - share) * (1 / cast_here + 1 / cast_there))
-    plain = np.sum(gaps > np.maximum(gap, _STANDARD_ERRORS * errors))
-    if (is_overall and np.sum(gaps > gap) >= len(gaps) / 2) or plain > len(gaps) / 2:
-        return True
-    return None if plain else False
+    samples = [votes.sample(side, _COMPARED_CELLS) for side in sides]
+    size = len(votes.labelers)
+    given = np.array([np.bincount(s.labelers, s.holds({key}), size) for s in samples])
+    cast = np.array([np.bincount(s.labelers, ~s.holds({""}), size) for s in samples])
+    here, there = given.sum(axis=1) / np.maximum(cast.sum(axis=1), 1)
+    own = given[:, cast.all(axis=0)] / cast[:, cast.all(axis=0)]
+    return here - there, np.median(np.abs(own[0] - own[1])) if own.size else here - there
 
 
 def check_minus_one_in_gold(gold: Column, votes: VoteCells) -> None:
@@ -87,7 +76,7 @@ def check_minus_one_in_gold(gold: Column, votes: VoteCells) -> None:
     if marked.any() and "" in gold.values:
         raise DoubtError(f"{gold.first({'-1'})}, and other items have no label at all", *_MINUS_ONE)
     enough = min(marked.sum(), (~marked).sum()) >= FEW_ITEMS // 2
-    if enough and _is_voted_for("-1", gold, ~gold.empty(), votes, _GAP_FOR_MINUS_ONE):
+    if enough and min(_gaps("-1", gold, votes)) > _GAP_FOR_MINUS_ONE:
         cause = f"{gold.first({'-1'})}, and the labelers tend to vote -1 on just those items"
         raise DoubtError(cause, *_MINUS_ONE)
 

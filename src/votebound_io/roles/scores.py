@@ -18,10 +18,6 @@ _MOST = 50  # labelers in a suggestion
 _ISOLATED = 10  # a score this many times further out than the others' range is off their scale
 
 
-class NotTwoClassesError(InputError):
-    """Scores can only choose between two classes."""
-
-
 def scores_of(column: Column, options: ReadOptions, cut: float | Floats) -> Floats:
     """Return each row's exact score, or NaN. `cut` is the labeler's, or that of each row's labeler.
 
