@@ -187,9 +187,8 @@ def long_items(
     roles = [*long] if control is None else [*long, control]
     table, roles = _without_rows(table, table.empty_rows(), roles)
     item, labeler, vote, *answers = roles
-    by_row = Items("a row for each vote", table.rows, ())  # until the items are known
+    by_row = Items("a row for each vote", table.rows, table.without(roles).columns)  # for now
     if with_gold:
-        by_row = replace(by_row, columns=table.without(roles).columns)
         by_row = _with_gold_and_group(by_row, table, roles, options)
 
     labeler, on_labelers = merge_spellings(filled(labeler), filled(item), density=0)
@@ -209,7 +208,7 @@ def long_items(
     votes, on_votes = VoteCells(labelers, [vote], count, item_of, labeler_of), []
     key = Column(item.name, item.values, item.index[item_rows], places)
     if varying:
-        soundness.check_flags(votes, varying, voting_rows(votes, options))
+        soundness.check_flags(vote, item_of, varying, voting_rows(votes, options))
     if options.repeats == "all":
         votes = seats.seated_repeats(votes, key.cells(), voting_rows(votes, options))
         if added := len(votes.labelers) - len(labelers):

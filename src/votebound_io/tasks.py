@@ -272,6 +272,7 @@ def read_votes(
         with telling_apart(classes, tried.classes):
             name, items = reader.items(tried, labelers, with_gold)
             with _naming(source), _advising_on_repeats(items, tried):
+                _check_counts_named(items, labelers, classes)
                 task = known_task(with_labelers(items, labelers, may_be_absent), classes, tried)
         task = _as_in_the_file(task, items, tried)
         return replace(task, name=name, gold_moved=with_gold and _has_moved_gold(source, tried))
@@ -332,6 +333,17 @@ def _advising_on_repeats(items: Items, options: ReadOptions) -> Iterator[None]:
         suggestions = for_repeated_votes(pairs, voting_rows(votes, options), items.varying)
         otherwise = "`--repeats` says what counts of such votes"
         raise DoubtError(error.message, *suggestions, otherwise=otherwise) from None
+
+
+def _check_counts_named(items: Items, labelers: Sequence[str], classes: Sequence[str]) -> None:
+    """Refuse a table that has a column for each of a rule's classes, and none for its members."""
+    headers = [column.name for column in items.columns]
+    has_members = any(at is not None for at in positions(labelers, headers))
+    if items.votes is None and not has_members and None not in positions(classes, headers):
+        raise DoubtError(
+            f"there is no column for {listed(labelers, 4)}, but there is one for each class",
+            Suggestion(counts=tuple(classes)),
+        )
 
 
 def _as_in_the_file(task: Task, items: Items, options: ReadOptions) -> Task:

@@ -16,7 +16,7 @@ from votebound_core.notes import Note
 from votebound_core.settings import Settings
 from votebound_io import names, samples
 from votebound_io.advice import DoubtError, Suggestion, each_as
-from votebound_io.cells import MARKERS, NULLS, blank_keys, fold, listing
+from votebound_io.cells import MARKERS, NULLS, UNDECIDABLE_MARKS, blank_keys, fold, listing
 from votebound_io.coding import strays_note
 from votebound_io.columns import MANY_VALUES
 from votebound_io.formats import extension
@@ -98,9 +98,10 @@ def _check_counted_classes(items: Items, options: ReadOptions) -> None:
     if options.counts is None or options.classes is not None or not items.classes:
         return
     counted = set(map(fold, items.classes))
+    marks = MARKERS | UNDECIDABLE_MARKS | no_label_keys(options)
     for labels in items.true_labels():
         spelled = dict(zip(labels.keys, labels.values, strict=True))
-        if others := spelled.keys() - counted - MARKERS - no_label_keys(options):
+        if others := spelled.keys() - counted - marks:
             more = sorted(spelled[key] for key in others)
             wider = Suggestion("if nobody voted for it", classes=(*items.classes, *more))
             raise DoubtError(

@@ -15,7 +15,7 @@ from votebound_core.data.votes import tally
 from votebound_core.errors import InputError
 from votebound_io import tasks
 from votebound_io.options import ReadOptions
-from votebound_io.tasks import read_task
+from votebound_io.tasks import read_task, read_votes
 
 PETS = ("cat", "dog", "eel")
 
@@ -185,6 +185,8 @@ def test_failed_calls_are_pointed_to_where_and_a_flag_on_real_votes_is_not(judge
     chosen = np.random.default_rng(0).random(900) < 0.2
     failed = long.assign(verdict=long["verdict"].mask(chosen, "no"), broke=chosen)
     assert advice(failed) == [{"where": ("broke=False",)}]
+    with pytest.raises(InputError, match="`--where broke=False`"):
+        read_votes(failed, ReadOptions(), list("abc"), ["no", "yes"])  # as for a saved rule
     flagged = long.assign(severe=chosen & (long["verdict"] == "yes"))
     assert (read_task(flagged, ReadOptions()).votes >= 0).all()
 
@@ -215,6 +217,10 @@ def test_a_rule_from_counts_labels_new_counts(judged, tmp_path):
     [rule] = tmp_path.glob("*.json")
     labels = votebound.predict(rule, counted(new), counts="eel,dog,cat")
     assert np.mean(labels["prediction"] == truth) > 0.93  # one seat alone gets 0.85
+    with pytest.raises(
+        InputError, match=r"`counts=\['cat', 'dog', 'eel'\]` would keep 2,700 votes"
+    ):
+        votebound.predict(rule, counted(new))
 
 
 @pytest.mark.parametrize(

@@ -13,15 +13,7 @@ import numpy as np
 from votebound_core.data import agreement as stats
 from votebound_core.data.agreement import Agreement, agreement
 from votebound_core.data.task import Task
-from votebound_core.data.votes import (
-    NONE,
-    Codes,
-    Ints,
-    Mask,
-    dense,
-    take_columns,
-    votes_per_labeler,
-)
+from votebound_core.data.votes import NONE, Ints, Mask, dense, take_columns, votes_per_labeler
 from votebound_core.limits import MAX_CLASSES
 from votebound_core.notes import Note, note
 from votebound_core.wording import counted
@@ -30,7 +22,7 @@ from votebound_io.advice import Suggestion, UnsoundError
 from votebound_io.cells import listing
 from votebound_io.columns import MANY_VALUES
 from votebound_io.options import ReadOptions
-from votebound_io.table import Column, VoteCells, spread
+from votebound_io.table import Column, spread
 
 MOST_ROWS, MOST_LABELERS = 2000, 48  # the test looks at an even spread of rows, and the busiest
 # A few weak labelers can be unrelated in a sound table too, so their pairs times rows must be many.
@@ -54,7 +46,7 @@ class ComparedVotes:
         some = task.votes[spread(rows, MOST_ROWS)]
         self.columns = np.sort(np.argsort(-votes_per_labeler(some), kind="stable")[:MOST_LABELERS])
         self.names = [task.labelers[at] for at in self.columns]
-        self.table: Codes = dense(take_columns(some, self.columns))
+        self.table = dense(take_columns(some, self.columns))
         self.agreement = agreement(self.table)
         self.pairs = np.triu(np.ones((len(self.names),) * 2, dtype=bool), 1)
 
@@ -94,17 +86,15 @@ def check_not_counts(columns: Sequence[Column]) -> None:
         )
 
 
-def check_flags(votes: VoteCells, columns: Sequence[Column], voting: Mask) -> None:
+def check_flags(vote: Column, item_of: Ints, columns: Sequence[Column], voting: Mask) -> None:
     """Refuse rows of a long table that a column flags, if they hold a placeholder for the vote."""
-    assert votes.item_of is not None
-    vote = votes.columns[0]
     for column in (column for column in columns if len(column.values) <= MAX_CLASSES):
         usual = int(np.argmax(column.counts))
         flagged = voting & (column.index != usual)
         if not flagged.any() or np.ptp(vote.index[flagged]):
             continue
         row = int(flagged.argmax())
-        if stats.is_placeholder(votes.item_of, vote.index == vote.index[row], flagged, voting):
+        if stats.is_placeholder(item_of, vote.index == vote.index[row], flagged, voting):
             raise UnsoundError(
                 f"all {flagged.sum():,} rows whose {column.name!r} is not {column.values[usual]!r} "
                 f"hold {vote[row]!r}, whatever the other votes on the item are, so they look like "
@@ -159,7 +149,7 @@ def check_gold(task: Task, votes: ComparedVotes) -> None:
     rows = spread(task.gold != NONE, MOST_ROWS)
     if len(rows) < LEAST_GOLD / 2:
         return
-    found, with_gold = _against(task, votes, rows, task.gold[rows])
+    found, with_gold = _against(task, votes, rows, shift=0)
     if found.measured[with_gold].mean() < MOSTLY:
         return
     # Labelers that agree share their luck, so even gold that is a row off may beat chance.
@@ -168,7 +158,7 @@ def check_gold(task: Task, votes: ComparedVotes) -> None:
     where = " and ".join(task.roles.gold)
     trust = "If they are right all the same, pass `--trust-labels`"
     for shift, side in ((-1, "before"), (1, "after")):
-        moved, _ = _against(task, votes, (rows + shift) % len(task.gold), task.gold[rows])
+        moved, _ = _against(task, votes, rows, shift)
         if moved.strength[with_gold].mean() >= far_better and moved.beats_chance(with_gold):
             raise UnsoundError(
                 f"the gold labels of {where} bear no relation to the votes, but they fit the item "
@@ -186,9 +176,10 @@ def check_gold(task: Task, votes: ComparedVotes) -> None:
         )
 
 
-def _against(task: Task, votes: ComparedVotes, rows: Ints, gold: Codes) -> tuple[Agreement, Mask]:
-    """Compare labels with the votes on these rows. Also return the pairs that hold the labels."""
-    table = np.column_stack([dense(take_columns(task.votes[rows], votes.columns)), gold])
+def _against(task: Task, votes: ComparedVotes, rows: Ints, shift: int) -> tuple[Agreement, Mask]:
+    """Compare these rows' gold with the votes `shift` rows on. Also return the gold's pairs."""
+    cast = take_columns(task.votes[(rows + shift) % len(task.gold)], votes.columns)
+    table = np.column_stack([dense(cast), task.gold[rows]])
     pairs = np.zeros((table.shape[1],) * 2, dtype=bool)
     pairs[-1, :-1] = True
     return agreement(table), pairs
@@ -199,7 +190,7 @@ def fits_gold(task: Task, votes: ComparedVotes) -> bool:
     rows = spread(task.gold != NONE, MOST_ROWS)
     if not len(rows):
         return False
-    found, with_gold = _against(task, votes, rows, task.gold[rows])
+    found, with_gold = _against(task, votes, rows, shift=0)
     typical = float(np.median(found.strength[with_gold]))
     return found.beats_chance(with_gold) and typical >= CLOSE / 2
 
