@@ -17,6 +17,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from benchmarks.public import data_folder, table
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import NONE, Codes, Votes
 from votebound_core.review.audit import UNDECIDABLE
 from votebound_core.review.rounds import Goal, ReviewProgress, advance, after_withdrawal
@@ -50,7 +51,7 @@ def play(case: Case, seed: int) -> Outcome:
     truth, progress, estimates = case.truth, ReviewProgress(Goal(case.target, seed=seed)), []
     answers = np.full_like(truth, NONE) if case.gold is None else case.gold.copy()
     while True:
-        progress = advance(progress, case.votes, answers, max(2, int(truth.max()) + 1))
+        progress = advance(progress, Evidence(case.votes), answers, max(2, int(truth.max()) + 1))
         estimates += [e.human_labels for e in progress.estimates if e.target_error == case.target]
         rows = progress.awaited(answers)
         if _is_withdrawn_now(case, progress, answers):

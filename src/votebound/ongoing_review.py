@@ -116,7 +116,7 @@ class OngoingReview:
     def advance(self) -> Ints:
         """Draw the next batch if one is due, and return the rows that await an answer."""
         # Saving before any batch is written means that a crash cannot lead to a second draw.
-        self._keep(self.state.advanced(self.items.votes))
+        self._keep(self.state.advanced(self.items.evidence))
         return self.state.awaited()
 
     def record(self, rows: Ints, codes: Codes) -> None:

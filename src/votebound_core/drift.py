@@ -8,7 +8,7 @@ this to members that are asked in turn, and also says when their missing votes a
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from math import inf, log
 from statistics import NormalDist
@@ -174,8 +174,8 @@ def _random_rows(task: Task, rule: Rule) -> Task:
         return task
     kept = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
     groups = None if task.groups is None else task.groups[kept]
-    votes, gold = task.votes[kept], task.gold[kept]
-    return replace(task, votes=votes, gold=gold, corrections=None, groups=groups)
+    gold = task.gold[kept]
+    return task.with_evidence(task.evidence[kept], gold=gold, corrections=None, groups=groups)
 
 
 def _disagreements(first: Codes, second: Codes) -> tuple[Mask, Mask]:
@@ -450,7 +450,9 @@ class Watch:
             return find_drift(reference.in_turn or reference, rule, task, in_turn=True)
         # This reference is of all the items, so it describes only the members asked about all.
         whole = int(asked.all(axis=0).sum())
-        task = replace(task, labelers=rule.members[:whole], votes=votes[:, :whole])
+        task = task.with_evidence(
+            task.evidence.of_labelers(range(whole)), labelers=rule.members[:whole]
+        )
         drift = find_drift(reference, rule, task)
         if drift.changed:  # the later members got other rows than usual
             return drift

@@ -5,9 +5,11 @@ from typing import Any
 
 from msgspec import field, structs
 
+from votebound_core.data.evidence import confidence_matrix
 from votebound_core.data.profiles import Profile
 from votebound_core.data.task import Roles, Task, VoteReading
-from votebound_core.data.votes import Codes, Ints, Mask, SparseVotes
+from votebound_core.data.texts import HashedTexts
+from votebound_core.data.votes import Codes, Floats, Ints, Mask, SparseVotes
 from votebound_core.notes import Note, note
 from votebound_core.records import from_bytes, from_json, to_bytes, to_json
 from votebound_core.result import Result
@@ -25,6 +27,9 @@ class _StoredTask(VoteReading, frozen=True, kw_only=True):
     sparse_votes: SparseVotes | None = None
     gold: Codes
     ids: tuple[str, ...] | None
+    confidence_cells: tuple[Ints, Ints, Floats] | None = None  # item, labeler and value
+    texts: HashedTexts | None = None  # never the text itself
+    embeddings: Floats | None = None
     corrections: Codes | None = None
     skipped: Mask | None = None
     groups: Ints | None = None
@@ -43,6 +48,11 @@ def pack_task(task: Task) -> bytes:
     values = {name: getattr(task, name) for name in _SHARED} | structs.asdict(task.reading)
     if isinstance(task.votes, SparseVotes):
         values |= {"votes": None, "sparse_votes": task.votes}
+    if task.confidences is not None:
+        cells = task.confidences.tocoo()
+        values["confidence_cells"] = cells.row, cells.col, cells.data
+    if task.texts is not None:
+        values["texts"] = task.texts.hashed()
     return to_bytes(_StoredTask(version=VERSION, **values))
 
 
@@ -55,6 +65,8 @@ def unpack_task(data: bytes) -> Task:
     values["notes"] = tuple(map(_as_note, stored.notes))
     if stored.sparse_votes is not None:
         values["votes"] = stored.sparse_votes
+    if stored.confidence_cells is not None:
+        values["confidences"] = confidence_matrix(*stored.confidence_cells, values["votes"].shape)
     return Task(**values)
 
 

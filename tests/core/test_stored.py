@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from tests.tables import make_task
+from votebound_core.data.evidence import confidences_of_table
 from votebound_core.data.split import with_audit
 from votebound_core.data.task import Roles, Task, VoteReading
+from votebound_core.data.texts import PlainTexts
 from votebound_core.data.votes import cast_votes, dense, sparse_votes
 from votebound_core.notes import note
 from votebound_core.records import from_json, to_json
@@ -24,6 +26,9 @@ def full_task():
         task,
         ids=tuple(f"é\ud800{at}" for at in range(600)),
         corrections=np.where(np.arange(600) > 590, truth, -1).astype(np.int8),
+        confidences=confidences_of_table(np.where(task.votes < 0, np.nan, task.votes * 0.5)),
+        texts=PlainTexts.of([f"secret {at}" for at in range(600)]).hashed(),
+        embeddings=np.ones((600, 2), np.float32),
         skipped=np.arange(600) == 300,
         groups=np.arange(600) % 50,
         stated_errors=(0.2, None, 0.4),
@@ -39,10 +44,12 @@ def test_a_task():
     task = full_task()
     back = unpack_task(pack_task(task))
     for field in fields(Task):
-        if field.name not in ("label_sources", "item_columns", "row_order"):
+        if field.name not in ("confidences", "texts", "label_sources", "item_columns", "row_order"):
             assert getattr(task, field.name) is not None, "the test must fill in every field"
             np.testing.assert_equal(getattr(back, field.name), getattr(task, field.name))
     assert back.votes.dtype == np.int8
+    np.testing.assert_equal(back.evidence.confidence_table(), task.evidence.confidence_table())
+    assert (back.texts.counts() != task.texts.counts()).nnz == 0
 
 
 def test_a_sparse_task():

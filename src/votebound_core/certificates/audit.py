@@ -71,7 +71,7 @@ def certify(
     """
     assert task.audit is not None, "the audit rows must be drawn first"
     rows = np.flatnonzero(task.drawn() & task.audit)
-    audit = replace(task, votes=task.votes[rows], gold=task.gold[rows])
+    audit = task.with_evidence(task.evidence[rows], gold=task.gold[rows])
     answers = _answers(rule, audit)
     bias = why_not_random(task, settings)
     notes = [bias] if bias else []

@@ -2,33 +2,52 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-from votebound_core.data.votes import Ints, Mask, Votes, recode, row_blocks, take_columns
+import numpy as np
+
+from votebound_core.data.texts import Sparse, Texts
+from votebound_core.data.votes import Floats, Ints, Mask, Votes, recode, row_blocks, take_columns
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """All that a rule may learn from, or predict from, on some rows: today, the labelers' votes.
+    """All that a rule may learn from, or predict from, on some rows.
 
-    Take parts of it only through these methods. Then whatever else it comes to hold stays aligned
-    with the votes, and leaves the training rows together with an audit row's votes.
+    Take parts of it only through these methods. Then everything stays aligned with the votes, and
+    leaves the training rows together with an audit row's votes.
     """
 
     votes: Votes
+    # Items by labelers, with an entry for each vote that has one. Higher is surer, on the labeler's
+    # own scale. For a labeler that gives only a score, it is the score's distance from its cut.
+    confidences: Sparse | None = None
+    texts: Texts | None = None
+    embeddings: Floats | None = None  # items by dimensions
 
     @property
     def n_labelers(self) -> int:
         return self.votes.shape[1]
 
+    @property
+    def is_only_votes(self) -> bool:
+        return self.confidences is None and self.texts is None and self.embeddings is None
+
     def __len__(self) -> int:
         return len(self.votes)
 
     def __getitem__(self, rows: slice | Ints | Mask) -> "Evidence":
-        return Evidence(self.votes[rows])
+        others: tuple[Any, ...] = (self.confidences, self.texts, self.embeddings)
+        return Evidence(
+            self.votes[rows], *(None if each is None else each[rows] for each in others)
+        )
 
     def of_labelers(self, columns: Sequence[int] | Ints) -> "Evidence":
         """Keep just these distinct labelers, in this order."""
-        return replace(self, votes=take_columns(self.votes, columns))
+        chosen = replace(self, votes=take_columns(self.votes, columns))
+        if self.confidences is None or chosen.votes is self.votes:
+            return chosen
+        return replace(chosen, confidences=self.confidences[:, np.asarray(columns, dtype=int)])
 
     def recoded(self, order: tuple[int, ...]) -> "Evidence":
         """Renumber the classes by their place in `order`. A class that it lacks becomes no vote."""
@@ -36,4 +55,38 @@ class Evidence:
 
     def row_blocks(self, extra_columns: int = 0) -> Iterator[slice]:
         """Cut the rows into blocks that are small enough to work on at once."""
+        if self.texts is not None:
+            extra_columns += self.texts.size() // max(1, len(self))
+        if self.embeddings is not None:
+            extra_columns += self.embeddings.shape[1]
         return row_blocks(self.votes, extra_columns)
+
+    def confidence_table(self) -> Floats:
+        """Return items by labelers, with NaN for none. Take only what is needed first."""
+        table = np.full(self.votes.shape, np.nan, dtype=np.float32)
+        if self.confidences is not None:
+            entries = self.confidences.tocoo()
+            table[entries.row, entries.col] = entries.data
+        return table
+
+
+def confidence_matrix(
+    items: Ints, labelers: Ints, values: Floats, shape: tuple[int, int]
+) -> Sparse | None:
+    """Build `Evidence.confidences` from distinct cells, of which those with NaN are left out.
+
+    An entry of 0 is a confidence like any other, so no arithmetic may be done on the matrix itself.
+    """
+    from scipy.sparse import csr_array  # slow to import
+
+    kept = ~np.isnan(values)
+    if not kept.any():
+        return None
+    cells = items[kept].astype(np.int32), labelers[kept].astype(np.int32)
+    return csr_array((values[kept].astype(np.float32), cells), shape=shape)
+
+
+def confidences_of_table(table: Floats) -> Sparse | None:
+    """Build `Evidence.confidences` from items by labelers, with NaN for none."""
+    items, labelers = np.nonzero(~np.isnan(table))
+    return confidence_matrix(items, labelers, table[items, labelers], (len(table), table.shape[1]))

@@ -1,13 +1,14 @@
 """One labeling problem."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
 
 from votebound_core.data.evidence import Evidence
-from votebound_core.data.votes import NONE, Codes, Ints, Mask, Votes
+from votebound_core.data.texts import Sparse, Texts
+from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask, Votes
 from votebound_core.notes import Note
 
 # A column of the votes' table, a labeling tool's control questions, or a table beside the votes.
@@ -60,6 +61,9 @@ class Task:
     votes: Votes
     gold: Codes  # the labels that were drawn at random, one entry for each item
     ids: tuple[str, ...] | None = None  # as typed; None numbers the items from 1
+    confidences: Sparse | None = None  # these three are as in `Evidence`
+    texts: Texts | None = None
+    embeddings: Floats | None = None
     corrections: Codes | None = None  # true labels not drawn at random, on rows with no gold
     skipped: Mask | None = None  # the rows that were drawn like the gold, and got no answer
     groups: Ints | None = None  # each item's group, numbered from 0 in order of first appearance
@@ -78,7 +82,11 @@ class Task:
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence(self.votes)
+        return Evidence(self.votes, self.confidences, self.texts, self.embeddings)
+
+    def with_evidence(self, evidence: Evidence, **changes: Any) -> "Task":
+        """Return the task with other evidence, and with `changes` to the fields that go with it."""
+        return replace(self, **vars(evidence), **changes)
 
     def drawn(self) -> Mask:
         """Return the rows that were drawn at random for a person, whether answered or skipped."""

@@ -27,10 +27,10 @@ Predict = Callable[[Evidence], Floats]
 
 
 def assess(
-    votes: Votes, answers: Codes, n_classes: int, random: np.random.Generator
+    evidence: Evidence, answers: Codes, n_classes: int, random: np.random.Generator
 ) -> tuple[Codes, Floats]:
     """Return every row's likeliest class and its risk, given a person's answers so far."""
-    evidence = Evidence(votes)
+    votes = evidence.votes
     gold = np.maximum(answers, NONE)
     if np.count_nonzero(gold != NONE) < FEWEST_LABELS:
         labels, sure = likeliest(

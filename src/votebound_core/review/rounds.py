@@ -1,6 +1,6 @@
 """The rounds of a review: given what has been drawn and answered, what to ask for next.
 
-Every decision is a pure function of the votes, the seed and the log of answers.
+Every decision is a pure function of the evidence, the seed and the log of answers.
 `answers` has an entry for each row: a class that a person gave, UNDECIDABLE or NONE.
 """
 
@@ -12,7 +12,8 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from votebound_core.data.votes import NONE, Codes, Floats, Ints, Votes
+from votebound_core.data.evidence import Evidence
+from votebound_core.data.votes import NONE, Codes, Floats, Ints
 from votebound_core.errors import InputError
 from votebound_core.review.audit import (
     NO_AUDIT,
@@ -156,10 +157,10 @@ class Review(Struct, frozen=True, eq=False, kw_only=True):
             progress = after_withdrawal(progress, log.answers, log.rows[self.frozen_at :])
         return replace(self, log=log, progress=progress)
 
-    def advanced(self, votes: Votes) -> Self:
+    def advanced(self, evidence: Evidence) -> Self:
         """Draw the next batch, if one is due."""
         frozen_at = self.frozen_at if self.progress.audit else len(self.log.rows)
-        progress = advance(self.progress, votes, self.log.answers, len(self.classes))
+        progress = advance(self.progress, evidence, self.log.answers, len(self.classes))
         return replace(self, progress=progress, frozen_at=frozen_at)
 
     def delivered(self) -> tuple[Codes, Floats]:
@@ -175,13 +176,13 @@ class Review(Struct, frozen=True, eq=False, kw_only=True):
 
 
 def advance(
-    progress: ReviewProgress, votes: Votes, answers: Codes, n_classes: int
+    progress: ReviewProgress, evidence: Evidence, answers: Codes, n_classes: int
 ) -> ReviewProgress:
     """Draw the next batch, if none is awaited. The review is done if none is awaited after that."""
     waiting = len(progress.awaited(answers)) > 0
     needs_fit = not waiting or not progress.estimates
     if progress.audit is None and needs_fit:
-        progress = _learn(progress, votes, answers, n_classes, waiting)
+        progress = _learn(progress, evidence, answers, n_classes, waiting)
     if progress.audit is None or waiting:
         return progress
     audit = progress.audit
@@ -219,12 +220,12 @@ def after_withdrawal(
 
 
 def _learn(
-    progress: ReviewProgress, votes: Votes, answers: Codes, n_classes: int, waiting: bool
+    progress: ReviewProgress, evidence: Evidence, answers: Codes, n_classes: int, waiting: bool
 ) -> ReviewProgress:
     """Fit on the answers so far, and then draw either another learning batch or the audit."""
     goal = progress.goal
     random = _random(progress, answers)
-    labels, risks = assess(votes, answers, n_classes, random)
+    labels, risks = assess(evidence, answers, n_classes, random)
     rows = random.permutation(np.flatnonzero(answers == NONE))  # so that ties fall at random
     rows = rows[np.argsort(risks[rows], kind="stable")]
     labels, risks = labels[rows], risks[rows]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from votebound_core.data.evidence import Evidence
+from votebound_core.data.evidence import Evidence, confidences_of_table
 from votebound_core.data.task import Task
 from votebound_core.data.votes import (
     NONE,
@@ -58,8 +58,11 @@ def _member_evidence(rule: Rule, task: Task) -> Evidence:
     if set(rule.members) <= set(task.labelers):
         return rule.evidence_in(task)
     votes = np.full((len(task.gold), len(rule.members)), NONE, dtype=np.int8)
-    votes[:, list(map(rule.members.index, task.labelers))] = dense(task.votes)
-    return Evidence(votes)
+    confidences = np.full(votes.shape, np.nan, dtype=np.float32)
+    present = list(map(rule.members.index, task.labelers))
+    votes[:, present] = dense(task.votes)
+    confidences[:, present] = task.evidence.confidence_table()
+    return Evidence(votes, confidences_of_table(confidences))
 
 
 def _waiting(rule: Rule, evidence: Evidence, unasked: set[str]) -> Codes:

@@ -53,6 +53,20 @@ class Rule(Struct, frozen=True, kw_only=True, tag_field="kind", rename={"members
     def has_probabilities(self) -> bool:
         return True
 
+    @property
+    def members_with_confidence(self) -> tuple[str, ...]:
+        """The members whose confidences it uses, and which a new table must therefore have."""
+        return ()
+
+    @property
+    def uses_text(self) -> bool:
+        return False
+
+    @property
+    def embedding_size(self) -> int:
+        """The number of dimensions of the embeddings that it uses, or 0."""
+        return 0
+
     def decide(self, evidence: Evidence) -> tuple[Codes, Mask]:
         """Return each row's answer, and whether that came from a tie or from no votes."""
         raise NotImplementedError

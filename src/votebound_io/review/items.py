@@ -15,7 +15,6 @@ from votebound_core.data.votes import (
     SparseVotes,
     cast_votes,
     row_blocks,
-    take_columns,
 )
 from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
@@ -50,13 +49,15 @@ class ReviewItems:
         )
         codes = np.array([*(own[self._key(name)] for name in task.classes), NONE], dtype=np.int8)
         by_name = sorted(range(len(task.labelers)), key=lambda at: task.labelers[at].casefold())
-        votes = take_columns(task.votes, by_name)[self.file_rows]
+        evidence = task.evidence.of_labelers(by_name)[self.file_rows]
+        votes = evidence.votes
         if isinstance(votes, SparseVotes):
             votes = replace(votes, codes=codes[votes.codes])
         else:
             for rows in row_blocks(votes):
                 votes[rows] = codes[votes[rows]]
         self.votes = votes
+        self.evidence = replace(evidence, votes=votes)
         self._task_codes = codes
 
     def labels_of(self, source: LabelSource) -> Codes:

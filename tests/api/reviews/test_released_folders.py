@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from votebound import InputError
+from votebound_core.data.evidence import Evidence
 from votebound_core.notes import note
 from votebound_core.records import from_bytes, to_json
 from votebound_core.review.rounds import advance
@@ -55,7 +56,9 @@ def test_a_learning_review_goes_on_from_its_batch_and_its_labels(team, released)
     votes = ReviewItems(read_task(team.file, ReadOptions()), (), ()).votes
     truth = np.array([old.classes.index(team.truth[name]) for name in sorted(team.truth)])
     progress, answers = old.progress, old.answers.copy()
-    while len(rows := (progress := advance(progress, votes, answers, 2)).awaited(answers)):
+    while len(
+        rows := (progress := advance(progress, Evidence(votes), answers, 2)).awaited(answers)
+    ):
         answers[rows] = truth[rows]
     team.until()
     state = Folder(team.out).load()

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import binom
 
 from benchmarks.review import Case, Withdrawal, play
+from votebound_core.data.evidence import Evidence
 from votebound_core.review import rounds
 from votebound_core.review.audit import NO_AUDIT, UNDECIDABLE, Audit
 from votebound_core.review.log import AnswerLog, AnswerSource
@@ -60,10 +61,10 @@ def test_a_review_decides_from_its_log_alone_whether_its_audit_was_seen(seen):
     votes = np.zeros((1000, 3), np.int8)
     log = add(AnswerLog(1000), "column", np.where(np.arange(1000) < 400, 0, -1))
     learned = ReviewProgress(Goal(0.05), (Batch("learn", np.arange(0)),) * 4)
-    review = Review(classes=("a", "b"), log=log, progress=learned).advanced(votes)
+    review = Review(classes=("a", "b"), log=log, progress=learned).advanced(Evidence(votes))
     if seen:
         log = log.add(AnswerSource("batch", "b"), review.awaited()[:1], np.zeros(1), time=2)
-        review = review.with_log(log).advanced(votes)
+        review = review.with_log(log).advanced(Evidence(votes))
     after = review.with_log(log.withdraw(AnswerSource("column", "a"), time=3))
     assert review.progress.audit is not None
     assert (after.progress.audit is review.progress.audit) == seen

@@ -9,8 +9,8 @@ from votebound_core.review import rounds
 def majority(monkeypatch):
     """Put an overconfident majority in the model's place. The guarantee needs no better."""
 
-    def assess(votes, answers, n_classes, random):
-        counts = tally(votes, n_classes)
+    def assess(evidence, answers, n_classes, random):
+        counts = tally(evidence.votes, n_classes)
         return counts.argmax(axis=1).astype(np.int8), 0.002 + 0.01 * counts.min(axis=1)
 
     monkeypatch.setattr(rounds, "assess", assess)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom, binomtest
 
+from votebound_core.data.evidence import Evidence
 from votebound_core.review.audit import UNDECIDABLE
 from votebound_core.review.rounds import Batch, Goal, ReviewProgress, advance
 
@@ -20,7 +21,7 @@ def step(goal, answers, batches=LEARNED):
     """Every third row has a dissenting vote, and so a higher risk."""
     votes = np.zeros((len(answers), 3), np.int8)
     votes[::3, 0] = 1
-    return advance(ReviewProgress(goal, batches), votes, answers, 2)
+    return advance(ReviewProgress(goal, batches), Evidence(votes), answers, 2)
 
 
 @pytest.mark.parametrize("confidence", [0.7, 0.999])

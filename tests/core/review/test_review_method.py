@@ -8,6 +8,7 @@ from scipy.stats import binom
 
 from benchmarks.review import ATTACKS, Case, noisy, play
 from tests.tables import make_task
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import cast_votes, sparse_votes
 from votebound_core.review.audit import (
     NO_AUDIT,
@@ -88,7 +89,7 @@ def test_a_second_review_from_the_labels_of_the_first_draws_afresh(majority):
     votes, answers = np.zeros((2000, 1), np.int8), np.full(2000, -1, np.int8)
     for _ in range(2):
         progress = ReviewProgress(Goal(0.01), (Batch("learn", np.arange(0)),) * 4)
-        audit = advance(progress, votes, answers, 2).audit
+        audit = advance(progress, Evidence(votes), answers, 2).audit
         assert audit.drawn.mean() == pytest.approx(audit.rate, rel=0.25)
         answers[audit.rows[audit.drawn]] = 0
 
@@ -167,7 +168,7 @@ def test_the_target_can_still_change_after_an_estimate_from_labels():
     case, progress = noisy(np.random.default_rng(0), 3000, 0.01), ReviewProgress(Goal(0.005))
     answers, stages = np.full(3000, -1, np.int8), []
     while not progress.audit:
-        progress = advance(progress, case.votes, answers, 2)
+        progress = advance(progress, Evidence(case.votes), answers, 2)
         answers[progress.batches[-1].rows] = case.truth[progress.batches[-1].rows]
         stages.append((progress.batches[-1].stage, progress.rough))
     assert stages[:2] == [("learn", True), ("learn", False)]
@@ -177,7 +178,7 @@ def test_the_forest_learns_what_no_weighted_vote_can():
     votes = np.random.default_rng(0).integers(2, size=(1000, 3), dtype=np.int8)
     truth = votes[:, 0] ^ votes[:, 1]
     answers = np.where(np.arange(1000) < 300, truth, -1)
-    labels, risks = assess(votes, answers, 2, np.random.default_rng(0))
+    labels, risks = assess(Evidence(votes), answers, 2, np.random.default_rng(0))
     assert (labels == truth).all()
     assert risks.mean() < 0.1
 
@@ -185,6 +186,8 @@ def test_the_forest_learns_what_no_weighted_vote_can():
 def test_sparse_votes_give_the_same_labels_and_risks():
     task, _ = make_task([0.2] * 30, classes=3, missing=0.9)
     sparse = sparse_votes(*cast_votes(task.votes), task.votes.shape)
-    whole, cast = (assess(v, task.gold, 3, np.random.default_rng(0)) for v in (task.votes, sparse))
+    whole, cast = (
+        assess(Evidence(v), task.gold, 3, np.random.default_rng(0)) for v in (task.votes, sparse)
+    )
     assert (whole[0] == cast[0]).all()
     assert whole[1] == pytest.approx(cast[1])
