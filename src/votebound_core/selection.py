@@ -24,7 +24,7 @@ from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Ints, tally, votes_per_labeler
 from votebound_core.drift import record_reference
 from votebound_core.errors import InputError, NotApplicableError
-from votebound_core.label_model import LabelModel, fit_label_model
+from votebound_core.label_model import LabelModel, fit_label_model, with_all_evidence
 from votebound_core.limits import MAX_COMMITTEE
 from votebound_core.notes import Note, note
 from votebound_core.result import BestCommittee, Result
@@ -85,7 +85,7 @@ class Plan:
 
     method: str
     reason: Note
-    model: LabelModel | None
+    model: LabelModel | None  # of the votes alone, which is all that the search goes by
     notes: tuple[Note, ...]
     search: SearchPlan | None = None
 
@@ -187,10 +187,13 @@ class _Choice:
 
 def finish(task: Task, training: Training, settings: Settings, plan: Plan, found: Found) -> Result:
     """Choose the rule from the training rows, and then certify and describe it on the task."""
-    choice = _choose(task, training, settings, plan, found)
+    model = plan.model and with_all_evidence(
+        plan.model, training.evidence, training.gold, training.corrections
+    )
+    choice = _choose(task, training, settings, plan, found, model)
     rule = choice.rule
     counts = tally(task.votes, len(task.classes))
-    rivals = _rivals(task, training, plan.model, rule) if settings.audit else {}
+    rivals = _rivals(task, training, model, rule) if settings.audit else {}
     certificate = certify(task, settings, rule, rivals, counts)
     described = profiles(task, counts)
     scored = tuple(name for name in task.reading.scored if name in rule.members)
@@ -220,33 +223,36 @@ def finish(task: Task, training: Training, settings: Settings, plan: Plan, found
 
 
 def _choose(
-    task: Task, training: Training, settings: Settings, plan: Plan, found: Found
+    task: Task, training: Training, settings: Settings, plan: Plan, found: Found, model: LabelModel | None
 ) -> _Choice:
-    """Take the plan's kind of rule, or the weighted vote where `auto` finds that kind too poor."""
+    """Take the plan's kind of rule, or the weighted vote where `auto` finds that kind too poor.
+
+    `model` is the label model of all the evidence.
+    """
     if plan.search:
-        return _committee_or_weighted(task, training, settings, plan, found)
-    assert plan.model is not None
+        return _committee_or_weighted(task, training, settings, plan, found, model)
+    assert model is not None
     if plan.method == "weighted":
-        return _Choice(weighted_rule(task, training.order, plan.model), plan.reason)
-    cascade = fit_cascade(task, training, plan.model, settings)
+        return _Choice(weighted_rule(task, training.order, model), plan.reason)
+    cascade = fit_cascade(task, training, model, settings)
     asked_for = settings.method == "cascade" or settings.max_cost is not None
     if asked_for or cascade.costs.shortfall < CASCADE_SHORTFALL:
         return _Choice(cascade.rule, plan.reason, cascade.notes, costs=cascade.costs)
-    return _Choice(weighted_rule(task, training.order, plan.model), note("no_cascade_near"))
+    return _Choice(weighted_rule(task, training.order, model), note("no_cascade_near"))
 
 
 def _committee_or_weighted(
-    task: Task, training: Training, settings: Settings, plan: Plan, found: Found
+    task: Task, training: Training, settings: Settings, plan: Plan, found: Found, model: LabelModel | None
 ) -> _Choice:
     assert plan.search is not None
     winner = winning_committee(
-        task, training, settings, plan.method, plan.model, plan.search, found
+        task, training, settings, plan.method, plan.model, plan.search, found, model
     )
     worst_case = winner.worst_case_error
     best = BestCommittee(
         members=winner.rule.members, worst_case_error=worst_case, shortfall=winner.shortfall
     )
-    ties = tie_notes(training, plan.search, found) if plan.model else ()
+    ties = tie_notes(training, plan.search, found) if model else ()
     kept = _Choice(
         winner.rule, plan.reason, (*winner.notes, *ties), worst_case, best_committee=best
     )
@@ -256,8 +262,8 @@ def _committee_or_weighted(
         return replace(kept, worst_case_asked_for=True)
     if winner.about_as_good(COMMITTEE_SHORTFALL):
         return replace(kept, reason=note("committee_as_good"))
-    assert plan.model is not None
-    weighted = weighted_rule(task, training.order, plan.model)
+    assert model is not None
+    weighted = weighted_rule(task, training.order, model)
     return _Choice(weighted, note("weights_lead"), kept.notes, best_committee=best)
 
 

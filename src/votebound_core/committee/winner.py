@@ -53,7 +53,9 @@ def winning_committee(
     model: LabelModel | None,
     search: SearchPlan,
     found: Found,
+    rival: LabelModel | None,
 ) -> Winner:
+    """`model` is the one that the search went by, and `rival` is that of all the evidence."""
     if found.members is None:
         raise InputError(
             "no committee of the size asked for has error rates that agree with its votes; "
@@ -72,7 +74,7 @@ def winning_committee(
     if found.infeasible:
         notes.append(note("infeasible", count=found.infeasible))
     if not task.stated_errors:
-        return _compared(Winner(rule, worst_case, None, tuple(notes)), training, model, columns)
+        return _compared(Winner(rule, worst_case, None, tuple(notes)), training, rival, columns)
     weights = from_error_rates([task.stated_errors[at] for at in columns], training.n_classes)
     return Winner(structs.replace(rule, weights=weights), worst_case, None, tuple(notes))
 

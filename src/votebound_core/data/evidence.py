@@ -55,15 +55,16 @@ class Evidence:
 
     def row_blocks(self, extra_columns: int = 0) -> Iterator[slice]:
         """Cut the rows into blocks that are small enough to work on at once."""
-        if self.texts is not None:
-            extra_columns += self.texts.size() // max(1, len(self))
-        if self.embeddings is not None:
-            extra_columns += self.embeddings.shape[1]
-        return row_blocks(self.votes, extra_columns)
+        return row_blocks(self.votes, extra_columns + self.content_width())
+
+    def content_width(self) -> int:
+        """Return about how many features a row's text and embedding have."""
+        width = 0 if self.texts is None else self.texts.size() // max(1, len(self))
+        return width if self.embeddings is None else width + self.embeddings.shape[1]
 
     def confidence_table(self) -> Floats:
         """Return items by labelers, with NaN for none. Take only what is needed first."""
-        table = np.full(self.votes.shape, np.nan, dtype=np.float32)
+        table = np.full(self.votes.shape, np.nan)
         if self.confidences is not None:
             entries = self.confidences.tocoo()
             table[entries.row, entries.col] = entries.data
@@ -83,7 +84,7 @@ def confidence_matrix(
     if not kept.any():
         return None
     cells = items[kept].astype(np.int32), labelers[kept].astype(np.int32)
-    return csr_array((values[kept].astype(np.float32), cells), shape=shape)
+    return csr_array((values[kept].astype(float), cells), shape=shape)
 
 
 def confidences_of_table(table: Floats) -> Sparse | None:

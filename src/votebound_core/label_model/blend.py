@@ -218,16 +218,20 @@ def _log_marginal_likelihood(rows: _GoldRows, products: Floats, prior: Prior) ->
     inner products of the rows' votes.
     """
     fit = _regress(rows, prior)
-    probabilities = fit.probabilities[:, :, None]
-    centred = rows.held_out - (rows.held_out * probabilities).sum(axis=1, keepdims=True)
-    slopes = (prior.weight_spread * centred * np.sqrt(probabilities)).reshape(
-        probabilities.size, -1
-    )
     covariance = prior.bias_spread**2 + prior.adjustment_spread**2 * products
-    free = 1 - 1 / probabilities.shape[1]  # a constant added to every class changes nothing
+    free = 1 - 1 / rows.labels.shape[1]  # a constant added to every class changes nothing
     roots = np.sqrt(fit.probabilities * (1 - fit.probabilities) / free)
     by_class = sum(_log_narrowing(np.outer(root, root) * covariance) for root in roots.T)
-    return -fit.loss - _log_narrowing(slopes.T @ slopes) - free * by_class
+    by_weights = log_narrowing_of_weights(prior.weight_spread * rows.held_out, fit.probabilities)
+    return -fit.loss - by_weights - free * by_class
+
+
+def log_narrowing_of_weights(shared: Floats, probabilities: Floats) -> float:
+    """As `_log_narrowing`, for the weights of shared features, given rows by classes by features."""
+    each = probabilities[:, :, None]
+    centred = shared - (shared * each).sum(axis=1, keepdims=True)
+    slopes = (centred * np.sqrt(each)).reshape(probabilities.size, -1)
+    return _log_narrowing(slopes.T @ slopes)
 
 
 def _log_narrowing(curvature: Floats) -> float:

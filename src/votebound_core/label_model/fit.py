@@ -41,7 +41,7 @@ REPEATS = 10  # of the rows with the same votes, keep this many, or their fair s
 def fit_label_model(
     evidence: Evidence, gold: Codes, n_classes: int, corrections: Codes | None = None
 ) -> LabelModel:
-    """Learn class probabilities from the evidence and at least one gold label.
+    """Learn class probabilities from the votes and at least one gold label.
 
     `corrections` are further true labels, on rows that were not drawn at random.
     """
@@ -50,7 +50,31 @@ def fit_label_model(
     model = _fit(votes, gold, n_classes)
     if corrections is None or (corrections[gold == NONE] == NONE).all():
         return model
-    return _fit(votes, balanced_labels(model, evidence, gold, corrections), n_classes)
+    return _fit(votes, balanced_labels(model, Evidence(votes), gold, corrections), n_classes)
+
+
+def cross_validated(
+    model: LabelModel,
+    evidence: Evidence,
+    gold: Codes,
+    known: Ints,
+    folds: int,
+    corrections: Codes | None = None,
+) -> Floats:
+    """Return these gold rows' probabilities, each from a model that did not see its label.
+
+    `model`, which saw them all, stands in where there is too little gold to leave any out.
+    """
+    votes = Evidence(evidence.votes)
+    probabilities = np.empty((len(known), len(model.bias)))
+    for fold in range(folds):
+        rows = known[fold::folds]
+        others = gold.copy()
+        others[rows] = NONE
+        if 0 < len(rows) < len(known):
+            model = fit_label_model(votes, others, len(model.bias), corrections)
+        probabilities[fold::folds] = model.probabilities(votes[rows])
+    return probabilities
 
 
 def _fit(votes: Votes, gold: Codes, n_classes: int) -> LabelModel:

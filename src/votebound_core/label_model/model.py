@@ -4,7 +4,8 @@ One-hot votes are a sparse matrix, so that time and memory follow the votes cast
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,6 +21,8 @@ from votebound_core.data.votes import (
     row_blocks,
     votes_per_row,
 )
+from votebound_core.label_model.confidences import Curves, confidence_scores
+from votebound_core.label_model.content import ContentWeights
 
 Sparse: TypeAlias = Any  # a SciPy sparse array, which has no type stubs
 
@@ -82,31 +85,48 @@ def softmax(scores: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class LabelModel:
-    """Each vote adds a score to each class; the softmax of the sums is the probability."""
+    """Each vote adds a score to each class; the softmax of the sums is the probability.
+
+    A vote's confidence adds to the class that it names, and the item's content to every class.
+    """
 
     bias: Floats  # one for each class
     scores: Floats  # labelers by the class voted for by the class scored
+    curves: Curves = ()
+    content: tuple[ContentWeights, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.scores.size:  # JSON keeps no shape for an empty list
             object.__setattr__(self, "scores", np.zeros((0, self.bias.size, self.bias.size)))
 
     def probabilities(self, evidence: Evidence) -> Floats:
-        """Return items by classes. A row's result depends on that row's votes alone."""
+        """Return items by classes. A row's result depends on that row's evidence alone."""
         n_classes = len(self.bias)
         result = np.empty((len(evidence), n_classes))
         for rows in evidence.row_blocks(n_classes):
-            cast = one_hot(evidence[rows].votes, n_classes)
-            result[rows] = softmax(summed(cast, self.scores) + self.bias)
+            result[rows] = softmax(reduce(np.add, self.parts(evidence[rows])))
         return result
 
+    def parts(self, evidence: Evidence) -> list[Floats]:
+        """Return the class scores from the votes, the confidences and the content, where used."""
+        n_classes = len(self.bias)
+        parts = [summed(one_hot(evidence.votes, n_classes), self.scores) + self.bias]
+        if self.curves:
+            parts.append(confidence_scores(self.curves, evidence, n_classes))
+        return parts + [each.scores(evidence) for each in self.content]
+
     def used(self) -> Ints:
-        """The labelers whose votes have any effect."""
-        return np.flatnonzero(self.scores.any(axis=(1, 2)))
+        """The labelers whose votes or confidences have any effect."""
+        return np.union1d(np.flatnonzero(self.scores.any(axis=(1, 2))), self.confident())
+
+    def confident(self) -> Ints:
+        """The labelers whose confidences have any effect."""
+        return np.flatnonzero([curve is not None for curve in self.curves])
 
     def restricted(self, columns: Ints | Sequence[int]) -> "LabelModel":
         """The model for a table that holds just these labelers, in this order."""
-        return LabelModel(self.bias, self.scores[np.asarray(columns, dtype=int)])
+        curves = tuple(self.curves[at] for at in columns) if self.curves else ()
+        return replace(self, scores=self.scores[np.asarray(columns, dtype=int)], curves=curves)
 
     def rounded(self) -> "LabelModel":
         """The model without the digits that no fit can tell, which would double its saved size."""
@@ -129,7 +149,13 @@ class LabelModel:
         """Whether the model is for so many labelers and classes, and all its numbers are sound."""
         shapes = self.bias.shape, self.scores.shape
         sound = all((np.abs(values) <= MAX_SCORE).all() for values in (self.bias, self.scores))
-        return sound and shapes == ((n_classes,), (n_labelers, n_classes, n_classes))
+        return (
+            sound
+            and shapes == ((n_classes,), (n_labelers, n_classes, n_classes))
+            and len(self.curves) in (0, n_labelers)
+            and all(curve.is_sound(MAX_SCORE) for curve in self.curves if curve)
+            and all(each.fits(n_classes) for each in self.content)
+        )
 
 
 def likeliest(

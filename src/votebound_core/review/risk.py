@@ -12,10 +12,11 @@ from scipy.special import expit, logit, softmax
 
 from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import NONE, Codes, Floats, Ints, Votes, dense, tally
-from votebound_core.label_model import fit_label_model, likeliest
+from votebound_core.label_model import LabelModel, cross_validated, fit_label_model, fit_stack, likeliest
 from votebound_core.review.audit import UNDECIDABLE
 
 FEWEST_LABELS = 10  # with fewer, the votes are only counted
+CONF=0
 FOLDS = 3
 MOST_LABELS = 20_000  # the forest and the calibration learn from a sample of this size
 FOREST_LABELS = 100  # the forest needs at least so many
@@ -37,11 +38,17 @@ def assess(
             lambda some: _vote_shares(some.votes, n_classes), evidence, n_classes
         )
         return labels, expit(_odds_of_error(sure))
-    predict: Predict = fit_label_model(evidence, gold, n_classes).probabilities
-    known = random.permutation(np.flatnonzero(gold != NONE))[:MOST_LABELS]
-    held_out = _cross_validated(evidence, gold, known, n_classes)
+    model = fit_label_model(evidence, gold, n_classes)
+    if evidence.is_only_votes:
+        known = random.permutation(np.flatnonzero(gold != NONE))[:MOST_LABELS]
+        held_out, parts = cross_validated(model, evidence, gold, known, FOLDS), []
+    else:
+        stack = fit_stack(model, evidence, gold)
+        model, known, parts = stack.model, stack.rows, stack.held_out
+        held_out = softmax(sum(parts), axis=1)
+    predict: Predict = model.probabilities
     if len(known) >= FOREST_LABELS and n_classes <= FOREST_CLASSES:
-        predict, held_out = _with_forest(predict, votes[known], gold[known], held_out)
+        predict, held_out = _with_forest(model, evidence[known], gold[known], held_out, parts)
     labels, sure = likeliest(predict, evidence, n_classes)
     odds = _odds_of_error(sure)
     undecidable = odds[answers == UNDECIDABLE][:MOST_LABELS]
@@ -63,20 +70,8 @@ def _odds_of_error(confidence: Floats) -> Floats:
     return logit(np.maximum(1 - confidence, 1e-6))
 
 
-def _cross_validated(evidence: Evidence, gold: Codes, known: Ints, n_classes: int) -> Floats:
-    """Return the known rows' probabilities, each from a model that did not see its label."""
-    probabilities = np.empty((len(known), n_classes))
-    for fold in range(FOLDS):
-        rows = known[fold::FOLDS]
-        others = gold.copy()
-        others[rows] = NONE
-        model = fit_label_model(evidence, others, n_classes)
-        probabilities[fold::FOLDS] = model.probabilities(evidence[rows])
-    return probabilities
-
-
 def _with_forest(
-    model: Predict, votes: Votes, gold: Codes, held_out: Floats
+    model: LabelModel, evidence: Evidence, gold: Codes, held_out: Floats, parts: list[Floats]
 ) -> tuple[Predict, Floats]:
     """Average the label model with a random forest, which finds patterns that no sum of votes can.
 
@@ -86,20 +81,24 @@ def _with_forest(
 
     forest = ExtraTreesRegressor(
         40, min_samples_leaf=5, max_features=0.3, bootstrap=True, oob_score=True, random_state=0
-    ).fit(_features(votes, held_out), np.eye(held_out.shape[1])[gold])
+    ).fit(_features(evidence, held_out, parts), np.eye(held_out.shape[1])[gold])
 
     def predict(some: Evidence) -> Floats:
-        probabilities = model(some)
-        return _geometric_mean(probabilities, forest.predict(_features(some.votes, probabilities)))
+        parts = model.parts(some)
+        probabilities = softmax(sum(parts), axis=1)
+        return _geometric_mean(probabilities, forest.predict(_features(some, probabilities, parts)))
 
     return predict, _geometric_mean(held_out, forest.oob_prediction_)
 
 
-def _features(votes: Votes, probabilities: Floats) -> Floats:
-    n_classes = probabilities.shape[1]
+def _features(evidence: Evidence, probabilities: Floats, parts: list[Floats]) -> Floats:
+    votes, n_classes = evidence.votes, probabilities.shape[1]
     columns = [probabilities, tally(votes, n_classes)]
+    if len(parts) > 1:
+        columns += [softmax(part, axis=1) for part in parts]
     if votes.shape[1] * n_classes <= FOREST_VOTES:
         columns += [dense(votes) == code for code in range(n_classes)]
+        if CONF and evidence.confidences is not None: columns += [np.nan_to_num(evidence.confidence_table())]
     return np.concatenate(columns, axis=1, dtype=np.float32)
 
 

@@ -58,7 +58,7 @@ def _member_evidence(rule: Rule, task: Task) -> Evidence:
     if set(rule.members) <= set(task.labelers):
         return rule.evidence_in(task)
     votes = np.full((len(task.gold), len(rule.members)), NONE, dtype=np.int8)
-    confidences = np.full(votes.shape, np.nan, dtype=np.float32)
+    confidences = np.full(votes.shape, np.nan)
     present = list(map(rule.members.index, task.labelers))
     votes[:, present] = dense(task.votes)
     confidences[:, present] = task.evidence.confidence_table()

@@ -8,6 +8,7 @@ from votebound_core.data.evidence import Evidence
 from votebound_core.data.task import Task
 from votebound_core.data.votes import TIE, Codes, Floats, Mask, leading, votes_per_row
 from votebound_core.label_model import LabelModel
+from votebound_core.label_model.content import EmbeddingFeatures, TextFeatures
 from votebound_core.rules.rule import Rule, require
 
 
@@ -24,8 +25,23 @@ class WeightedRule(Rule, frozen=True, kw_only=True, tag="weighted"):
     def read_backwards(self) -> tuple[str, ...]:
         return tuple(self.members[at] for at in np.flatnonzero(self.weights.influence() < 0))
 
+    @property
+    def members_with_confidence(self) -> tuple[str, ...]:
+        return tuple(self.members[at] for at in self.weights.confident())
+
+    @property
+    def uses_text(self) -> bool:
+        return any(isinstance(each.features, TextFeatures) for each in self.weights.content)
+
+    @property
+    def embedding_size(self) -> int:
+        features = (each.features for each in self.weights.content)
+        return sum(len(each) for each in features if isinstance(each, EmbeddingFeatures))
+
     def decide(self, evidence: Evidence) -> tuple[Codes, Mask]:
         answers, tied = leading(self.answer_probabilities(evidence), TIE)
+        if self.weights.content:  # it speaks where no labeler does
+            return answers, tied
         return answers, tied | (votes_per_row(evidence.votes) == 0)
 
     def answer_probabilities(self, evidence: Evidence) -> Floats:
