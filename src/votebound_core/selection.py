@@ -223,7 +223,12 @@ def finish(task: Task, training: Training, settings: Settings, plan: Plan, found
 
 
 def _choose(
-    task: Task, training: Training, settings: Settings, plan: Plan, found: Found, model: LabelModel | None
+    task: Task,
+    training: Training,
+    settings: Settings,
+    plan: Plan,
+    found: Found,
+    model: LabelModel | None,
 ) -> _Choice:
     """Take the plan's kind of rule, or the weighted vote where `auto` finds that kind too poor.
 
@@ -242,7 +247,12 @@ def _choose(
 
 
 def _committee_or_weighted(
-    task: Task, training: Training, settings: Settings, plan: Plan, found: Found, model: LabelModel | None
+    task: Task,
+    training: Training,
+    settings: Settings,
+    plan: Plan,
+    found: Found,
+    model: LabelModel | None,
 ) -> _Choice:
     assert plan.search is not None
     winner = winning_committee(

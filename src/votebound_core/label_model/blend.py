@@ -227,7 +227,7 @@ def _log_marginal_likelihood(rows: _GoldRows, products: Floats, prior: Prior) ->
 
 
 def log_narrowing_of_weights(shared: Floats, probabilities: Floats) -> float:
-    """As `_log_narrowing`, for the weights of shared features, given rows by classes by features."""
+    """As `_log_narrowing`, for the weights of shared features: rows by classes by features."""
     each = probabilities[:, :, None]
     centred = shared - (shared * each).sum(axis=1, keepdims=True)
     slopes = (centred * np.sqrt(each)).reshape(probabilities.size, -1)

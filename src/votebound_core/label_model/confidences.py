@@ -22,7 +22,7 @@ FARTHEST = 3.5  # the normal score of the outermost knots
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """What a labeler's confidence adds to the class that it votes for. It is linear between knots."""
+    """What a labeler's confidence adds to the class that it votes for, linear between knots."""
 
     confidences: Floats  # rising
     amounts: Floats
@@ -87,7 +87,7 @@ def normal_scores(confidences: Floats) -> Curve | None:
 
 
 def confident_votes(evidence: Evidence) -> Iterator[tuple[int, Ints, Codes, Floats]]:
-    """Yield each labeler that has confidences, with their rows, its votes there, and their values."""
+    """Yield each labeler that has confidences, their rows, its votes there, and their values."""
     if evidence.confidences is None:
         return
     by_labeler = evidence.confidences.tocsc()
@@ -109,12 +109,19 @@ def _votes_at(evidence: Evidence, rows: Ints, labelers: Ints) -> Codes:
     return np.where(cast[found] == wanted, np.append(codes, np.int8(NONE))[found], np.int8(NONE))
 
 
-def confidence_scores(
-    curves: Curves, evidence: Evidence, n_classes: int
-) -> Floats:
+def confidence_scores(curves: Curves, evidence: Evidence, n_classes: int) -> Floats:
     """Return rows by classes: the sum of the amounts of the votes for each class."""
     scores = np.zeros((len(evidence), n_classes))
     for labeler, rows, codes, confidences in confident_votes(evidence) if curves else ():
         if curve := curves[labeler]:
             scores[rows, codes] += curve(confidences)
     return scores
+
+
+def amounts_by_labeler(curves: Curves, evidence: Evidence) -> Floats:
+    """Return rows by labelers: the amount of each vote, or 0 where it has no confidence."""
+    amounts = np.zeros(evidence.votes.shape)
+    for labeler, rows, _, confidences in confident_votes(evidence):
+        if curve := curves[labeler]:
+            amounts[rows, labeler] = curve(confidences)
+    return amounts

@@ -82,7 +82,9 @@ class TextFeatures(Struct, frozen=True, eq=False, dict=True, tag="text", tag_fie
         values = _DAMPED.take(texts.repeats) * rarities.take(texts.features)
         # Each row is a run of words' features, and then a run of characters' features.
         words = _sums(texts.features < WORD_FEATURES, texts.starts)
-        runs = np.append(np.column_stack([texts.starts[:-1], texts.starts[:-1] + words]), len(values))
+        runs = np.append(
+            np.column_stack([texts.starts[:-1], texts.starts[:-1] + words]), len(values)
+        )
         squares = _sums(values * values, runs).reshape(-1, 2)
         scales = np.sqrt([WORD_SHARE, 1 - WORD_SHARE] / np.maximum(squares, 1), dtype=np.float32)
         values *= np.repeat(scales.ravel(), np.diff(runs))

@@ -110,7 +110,7 @@ class LabelModel:
     def parts(self, evidence: Evidence) -> list[Floats]:
         """Return the class scores from the votes, the confidences and the content, where used."""
         n_classes = len(self.bias)
-        parts = [summed(one_hot(evidence.votes, n_classes), self.scores) + self.bias]
+        parts: list[Floats] = [summed(one_hot(evidence.votes, n_classes), self.scores) + self.bias]
         if self.curves:
             parts.append(confidence_scores(self.curves, evidence, n_classes))
         return parts + [each.scores(evidence) for each in self.content]

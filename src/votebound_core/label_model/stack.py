@@ -16,10 +16,10 @@ from votebound_core.data.votes import NONE, Codes, Floats, Ints, votes_per_row
 from votebound_core.label_model.blend import log_narrowing_of_weights, regress
 from votebound_core.label_model.confidences import (
     Curves,
-    scaled,
     confidence_scores,
     confident_votes,
     fit_curves,
+    scaled,
 )
 from votebound_core.label_model.content import (
     FOLDS,
@@ -93,7 +93,9 @@ def fit_stack(
     shuffled = np.random.default_rng(0).permutation(len(gold))
     known = shuffled[gold[shuffled] != NONE][:MOST_GOLD]
     labels = np.eye(n_classes)[gold[known]]
-    by_votes = np.log(cross_validated(model, evidence, gold, known, VOTE_FOLDS, corrections) + 1e-12)
+    by_votes = np.log(
+        cross_validated(model, evidence, gold, known, VOTE_FOLDS, corrections) + 1e-12
+    )
     curves, trust = fit_curves(evidence, n_classes)
     others = list(_confidence_terms(curves, trust, evidence[known], n_classes))
     best = _weigh([_Term(by_votes, VOTES, votes=model), *others], labels, curves)
@@ -121,7 +123,7 @@ def fit_stack(
 def _confidence_terms(
     curves: Curves, trust: Floats, evidence: Evidence, n_classes: int
 ) -> Iterator[_Term]:
-    """Yield a term for all the confidences together, and one for each labeler's if there is room."""
+    """Yield a term for all the confidences together, and one for each labeler if there is room."""
     if not (count := sum(curve is not None for curve in curves)):
         return
     shares = trust / np.sqrt(count)
@@ -163,7 +165,9 @@ class _ContentSample:
             kinds.append(EmbeddingFeatures)
         fitted = (kind.fit(some, MOST_WEIGHTS // n_classes) for kind in kinds)
         designs = [(features, features.design(some)) for features in fitted if len(features)]
-        return cls(some, len(known), np.r_[np.full(len(known), NONE, np.int8), true[later]], designs)
+        return cls(
+            some, len(known), np.r_[np.full(len(known), NONE, np.int8), true[later]], designs
+        )
 
     def terms_from_gold(self, labels: Floats, by_votes: Floats) -> Iterator[_Term]:
         """Learn the gold, and what the votes' probabilities miss of it."""

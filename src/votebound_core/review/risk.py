@@ -1,8 +1,8 @@
 """Each row's likeliest class, and its risk: the probability that this class is wrong.
 
-The label model is averaged with extremely randomized trees (Geurts, Ernst and Wehenkel, 2006), and
-the risks are calibrated on held-out labels by logistic regression (Platt, 1999).
-Nothing here bears on the guarantee. Better labels and truer risks only save a person's work.
+The label model of all the evidence is averaged with extremely randomized trees (Geurts, Ernst and
+Wehenkel, 2006), and the risks are calibrated on held-out labels by logistic regression (Platt,
+1999). Nothing here bears on the guarantee: better labels and truer risks only save work.
 """
 
 from collections.abc import Callable
@@ -11,12 +11,18 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from votebound_core.data.evidence import Evidence
-from votebound_core.data.votes import NONE, Codes, Floats, Ints, Votes, dense, tally
-from votebound_core.label_model import LabelModel, cross_validated, fit_label_model, fit_stack, likeliest
+from votebound_core.data.votes import NONE, Codes, Floats, Votes, dense, tally
+from votebound_core.label_model import (
+    LabelModel,
+    cross_validated,
+    fit_label_model,
+    fit_stack,
+    likeliest,
+)
+from votebound_core.label_model.confidences import Curves, amounts_by_labeler
 from votebound_core.review.audit import UNDECIDABLE
 
 FEWEST_LABELS = 10  # with fewer, the votes are only counted
-CONF=0
 FOLDS = 3
 MOST_LABELS = 20_000  # the forest and the calibration learn from a sample of this size
 FOREST_LABELS = 100  # the forest needs at least so many
@@ -31,7 +37,6 @@ def assess(
     evidence: Evidence, answers: Codes, n_classes: int, random: np.random.Generator
 ) -> tuple[Codes, Floats]:
     """Return every row's likeliest class and its risk, given a person's answers so far."""
-    votes = evidence.votes
     gold = np.maximum(answers, NONE)
     if np.count_nonzero(gold != NONE) < FEWEST_LABELS:
         labels, sure = likeliest(
@@ -45,7 +50,7 @@ def assess(
     else:
         stack = fit_stack(model, evidence, gold)
         model, known, parts = stack.model, stack.rows, stack.held_out
-        held_out = softmax(sum(parts), axis=1)
+        held_out = softmax(np.sum(parts, axis=0), axis=1)
     predict: Predict = model.probabilities
     if len(known) >= FOREST_LABELS and n_classes <= FOREST_CLASSES:
         predict, held_out = _with_forest(model, evidence[known], gold[known], held_out, parts)
@@ -81,24 +86,28 @@ def _with_forest(
 
     forest = ExtraTreesRegressor(
         40, min_samples_leaf=5, max_features=0.3, bootstrap=True, oob_score=True, random_state=0
-    ).fit(_features(evidence, held_out, parts), np.eye(held_out.shape[1])[gold])
+    ).fit(_features(evidence, model.curves, held_out, parts), np.eye(held_out.shape[1])[gold])
 
     def predict(some: Evidence) -> Floats:
         parts = model.parts(some)
-        probabilities = softmax(sum(parts), axis=1)
-        return _geometric_mean(probabilities, forest.predict(_features(some, probabilities, parts)))
+        probabilities = softmax(np.sum(parts, axis=0), axis=1)
+        features = _features(some, model.curves, probabilities, parts)
+        return _geometric_mean(probabilities, forest.predict(features))
 
     return predict, _geometric_mean(held_out, forest.oob_prediction_)
 
 
-def _features(evidence: Evidence, probabilities: Floats, parts: list[Floats]) -> Floats:
+def _features(
+    evidence: Evidence, curves: Curves, probabilities: Floats, parts: list[Floats]
+) -> Floats:
     votes, n_classes = evidence.votes, probabilities.shape[1]
     columns = [probabilities, tally(votes, n_classes)]
     if len(parts) > 1:
         columns += [softmax(part, axis=1) for part in parts]
     if votes.shape[1] * n_classes <= FOREST_VOTES:
         columns += [dense(votes) == code for code in range(n_classes)]
-        if CONF and evidence.confidences is not None: columns += [np.nan_to_num(evidence.confidence_table())]
+        if curves:
+            columns.append(amounts_by_labeler(curves, evidence))
     return np.concatenate(columns, axis=1, dtype=np.float32)
 
 
