@@ -43,8 +43,9 @@ def full_task():
 def test_a_task():
     task = full_task()
     back = unpack_task(pack_task(task))
+    never_stored = ("rows_read", "label_sources", "item_columns", "row_order")
     for field in fields(Task):
-        if field.name not in ("confidences", "texts", "label_sources", "item_columns", "row_order"):
+        if field.name not in ("confidences", "texts", *never_stored):
             assert getattr(task, field.name) is not None, "the test must fill in every field"
             np.testing.assert_equal(getattr(back, field.name), getattr(task, field.name))
     assert back.votes.dtype == np.int8

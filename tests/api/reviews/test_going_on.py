@@ -148,12 +148,11 @@ def test_what_is_missing_from_a_first_call_is_named(team, tmp_path):
 
 
 def test_a_note_on_reading_is_shown_when_it_is_new_and_stays_on_the_page(team):
-    [first] = team.run()["notes"]
-    assert "text" in first and go_on(team.out)["notes"] == []
+    assert team.run()["notes"] == []
     team.votes.replace("spam", "Spam").assign(a=team.votes["a"]).to_csv(team.file, index=False)
-    [second] = go_on(team.out)["notes"]
-    assert "spam" in second and team.until()["notes"] == []
-    assert "--labelers" in (team.out / "report.html").read_text()
+    [new] = go_on(team.out)["notes"]
+    assert "Spam" in new and team.until()["notes"] == []
+    assert "Spam" in (team.out / "report.html").read_text()
 
 
 def test_the_command_does_not_import_pandas(team):
