@@ -149,10 +149,10 @@ def test_what_is_missing_from_a_first_call_is_named(team, tmp_path):
 
 def test_a_note_on_reading_is_shown_when_it_is_new_and_stays_on_the_page(team):
     assert team.run()["notes"] == []
-    team.votes.replace("spam", "Spam").assign(a=team.votes["a"]).to_csv(team.file, index=False)
+    team.file.write_text("Votes of March\n\n" + team.file.read_text())
     [new] = go_on(team.out)["notes"]
-    assert "Spam" in new and team.until()["notes"] == []
-    assert "Spam" in (team.out / "report.html").read_text()
+    assert "the title" in new and team.until()["notes"] == []
+    assert "the title" in (team.out / "report.html").read_text()
 
 
 def test_the_command_does_not_import_pandas(team):
