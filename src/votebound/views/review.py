@@ -19,7 +19,7 @@ from votebound_io.review.sources import describe
 from votebound_io.review.state import ReviewState
 
 PURPOSES = {
-    "learn": "to learn which labelers to trust",
+    "learn": "to learn what to trust",
     "audit": "the audit, a random sample that decides where the cut falls",
     "withdrawn": "rows that the audit does not cover, since their labels were withdrawn after it",
     "rest": "the rows past the cut, too unsure to keep the labels from their votes",
@@ -28,7 +28,7 @@ PURPOSES = {
 ESTIMATES_INTRO = "The labels needed in all. You can change the target until the audit is drawn."
 _SUPERSEDED = "drawn before labels were withdrawn and the review began afresh"
 _AFTERWARDS = {
-    "learn": "Up to four batches are for learning. Then come the audit and a last batch.",
+    "learn": "Up to five batches are for learning. Then come the audit and a last batch.",
     "audit": "After it comes a last batch, of the rows that are too unsure, if there are any.",
     "withdrawn": "After it come the rows that are too unsure, if any are left.",
     **dict.fromkeys(LAST_STAGES, "It should be the last batch."),

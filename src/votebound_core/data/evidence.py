@@ -30,8 +30,12 @@ class Evidence:
         return self.votes.shape[1]
 
     @property
+    def has_content(self) -> bool:
+        return self.texts is not None or self.embeddings is not None
+
+    @property
     def is_only_votes(self) -> bool:
-        return self.confidences is None and self.texts is None and self.embeddings is None
+        return self.confidences is None and not self.has_content
 
     def __len__(self) -> int:
         return len(self.votes)

@@ -82,8 +82,8 @@ def _fit(votes: Votes, gold: Codes, n_classes: int) -> LabelModel:
     rows = _sample(gold, int(cast.sum()), n_classes)
     sample = one_hot(votes[rows], n_classes)
     gold = gold[rows]
-    copies = exact_copies(sample, gold, cast, len(votes))
-    if not len(copies.members):
+    copies = exact_copies(sample, gold, cast, len(votes)) if cast.any() else None
+    if copies is None or not len(copies.members):
         counts = np.bincount(gold[gold != NONE], minlength=n_classes)
         return LabelModel(np.log(counts + 1.0), np.zeros((len(cast), n_classes, n_classes)))
     data = observe(copies.merged(sample, n_classes), gold, n_classes)

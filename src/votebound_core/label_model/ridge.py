@@ -19,10 +19,10 @@ TINY = 1e-20
 def fit_by_fold(design: Design, targets: Floats, row_weights: Floats, penalty: float) -> Floats:
     """Return features by folds by targets. A fold's weights are fitted on the other folds' rows."""
     n_targets = targets.shape[1]
-    learned = design.folds[:, None] != np.arange(FOLDS)
-    roots = np.repeat(learned * np.sqrt(row_weights)[:, None], n_targets, axis=1).astype(np.float32)
-    centred = targets - np.average(targets, axis=0, weights=row_weights)
-    left = np.tile(centred, FOLDS).astype(np.float32) * roots
+    by_fold = (design.folds[:, None] != np.arange(FOLDS)) * row_weights[:, None]
+    means = by_fold.T @ targets / (by_fold.sum(axis=0)[:, None] + TINY)
+    roots = np.repeat(np.sqrt(by_fold), n_targets, axis=1).astype(np.float32)
+    left = (np.tile(targets, FOLDS) - means.ravel()).astype(np.float32) * roots
     direction, squares = left.copy(), (left * left).sum(axis=0)
     weights = np.zeros((design.matrix.shape[1], FOLDS * n_targets), np.float32)
     for _ in range(STEPS):

@@ -51,6 +51,7 @@ BIAS_SPREAD = 0.3
 VOTE_FOLDS = 5  # for the votes' own term
 
 VOTES_PENALTY, GOLD_PENALTY = 2.0, 0.4  # of the ridge regressions
+CONTENT_LEAD = 1.0  # the log of the Bayes factor by which the content must explain the gold better
 UNVOTED_WEIGHT = 0.5  # of a row with no vote, when the content learns the stack's own answers
 
 MOST_GOLD = 3000  # rows that weigh the terms; further gold is learned along with the votes
@@ -99,7 +100,9 @@ def fit_stack(
     curves, trust = fit_curves(evidence, n_classes)
     others = list(_confidence_terms(curves, trust, evidence[known], n_classes))
     best = _weigh([_Term(by_votes, VOTES, votes=model), *others], labels, curves)
-    if evidence.texts is None and evidence.embeddings is None:
+    if not curves:  # to weigh the votes a second time on the same gold would only add noise
+        best = best._replace(model=model, held_out=[by_votes])
+    if not evidence.has_content:
         return Stack(best.model, known, best.held_out)
 
     true = gold if corrections is None else np.where(gold == NONE, corrections, gold)
@@ -116,7 +119,8 @@ def fit_stack(
     terms += [*taught, *sample.terms_from_gold(labels, softmax(by_votes))]
     found = _weigh(terms, labels, curves)
     # Content that says nothing would only add noise, and the rule would need it for nothing.
-    best = max(best, found, key=lambda each: each.log_likelihood)
+    if found.log_likelihood > best.log_likelihood + CONTENT_LEAD:
+        best = found
     return Stack(best.model, known, best.held_out)
 
 

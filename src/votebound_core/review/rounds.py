@@ -6,7 +6,7 @@ Every decision is a pure function of the evidence, the seed and the log of answe
 
 import zlib
 from math import ceil, sqrt
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
@@ -28,13 +28,11 @@ from votebound_core.review.log import AnswerLog
 from votebound_core.review.risk import FEWEST_LABELS, assess
 from votebound_core.wording import level
 
-LEARNING_BATCHES = 4
 MOST_BATCHES = 8
 FEWEST_FIRST, MOST_FIRST = 30, 200  # the first batch is the root of the rows, kept within these
 FEWEST_RANDOM = 10  # in the first batch, however much gold there is, since that may be biased
 FEWEST_ROWS = 20  # a smaller learning batch is not worth a round
 LARGE_AUDIT = 200  # labels still to come
-LEARNING_SHARE = 0.25  # of the rows past the planned cut
 GROWTH = 3  # a learning batch is at most this many times the labels so far
 OTHER_TARGETS = (0.01, 0.02, 0.05, 0.1, 0.2)
 _NO_ROWS = np.zeros(0, dtype=int)
@@ -44,6 +42,19 @@ _NO_ROWS = np.zeros(0, dtype=int)
 Stage = Literal["learn", "audit", "withdrawn", "rest", "offset"]
 LAST_STAGES = ("rest", "offset")  # no batch is expected after these
 START_AGAIN = "start a new review with another `--out`, and pass this folder to it as `--gold`"
+
+
+class Pace(NamedTuple):
+    """How a review learns before its audit."""
+
+    batches: int
+    share: float  # of the rows past the planned cut, in each batch
+    hope: float  # that cut is planned as if learning would take the risks to this part of them
+    fewest: int  # rows in a batch, wherever the cut is, until there are twice as many labels
+
+
+# Text and embeddings go on gaining from labels long after the votes' weights have settled.
+VOTES_PACE, CONTENT_PACE = Pace(4, 0.25, 1.0, 0), Pace(5, 0.4, 0.7, 50)
 
 
 class Goal(Struct, frozen=True):
@@ -230,7 +241,9 @@ def _learn(
     rows = rows[np.argsort(risks[rows], kind="stable")]
     labels, risks = labels[rows], risks[rows]
     budget, plan = _plan(goal, risks, answers)
-    chosen = _learning_rows(progress, rows, plan, answers, random)
+    pace = CONTENT_PACE if evidence.has_content else VOTES_PACE
+    hoped = _plan(goal, pace.hope * risks, answers)[1]
+    chosen = _learning_rows(progress, pace, rows, hoped, answers, random)
     progress = replace(progress, estimates=_estimates(goal, risks, answers), rough=_few(answers))
     if waiting:
         return progress
@@ -276,6 +289,7 @@ def _estimates(goal: Goal, risks: Floats, answers: Codes) -> tuple[Estimate, ...
 
 def _learning_rows(
     progress: ReviewProgress,
+    pace: Pace,
     rows: Ints,
     plan: AuditPlan,
     answers: Codes,
@@ -284,9 +298,11 @@ def _learning_rows(
     """Choose among the rows past the planned cut, which a person would have to label anyway."""
     answered = len(answers) - len(rows)
     past = rows[plan.cut :]
-    count = int(min(LEARNING_SHARE * len(past), GROWTH * answered))
+    if answered < 2 * pace.fewest and len(past) < pace.fewest:
+        past = rows[-pace.fewest :]
+    count = int(min(max(pace.share * len(past), min(pace.fewest, len(past))), GROWTH * answered))
     # If no row can be kept, there is nothing to learn for.
-    worthwhile = count >= FEWEST_ROWS and progress.n_rounds < LEARNING_BATCHES and plan.cut > 0
+    worthwhile = count >= FEWEST_ROWS and progress.n_rounds < pace.batches and plan.cut > 0
     chosen = random.permutation(past)[: count if worthwhile else 0]
     # The audit fixes the target. So it is never the first batch, nor a large one whose cost the
     # user has had no estimate of.
