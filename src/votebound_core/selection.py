@@ -165,6 +165,8 @@ def _automatic_method(
         return "cascade", note("priced" if task.prices else "cost_limited")
     if task.stated_errors:
         return "joint", note("tightest_from_quotes")
+    if task.owners is not None:
+        return "weighted", note("anonymous_seats")
     cast = votes_per_labeler(training.votes)
     filled = float(cast.sum() / max(1, len(training.votes) * np.count_nonzero(cast)))
     if filled < DENSE:

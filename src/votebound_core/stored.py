@@ -30,6 +30,7 @@ class _StoredTask(VoteReading, frozen=True, kw_only=True):
     confidence_cells: tuple[Ints, Ints, Floats] | None = None  # item, labeler and value
     texts: HashedTexts | None = None  # never the text itself
     embeddings: Floats | None = None
+    owners: Ints | None = None
     corrections: Codes | None = None
     skipped: Mask | None = None
     groups: Ints | None = None

@@ -49,6 +49,7 @@ class Items:
     counts_from_zero: bool = False  # as in `Table`
     varying: Sequence[Column] = ()  # a long table's other columns that differ within an item
     unfiltered: Unfiltered | None = None  # with `--where`
+    has_seats: bool = False  # some labelers are seats, to which anonymous votes were dealt
 
     def true_labels(self) -> list[Column]:
         """Return the gold and the corrections, as far as there are any."""
@@ -119,6 +120,7 @@ def _counted_items(
         layout="a row of counts for each item",
         columns=[column for column in items.columns if column not in counts],
         votes=votes,
+        has_seats=True,
         classes=classes,
         notes=[*items.notes, note("anonymous_votes", seats=len(votes.labelers))],
     )
@@ -225,6 +227,7 @@ def long_items(
         left_out=[*(column.name for column in varying), *by_row.left_out],
         notes=[*table.notes, *on_labelers, *on_items, *by_row.notes, *on_votes],
         varying=varying,
+        has_seats=len(votes.labelers) > len(labelers),
     )
 
 

@@ -5,6 +5,7 @@ learn that. So each item's votes are shuffled. The shuffle is a function of the 
 votes alone: sorting the file, or reading the item again in a new file, gives the same seats.
 """
 
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,6 +20,8 @@ from votebound_io.cells import NULLS, listing, number
 from votebound_io.table import Column, Table, VoteCells, tidy_column
 
 _SEAT = " #"  # between a labeler's name and the number of its seat, from the second on
+_FURTHER_SEAT = re.compile(rf"(.+){_SEAT}[0-9]+", re.DOTALL)
+_COUNTED_SEAT = re.compile("vote_[0-9]+")
 
 
 def count_columns(table: Table, counts: Sequence[str]) -> list[Column]:
@@ -93,9 +96,23 @@ def seated_repeats(cells: VoteCells, ids: Sequence[str], is_vote: Mask) -> VoteC
 
 def with_their_seats(stated: Sequence[str], labelers: Sequence[str]) -> tuple[str, ...]:
     """Return the labelers that the user names, and after them the seats of their repeats."""
-    owners = {name.casefold() for name in stated}
-    further = [name for name in labelers if name.rpartition(_SEAT)[0].casefold() in owners]
-    return (*stated, *(name for name in further if name not in stated))
+    known = {name.casefold() for name in stated}
+    wanted = set(map(owner, stated))
+    return (*stated, *(n for n in labelers if owner(n) in wanted and n.casefold() not in known))
+
+
+def owner(labeler: str) -> str:
+    """Return what a seat has in common with the others among which the same votes were dealt."""
+    if _COUNTED_SEAT.fullmatch(labeler):
+        return ""
+    further = _FURTHER_SEAT.fullmatch(labeler)
+    return (further[1] if further else labeler).casefold()
+
+
+def owners(labelers: Sequence[str]) -> Ints | None:
+    """Number the labelers by their owners, unless each has an owner of its own."""
+    distinct, numbers = np.unique(list(map(owner, labelers)), return_inverse=True)
+    return numbers if len(distinct) < len(labelers) else None
 
 
 def _deal(groups: Ints, votes: Column, seeds: NDArray[np.uint64]) -> Ints:

@@ -44,7 +44,7 @@ from votebound_io.options import Input, ReadOptions
 from votebound_io.roles import soundness
 from votebound_io.roles.classes import NoVotesError
 from votebound_io.samples import row_order
-from votebound_io.seats import with_their_seats
+from votebound_io.seats import owners, with_their_seats
 from votebound_io.shapes import for_repeated_votes
 from votebound_io.side_tables import ConflictError
 from votebound_io.table import Table
@@ -350,6 +350,8 @@ def _as_in_the_file(task: Task, items: Items, options: ReadOptions) -> Task:
     """Count and number the rows as the user's table has them, before `--where` and `--counts`."""
     if options.counts is not None:
         task = replace(task, roles=structs.replace(task.roles, vote_rows=0))
+    if items.has_seats:
+        task = replace(task, owners=owners(task.labelers))
     if (whole := items.unfiltered) is None:
         return task
     if task.roles.vote_rows and whole.rows is None:

@@ -24,6 +24,9 @@ class Evidence:
     confidences: Sparse | None = None
     texts: Texts | None = None
     embeddings: Floats | None = None  # items by dimensions
+    # Where anonymous votes were dealt at random to seats: for each labeler, a number that it shares
+    # with the other seats of those votes.
+    owners: Ints | None = None
 
     @property
     def n_labelers(self) -> int:
@@ -42,13 +45,13 @@ class Evidence:
 
     def __getitem__(self, rows: slice | Ints | Mask) -> "Evidence":
         others: tuple[Any, ...] = (self.confidences, self.texts, self.embeddings)
-        return Evidence(
-            self.votes[rows], *(None if each is None else each[rows] for each in others)
-        )
+        confidences, texts, embeddings = (None if each is None else each[rows] for each in others)
+        return Evidence(self.votes[rows], confidences, texts, embeddings, self.owners)
 
     def of_labelers(self, columns: Sequence[int] | Ints) -> "Evidence":
         """Keep just these distinct labelers, in this order."""
-        chosen = replace(self, votes=take_columns(self.votes, columns))
+        owners = None if self.owners is None else self.owners[np.asarray(columns, dtype=int)]
+        chosen = replace(self, votes=take_columns(self.votes, columns), owners=owners)
         if self.confidences is None or chosen.votes is self.votes:
             return chosen
         return replace(chosen, confidences=self.confidences[:, np.asarray(columns, dtype=int)])

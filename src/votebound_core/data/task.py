@@ -61,9 +61,10 @@ class Task:
     votes: Votes
     gold: Codes  # the labels that were drawn at random, one entry for each item
     ids: tuple[str, ...] | None = None  # as typed; None numbers the items from 1
-    confidences: Sparse | None = None  # these three are as in `Evidence`
+    confidences: Sparse | None = None  # these four are as in `Evidence`
     texts: Texts | None = None
     embeddings: Floats | None = None
+    owners: Ints | None = None
     corrections: Codes | None = None  # true labels not drawn at random, on rows with no gold
     skipped: Mask | None = None  # the rows that were drawn like the gold, and got no answer
     groups: Ints | None = None  # each item's group, numbered from 0 in order of first appearance
@@ -82,7 +83,7 @@ class Task:
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence(self.votes, self.confidences, self.texts, self.embeddings)
+        return Evidence(self.votes, self.confidences, self.texts, self.embeddings, self.owners)
 
     def with_evidence(self, evidence: Evidence, **changes: Any) -> "Task":
         """Return the task with other evidence, and with `changes` to the fields that go with it."""

@@ -47,10 +47,10 @@ def fit_label_model(
     """
     votes = evidence.votes
     _check(votes, gold, n_classes)
-    model = _fit(votes, gold, n_classes)
+    model = _fit(evidence, gold, n_classes)
     if corrections is None or (corrections[gold == NONE] == NONE).all():
         return model
-    return _fit(votes, balanced_labels(model, Evidence(votes), gold, corrections), n_classes)
+    return _fit(evidence, balanced_labels(model, Evidence(votes), gold, corrections), n_classes)
 
 
 def cross_validated(
@@ -65,7 +65,7 @@ def cross_validated(
 
     `model`, which saw them all, stands in where there is too little gold to leave any out.
     """
-    votes = Evidence(evidence.votes)
+    votes = Evidence(evidence.votes, owners=evidence.owners)
     probabilities = np.empty((len(known), len(model.bias)))
     for fold in range(folds):
         rows = known[fold::folds]
@@ -77,7 +77,8 @@ def cross_validated(
     return probabilities
 
 
-def _fit(votes: Votes, gold: Codes, n_classes: int) -> LabelModel:
+def _fit(evidence: Evidence, gold: Codes, n_classes: int) -> LabelModel:
+    votes = evidence.votes
     cast = votes_per_labeler(votes)
     rows = _sample(gold, int(cast.sum()), n_classes)
     sample = one_hot(votes[rows], n_classes)
@@ -88,7 +89,18 @@ def _fit(votes: Votes, gold: Codes, n_classes: int) -> LabelModel:
         return LabelModel(np.log(counts + 1.0), np.zeros((len(cast), n_classes, n_classes)))
     data = observe(copies.merged(sample, n_classes), gold, n_classes)
     model = blend(data, fit_scorers(data))
-    return LabelModel(model.bias, copies.share_out(model.scores)).rounded()
+    scores = copies.share_out(model.scores)
+    if evidence.owners is not None:
+        scores = _tied(scores, evidence.owners, cast)
+    return LabelModel(model.bias, scores).rounded()
+
+
+def _tied(scores: Floats, owners: Ints, cast: Ints) -> Floats:
+    """Give the seats of one owner their mean scores, since they differ only by chance."""
+    shares = cast / np.maximum(np.bincount(owners, cast), 1)[owners]
+    means = np.zeros((owners.max() + 1, *scores.shape[1:]))
+    np.add.at(means, owners, shares[:, None, None] * scores)
+    return means[owners]
 
 
 def _check(votes: Votes, gold: Codes, n_classes: int) -> None:

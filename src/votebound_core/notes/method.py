@@ -10,6 +10,7 @@ SENTENCES = {
     "priced": "the labelers have prices",
     "cost_limited": "the cost has a limit",
     "sparse_votes": "only {filled:.0%} of the cells hold a vote, too few for a committee",
+    "anonymous_seats": "a committee would only leave out some of the anonymous votes",
     "dense_votes": "{filled:.0%} of the cells hold a vote, so a few labelers cover the items",
     "committee_as_good": (
         "this committee is about as accurate as the weighted vote of all the labelers"
