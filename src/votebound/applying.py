@@ -94,9 +94,10 @@ def predict(
         saved.rule.members,
         saved.rule.classes,
         may_be_absent=saved.rule.method == "cascade",
+        all_seats=saved.rule.method == "weighted",
     )
     drift = watch(saved, task)
-    labels = label_task(saved.rule, task, probabilities)
+    labels = label_task(saved.rule.with_seats_of(task), task, probabilities)
     if out is not None:
         write_table(as_path(out), labels, reading.files_read(source, as_source(rule)))
     notes = _notes_on_labels(saved, task, labels)
@@ -181,7 +182,8 @@ def check(
     saved, allowed = _saved(rule), as_share("max-error", max_error)
     reading = replace(reading.like(saved.reading), rule_group=saved.findings.group)
     members, classes = saved.rule.members, saved.rule.classes
-    task = read_votes(one_table(table, join), reading, members, classes, with_gold=True)
+    source, all_seats = one_table(table, join), saved.rule.method == "weighted"
+    task = read_votes(source, reading, members, classes, with_gold=True, all_seats=all_seats)
     has_gold = bool((task.gold != NONE).any())
     if allowed is not None and not has_gold:
         raise InputError("`--max-error` needs gold labels, in a column `label` or from `--gold`")
@@ -214,7 +216,7 @@ def _certificate(saved: SavedRule, task: Task, settings: Settings) -> Certificat
     elif any(reuses_gold(saved.findings.learned_rows, saved.rule, form) for form in forms):
         why = note("gold_reused")
     else:
-        return certify_unchanged(task, settings, saved.rule)
+        return certify_unchanged(task, settings, saved.rule.with_seats_of(task))
     return Certificate(confidence=settings.confidence, notes=(why,))
 
 

@@ -142,7 +142,7 @@ def sample(
 
 def _sample_columns(task: Task, rows: list[int]) -> dict[str, Sequence[Any]]:
     name = samples.short_digest(np.array(rows, dtype="<i8").tobytes())
-    design = samples.SampleDesign(name, len(rows), task.roles.group, task.row_order)
+    design = samples.SampleDesign(name, len(rows), task.roles.group, task.row_order, task.chosen_by)
     ids = task.item_ids()
     columns: dict[str, Sequence[Any]] = {"id": [ids[row] for row in rows]}
     columns[samples.HEADER] = design.cells()

@@ -8,9 +8,13 @@ import numpy as np
 
 from votebound_core.data.votes import Ints, Mask
 from votebound_core.errors import InputError
-from votebound_core.notes import note
+from votebound_core.notes import Note, note
 from votebound_io.cells import fold, listing
 from votebound_io.table import Column, Table, end_to_end, in_order_met
+
+MOSTLY = (
+    0.5  # a condition chooses items, not votes, if so many of the rows that it drops lose theirs
+)
 
 
 def conditions(table: Table, where: Sequence[str]) -> dict[Column, set[str]]:
@@ -26,6 +30,23 @@ def conditions(table: Table, where: Sequence[str]) -> dict[Column, set[str]]:
             raise InputError(f"`--where` cannot choose rows by the scores in {column.name!r}")
         allowed[column].add(fold(value.strip()))
     return allowed
+
+
+def column_of(condition: str) -> str:
+    return condition.partition("=")[0].strip()
+
+
+def meeting(table: Table, where: Sequence[str]) -> Mask:
+    """Return the rows that meet every condition."""
+    found = ~table.empty_rows()
+    for column, keys in conditions(table, where).items():
+        found &= column.holds(keys)
+    return found
+
+
+def lacking(tables: Sequence[Table], where: Sequence[str]) -> list[str]:
+    """Return the conditions whose column one of the tables does not have."""
+    return [each for each in where if any(t.find(column_of(each)) is None for t in tables)]
 
 
 def chosen_rows(table: Table, where: Sequence[str]) -> tuple[Table, Ints]:
@@ -74,6 +95,38 @@ class Unfiltered:
             for column in (key, *columns)
         )
         return every_id, others_too, np.minimum(np.arange(len(every_id)), count)
+
+    def choosing_items(self, key: Column | None, share: float = 0) -> tuple[str, ...]:
+        """Return the conditions that choose among the items, and not just among their votes.
+
+        A condition only drops votes if, of the rows that it alone drops, at most this share are
+        about items that were not read.
+        """
+        unread, kept = self._rows_of_unread_items(key), tuple(self.where)
+        for column in conditions(self.table, self.where):
+            others = tuple(each for each in kept if self.table.find(column_of(each)) is not column)
+            dropped = meeting(self.table, others) & ~meeting(self.table, kept)
+            if np.sum(unread & dropped) <= share * dropped.sum():
+                kept = others
+        return kept
+
+    def notes_on_lost_items(self, key: Column | None) -> list[Note]:
+        """Tell of items that were lost to a condition which mostly drops single votes."""
+        if (ids := key and self.table.find(key.name)) is None:
+            return []
+        wanted = meeting(self.table, self.choosing_items(key, MOSTLY))
+        lost = np.unique(ids.index[wanted & self._rows_of_unread_items(key) & ~ids.empty()])
+        shown = listing((ids.values[at] for at in lost), 5)
+        return [note("items_without_rows", count=len(lost), shown=shown)] if len(lost) else []
+
+    def _rows_of_unread_items(self, key: Column | None) -> Mask:
+        unread = ~meeting(self.table, self.where)
+        if key is not None and (ids := self.table.find(key.name)) is not None:
+            read = set(key.values)
+            unread &= np.array([value not in read for value in ids.values])[ids.index]
+        elif self.rows is not None:
+            unread[self.rows] = False
+        return unread
 
     def lines_left_out(self, labels: Table, count: int) -> Mask:
         """Return the lines of a table of true labels that a condition rules out by their own cells.

@@ -53,6 +53,8 @@ class ReadOptions:
     high_class: str | None = None  # the class that a high score votes for
     rule_group: str | None = None  # the column of groups, to be used if the table has it
     classes_stated: bool = False  # any other value is no vote, however often it occurs
+    rule_counts: tuple[str, ...] | None = None  # to be used if the table has these columns
+    rule_where: tuple[str, ...] = ()  # the rows from which the rule was chosen
 
     def __post_init__(self) -> None:
         if not (isinstance(self.threshold, Real | None) and isfinite(self.threshold or 0)):
@@ -85,4 +87,7 @@ class ReadOptions:
             cuts=saved.cuts,
             high_class=saved.high_class,
             classes_stated=saved.classes_stated,
+            repeats=saved.repeats if self.repeats == ReadOptions.repeats else self.repeats,
+            rule_counts=saved.counts,
+            rule_where=saved.where,
         )

@@ -3,9 +3,13 @@
 `votebound sample` writes a column whose cells read "17 of 200 at random (sample 3fa9c1)". It
 survives sorting, splitting and deleting rows, so a reader can tell a sample that is unfinished
 from one in which rows were skipped. docs/certificates.md says why that matters.
+
+A sample of only some items ends each cell with their conditions, as in "where week=1". The lines
+of one file may differ in these, and are then a sample of each slice, with its own size and order.
 """
 
 import re
+import shlex
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,13 +22,16 @@ from votebound_core.data.task import SourceKind
 from votebound_core.data.votes import Ints, Mask
 from votebound_core.errors import InputError
 from votebound_core.notes import Note, note
-from votebound_io.cells import NULLS, UNDECIDABLE_MARKS
+from votebound_io.advice import Suggestion
+from votebound_io.cells import NULLS, UNDECIDABLE_MARKS, listing
 from votebound_io.columns import MANY_VALUES
-from votebound_io.table import Column
+from votebound_io.filtering import lacking, meeting
+from votebound_io.table import Column, Table
 
 HEADER = "drawn"
 _CELL = re.compile(
-    r"([0-9]{1,9}) of ([0-9]{1,9}) (?:at random|by group (.+)) \(sample (\w+)(?: rows ([\w ]+))?\)",
+    r"([0-9]{1,9}) of ([0-9]{1,9}) (?:at random|by group (.+)) \(sample (\w+)(?: rows ([\w ]+))?\)"
+    r"(?: where (.+))?",
     re.IGNORECASE | re.DOTALL,
 )
 _DIGESTED_COLUMNS = 3  # so many stand for the order of the rows, in case some are edited later
@@ -39,12 +46,14 @@ class SampleDesign:
     size: int
     group: str | None  # the column over whose groups it was spread; None for a uniform sample
     row_order: str  # of a table without ids, whose row numbers hold only while that is unchanged
+    where: tuple[str, ...] = ()  # it was drawn from the items that have a row which meets these
 
     def cells(self) -> list[str]:
         """Return the column that goes into the sample, in the order of the draw."""
         how = "at random" if self.group is None else f"by group {self.group}"
         rows = f" rows {self.row_order}" if self.row_order else ""
-        record = f"of {self.size} {how} (sample {self.name}{rows})"
+        where = f" where {shlex.join(self.where)}" if self.where else ""
+        record = f"of {self.size} {how} (sample {self.name}{rows}){where}"
         return [f"{place} {record}" for place in range(1, self.size + 1)]
 
 
@@ -82,13 +91,40 @@ def find_record(columns: Sequence[Column]) -> tuple[Column | None, list[SampleLi
 def _read_cell(cell: str) -> SampleLine | None:
     if (match := _CELL.fullmatch(cell)) is None:
         return None
-    place, size, group, name, order = match.groups()
-    design = SampleDesign(name.lower(), int(size), group, (order or "").lower())
+    place, size, group, name, order, where = match.groups(default="")
+    try:
+        conditions = tuple(shlex.split(where))
+    except ValueError:
+        raise InputError(f"a sample's record of its draw is damaged: {listing([cell])}") from None
+    design = SampleDesign(name.lower(), int(size), group or None, order.lower(), conditions)
     return SampleLine(design, int(place))
 
 
 def designs_in(record: Iterable[SampleLine | None]) -> set[SampleDesign]:
     return {line.design for line in record if line}
+
+
+def check_drawn_from(
+    sources: Sequence[LabelLines], tables: Sequence[Table], where: Sequence[str]
+) -> None:
+    """Refuse a sample as the gold of rows that it could not have drawn.
+
+    The rows are those of these tables that meet `where`. A sample of them all serves any part.
+    """
+    gold = [source for source in sources if source.kind in ("column", "gold") and source.record]
+    lines = [pair for each in gold for pair in zip(each.record, each.items, strict=True)]
+    used = designs_in(line for line, item in lines if item >= 0)
+    designs = used or designs_in(line for line, _ in lines)
+    for own in sorted({design.where for design in designs if design.where}):
+        cause = f"a sample was drawn only from the rows with {listing(own)}"
+        otherwise = "pass the sample as `--corrections FILE`, beside a new one"
+        if lacking(tables, own):
+            raise InputError(f"{cause}, and the votes lack such a column; keep it, or {otherwise}")
+        if any((meeting(table, where) & ~meeting(table, own)).any() for table in tables):
+            raise InputError(
+                f"{cause}, so it can certify nothing about the others. Read just those rows, with "
+                f"{Suggestion(where=own)}; or to label others too, {otherwise}"
+            )
 
 
 def row_order(columns: Sequence[Column], count: int) -> str:

@@ -23,6 +23,7 @@ from votebound_core.limits import MAX_LINE_BYTES
 from votebound_core.notes import note
 from votebound_core.settings import Settings
 from votebound_core.wording import listed
+from votebound_io import remembered
 from votebound_io.advice import (
     DoubtError,
     Read,
@@ -43,7 +44,7 @@ from votebound_io.names import positions
 from votebound_io.options import Input, ReadOptions
 from votebound_io.roles import soundness
 from votebound_io.roles.classes import NoVotesError
-from votebound_io.samples import row_order
+from votebound_io.samples import check_drawn_from, row_order
 from votebound_io.seats import owners, with_their_seats
 from votebound_io.shapes import for_repeated_votes
 from votebound_io.side_tables import ConflictError
@@ -202,6 +203,8 @@ def _task_reader(source: Input, settings: Settings | None, item_columns: bool) -
     def read(tried: ReadOptions, on_trial: bool) -> Task:
         with telling_apart(tried.classes):
             name, items = reader.items(tried, tried.labelers or (), with_gold=True)
+            if settings is not None:  # otherwise nothing is certified, and any gold will do
+                reader.check_samples(items, tried)
             if tried.repeats == "all" and tried.labelers and items.votes:
                 tried = replace(
                     tried, labelers=with_their_seats(tried.labelers, items.votes.labelers)
@@ -259,8 +262,12 @@ def read_votes(
     classes: Sequence[str],
     may_be_absent: bool = False,
     with_gold: bool = False,
+    all_seats: bool = False,
 ) -> Task:
-    """Read the votes of just these labelers, coded by these classes, for a saved rule."""
+    """Read the votes of just these labelers, coded by these classes, for a saved rule.
+
+    `all_seats` adds any further seats to which this table's anonymous votes are dealt.
+    """
     stated = labelers if options.labelers is None else options.labelers
     found = dict(zip(labelers, positions(labelers, stated), strict=True))
     if not may_be_absent and (absent := [name for name, at in found.items() if at is None]):
@@ -270,11 +277,18 @@ def read_votes(
 
     def read(tried: ReadOptions, on_trial: bool) -> Task:
         with telling_apart(classes, tried.classes):
+            tables, given = reader.tables(tried), tried
+            with _naming(source):
+                tried = remembered.as_the_rule_read(tables, given)
             name, items = reader.items(tried, labelers, with_gold)
             with _naming(source), _advising_on_repeats(items, tried):
+                remembered.check_no_item_dropped(items, given)
                 _check_counts_named(items, labelers, classes)
-                task = known_task(with_labelers(items, labelers, may_be_absent), classes, tried)
-        task = _as_in_the_file(task, items, tried)
+                members, notes = remembered.members_with_seats(items, labelers, all_seats)
+                task = known_task(with_labelers(items, members, may_be_absent), classes, tried)
+                notes += remembered.notes_on_other_rows(tables, tried)
+            reader.check_samples(items, tried)
+        task = _as_in_the_file(replace(task, notes=(*task.notes, *notes)), items, tried)
         return replace(task, name=name, gold_moved=with_gold and _has_moved_gold(source, tried))
 
     return with_advice(read, options)
@@ -296,13 +310,12 @@ class _Reader:
         with _naming(source):
             tables_of_labels = read_label_tables(options) if with_gold else []
         if options.join:
-            several = source if isinstance(source, Mapping | list | tuple) else [source]
-            sources = _named_tables(several, options)
+            sources = self._sources(options)
             name = _joined_name(sources)
-            items = joined_items(sources, self._read(sources, options), options, with_gold)
+            items = joined_items(sources, self.tables(options), options, with_gold)
         else:
             name = task_name(source) if isinstance(source, Path) else "votes"
-            [table] = self._read({"": source}, options)
+            [table] = self.tables(options)
             with _naming(source):
                 items = arrange(table, options, labelers, with_gold)
         if not with_gold:
@@ -310,12 +323,23 @@ class _Reader:
         with _naming(source), saying_whose_ids(items.notes):
             return name, with_true_labels(items, tables_of_labels, options)
 
-    def _read(self, sources: Mapping[str, Input], options: ReadOptions) -> list[Table]:
+    def check_samples(self, items: Items, options: ReadOptions) -> None:
+        with _naming(self._source):
+            check_drawn_from(items.label_lines, self._tables, options.where)
+
+    def _sources(self, options: ReadOptions) -> dict[str, Input]:
+        source = self._source
+        if not options.join:
+            return {"": source}
+        several = source if isinstance(source, Mapping | list | tuple) else [source]
+        return _named_tables(several, options)
+
+    def tables(self, options: ReadOptions) -> list[Table]:
         before = vars(self._options) if self._options else {}
         changed = {name for name, now in vars(options).items() if before.get(name, self) is not now}
         if not changed.issubset(_AFTER_READING):
             self._options, self._tables = None, []
-            for name, source in sources.items():
+            for name, source in self._sources(options).items():
                 with _naming(source if isinstance(source, Path) else name or None):
                     self._tables.append(read_table(source, options))
             self._options = options
@@ -348,6 +372,8 @@ def _check_counts_named(items: Items, labelers: Sequence[str], classes: Sequence
 
 def _as_in_the_file(task: Task, items: Items, options: ReadOptions) -> Task:
     """Count and number the rows as the user's table has them, before `--where` and `--counts`."""
+    shape = {name: getattr(options, name) for name in ("counts", "repeats", "where")}
+    task = replace(task, reading=structs.replace(task.reading, **shape))
     if options.counts is not None:
         task = replace(task, roles=structs.replace(task.roles, vote_rows=0))
     if items.has_seats:
@@ -359,7 +385,10 @@ def _as_in_the_file(task: Task, items: Items, options: ReadOptions) -> Task:
     if task.ids is None and whole.rows is not None:
         order = task.row_order and row_order(whole.table.columns, whole.table.rows)
         task = replace(task, ids=tuple(map(str, (whole.rows + 1).tolist())), row_order=order)
-    return replace(task, rows_read=whole.rows)
+    notes = (*task.notes, *whole.notes_on_lost_items(items.key))
+    return replace(
+        task, rows_read=whole.rows, chosen_by=whole.choosing_items(items.key), notes=notes
+    )
 
 
 def _has_moved_gold(source: Input, options: ReadOptions) -> bool:

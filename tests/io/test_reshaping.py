@@ -217,10 +217,7 @@ def test_a_rule_from_counts_labels_new_counts(judged, tmp_path):
     [rule] = tmp_path.glob("*.json")
     labels = votebound.predict(rule, counted(new), counts="eel,dog,cat")
     assert np.mean(labels["prediction"] == truth) > 0.93  # one seat alone gets 0.85
-    with pytest.raises(
-        InputError, match=r"`counts=\['cat', 'dog', 'eel'\]` would keep 2,700 votes"
-    ):
-        votebound.predict(rule, counted(new))
+    assert labels.equals(votebound.predict(rule, counted(new)))
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,9 @@ class VoteReading(Struct, frozen=True, kw_only=True):
     abstain: tuple[str, ...] | None = None  # what the user named as no vote
     high_class: str | None = None  # what a high score votes for; None is the second class
     classes_stated: bool = False  # the user named the classes, so any other value is no vote
+    counts: tuple[str, ...] | None = None  # these three are the options of the same names
+    repeats: str = "error"
+    where: tuple[str, ...] = ()
 
 
 class Roles(Struct, frozen=True, kw_only=True):
@@ -77,6 +80,7 @@ class Task:
     notes: tuple[Note, ...] = ()  # what the reader left out or merged
     # The fields below are never stored, and the last two are read only on request.
     rows_read: Ints | None = None  # each item's row in a wide table, if only some rows were read
+    chosen_by: tuple[str, ...] = ()  # the conditions of `--where` that left out some items
     label_sources: tuple[LabelSource, ...] = ()
     item_columns: dict[str, list[str]] = field(default_factory=dict)  # such as the items' text
     row_order: str = ""  # a digest of the order of the rows, where they have no ids

@@ -41,6 +41,19 @@ SENTENCES = {
         "Read only the {count:,} of {total:#row} with {conditions:list}. Every figure, and any "
         "sample, is about those rows alone."
     ),
+    "items_without_rows": (
+        "`--where` leaves no row of {count:#item}: {shown}. Such an item gets no label, and no "
+        "figure covers it."
+    ),
+    "other_rows_than_rule": (
+        "The rule was chosen and certified on rows with {conditions:list}. That certificate says "
+        "nothing about other rows, and this table {does} hold some. `votebound check` certifies "
+        "the rule on their own gold."
+    ),
+    "seats_unused": (
+        "The rule has no seat for the votes that were dealt to {labelers:list}, so they do not "
+        "count. A weighted vote counts them all."
+    ),
     "joined_by": "Matched the files' rows by {columns:list} together.",
     "seats_named": (
         "Took each of {labelers:list} for one labeler, although {columns:list} seem to name "

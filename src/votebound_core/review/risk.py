@@ -104,7 +104,7 @@ def _features(
     columns = [probabilities, tally(votes, n_classes)]
     if len(parts) > 1:
         columns += [softmax(part, axis=1) for part in parts]
-    if votes.shape[1] * n_classes <= FOREST_VOTES:
+    if votes.shape[1] * n_classes <= FOREST_VOTES and evidence.owners is None:  # seats mean nothing
         columns += [dense(votes) == code for code in range(n_classes)]
         if curves:
             columns.append(amounts_by_labeler(curves, evidence))

@@ -67,6 +67,10 @@ class Rule(Struct, frozen=True, kw_only=True, tag_field="kind", rename={"members
         """The number of dimensions of the embeddings that it uses, or 0."""
         return 0
 
+    def with_seats_of(self, task: Task) -> "Rule":
+        """Extend the rule to a task that has more anonymous votes for an item, if it can be."""
+        return self
+
     def decide(self, evidence: Evidence) -> tuple[Codes, Mask]:
         """Return each row's answer, and whether that came from a tie or from no votes."""
         raise NotImplementedError

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import numpy as np
+from msgspec import structs
 
 from votebound_core.data.evidence import Evidence
 from votebound_core.data.task import Task
@@ -37,6 +38,19 @@ class WeightedRule(Rule, frozen=True, kw_only=True, tag="weighted"):
     def embedding_size(self) -> int:
         features = (each.features for each in self.weights.content)
         return sum(len(each) for each in features if isinstance(each, EmbeddingFeatures))
+
+    def with_seats_of(self, task: Task) -> "WeightedRule":
+        """Extend the rule to a task's further seats, each weighted as its owner's first one is.
+
+        The task's labelers are the members, and after them those seats.
+        """
+        if task.owners is None:
+            return self
+        columns = np.unique(task.owners, return_index=True)[1][task.owners]
+        members = {name: at for at, name in enumerate(self.members)}
+        pairs = zip(task.labelers, columns, strict=True)
+        like = [members.get(name, members[task.labelers[first]]) for name, first in pairs]
+        return structs.replace(self, members=task.labelers, weights=self.weights.restricted(like))
 
     def decide(self, evidence: Evidence) -> tuple[Codes, Mask]:
         answers, tied = leading(self.answer_probabilities(evidence), TIE)
