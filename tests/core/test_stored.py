@@ -29,6 +29,7 @@ def full_task():
         confidences=confidences_of_table(np.where(task.votes < 0, np.nan, task.votes * 0.5)),
         texts=PlainTexts.of([f"secret {at}" for at in range(600)]).hashed(),
         embeddings=np.ones((600, 2), np.float32),
+        owners=np.array([0, 0, 1]),
         skipped=np.arange(600) == 300,
         groups=np.arange(600) % 50,
         stated_errors=(0.2, None, 0.4),
@@ -43,7 +44,7 @@ def full_task():
 def test_a_task():
     task = full_task()
     back = unpack_task(pack_task(task))
-    never_stored = ("rows_read", "label_sources", "item_columns", "row_order")
+    never_stored = ("rows_read", "chosen_by", "label_sources", "item_columns", "row_order")
     for field in fields(Task):
         if field.name not in ("confidences", "texts", *never_stored):
             assert getattr(task, field.name) is not None, "the test must fill in every field"
