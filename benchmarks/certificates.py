@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator, default_rng
 
+from benchmarks.made_up import made_up, rows_of, with_gold
 from benchmarks.public import GOLD, data_folder, vote_files
 from votebound_core.certificates.binomial import interval
 from votebound_core.certificates.classes import class_shares
@@ -196,29 +197,9 @@ def _halves(rng: Generator, count: int) -> list[Ints]:
     return np.array_split(rng.permutation(count), 2)
 
 
-def made_up(rng: Generator, items: int, mix: list[float], errors: list[float]) -> Task:
-    """Return a task of independent labelers, in which every row is gold."""
-    truth, shape = rng.choice(len(mix), items, p=mix), (items, len(errors))
-    moved = (rng.random(shape) < errors) * rng.integers(1, len(mix), shape)
-    votes = ((truth[:, None] + moved) % len(mix)).astype(np.int8)
-    labelers, classes = (tuple(map(str, range(len(each)))) for each in (errors, mix))
-    return Task("made up", labelers, classes, votes, truth.astype(np.int8))
-
-
 @cache
 def public(file: Path, group: str | None = None) -> Task:
     return read_task(file, ReadOptions(group=group))
-
-
-def with_gold(task: Task, rows: Ints | list[int]) -> Task:
-    gold = np.full_like(task.gold, NONE)
-    gold[rows] = task.gold[rows]
-    return replace(task, gold=gold)
-
-
-def rows_of(task: Task, rows: Ints) -> Task:
-    groups = None if task.groups is None else np.unique(task.groups[rows], return_inverse=True)[1]
-    return replace(task, votes=task.votes[rows], gold=task.gold[rows], ids=None, groups=groups)
 
 
 def rule_for(task: Task, method: str, rng: Generator) -> Rule:

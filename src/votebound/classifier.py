@@ -194,7 +194,7 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         record, watching = self.asked_, Watch(rule, habits, len(items))
         run_limit = watching.run_limit if stop_at_outage else None
         votes = ask(rule, items, labelers, code, record, batch_size, run_limit)
-        drift = watching.drift(votes, record.asked)
+        drift = watching.drift(Evidence(votes), record.asked)
         if drift.silent and stop_at_outage:  # a stray vote now and then has hidden the outage
             at = rule.members.index(drift.silent[0])
             missed = record.asked[:, at] & (votes[:, at] == NONE)

@@ -1,14 +1,16 @@
 """Noticing, without labels, that a saved rule's members vote differently on new items.
 
-A saved rule keeps a reference distribution of its members' votes. Each rate in it is compared with
-the same rate on new items by a likelihood-ratio test (G-test) with Yates's continuity correction
-and a Bonferroni correction. Counts of grouped rows are divided by Kish's design effect. The result
-is a warning and no guarantee; docs/method.md says what it can and cannot see. `Watch` applies
+A saved rule keeps a reference distribution of its members' votes, and the `usual_ranges` of what
+else it reads. Each rate in it is compared with the same rate on new items by a likelihood-ratio
+test (G-test) with Yates's continuity correction and a Bonferroni correction. Counts of grouped rows
+are divided by Kish's design effect.
+
+The result is a warning and no guarantee; docs/method.md says what it can see. `Watch` applies
 this to members that are asked in turn, and also says when their missing votes are an outage.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from math import inf, log
 from statistics import NormalDist
@@ -29,9 +31,7 @@ from votebound_core.data.votes import (
     Votes,
     cast_votes,
     dense,
-    from_cast,
     held_cells,
-    recode,
     take_columns,
     tally,
     votes_per_labeler,
@@ -41,9 +41,12 @@ from votebound_core.limits import MAX_COMMITTEE, MAX_ITEMS
 from votebound_core.notes import Note, note
 from votebound_core.rules.cascade import CascadeRule
 from votebound_core.rules.committee import CommitteeRule
+from votebound_core.rules.labels import member_evidence
 from votebound_core.rules.rule import Rule, with_classes_of
+from votebound_core.usual_ranges import Subject, UsualRange, counted_again, range_note, usual_ranges
 
 MOST_CELLS, LEAST_ROWS = 4_000_000, 2000  # a larger table is described by random rows
+CONTENT_ROWS = 5000  # the most that describe a table to a rule that reads text or embeddings
 MOST_PAIRED = 15  # a rule of up to this many members remembers the disagreement of every pair
 PLURALITY_FROM = 10  # from this many, it remembers each member's with the others' plurality
 PLURALITY_MOVED = 0.25  # the share of a member's change that may show in the others' rates
@@ -51,6 +54,7 @@ CLUSTER_MEMBERS, CLUSTER_CLASSES = 12, 3  # the commonest show how alike the row
 LEVEL = 0.002  # the probability of a false alarm, shared by the rates of one kind
 LEAST_CHANGE = 0.02  # a rate must move by this much,
 LEAST_EFFECT = 0.07  # and by this many standard deviations of one row
+LEAST_SHIFT = 0.1  # the share of the rows that must have moved into or out of a usual range
 HINT = 2.0  # a change of this many standard errors raises no alarm, but can explain one
 MIX_UNDERSTATED = 2.0  # a rule that errs shows less of a shift in the classes than there is
 MIX_SUPPORT = 1 / 8  # the share of a shift's chi-square that the other members must show
@@ -78,6 +82,7 @@ class VoteReference(Struct, frozen=True, kw_only=True):
     pairs: tuple[tuple[int, int, int, int], ...] = ()
     # For each member, its votes on rows where the others have a plurality, and those against it.
     against_rest: tuple[tuple[int, int], ...] = ()
+    ranges: tuple[UsualRange, ...] = ()
     clustering: Clustering | None = None
     # A committee's counts once more, for when its members are asked only until a row is settled.
     in_turn: "VoteReference | None" = None
@@ -89,12 +94,13 @@ class VoteReference(Struct, frozen=True, kw_only=True):
         if not (
             len(self.asked) == len(self.votes) == members
             and len(self.against_rest) == (members if members >= PLURALITY_FROM else 0)
-            and (disagreements or members == 1)
+            and (disagreements or members <= 1)
             and all(len(each) == classes and min(each) >= 0 for each in (self.answers, *self.votes))
             and all(sum(each) <= rows for each, rows in zip(self.votes, self.asked, strict=True))
             and all(0 <= first < second < members for first, second, _, _ in self.pairs)
             and all(0 <= differ <= both <= MAX_ITEMS for both, differ in disagreements)
             and max(self.asked + self.answers) <= MAX_ITEMS
+            and all(each.fits(members) for each in self.ranges)
         ):
             raise InputError("the saved rule is damaged: its vote counts do not fit its members")
         if self.in_turn:
@@ -111,41 +117,44 @@ def record_reference(rule: Rule, task: Task) -> VoteReference:
     return reference
 
 
-def member_votes(rule: Rule, task: Task, in_turn: bool = False) -> tuple[Votes, Ints]:
-    """Return the members' votes on the rows that reach them, and how many rows reach each.
+def reached_evidence(rule: Rule, task: Task, in_turn: bool = False) -> tuple[Evidence, Ints]:
+    """Return the members' evidence, with votes only where a row reaches them, and how many do.
 
     No row reaches a member that has no column, nor the members after it in a cascade. With
     `in_turn`, a committee's row reaches no more members once its answer is settled.
     """
     task = with_classes_of(rule, task)
-    column = {name: at for at, name in enumerate(task.labelers)}
-    present = np.array([name in column for name in rule.members])
-    votes = take_columns(task.votes, [column[m] for m in rule.members if m in column])
+    present = np.isin(rule.members, task.labelers)
+    evidence = member_evidence(rule, task)
     if len(task.classes) > len(rule.classes):
-        votes = recode(votes, tuple(range(len(rule.classes))))
-    if not present.all():
-        items, members, codes = cast_votes(votes)
-        shape = len(votes), len(present)
-        votes = from_cast(items, np.flatnonzero(present)[members], codes, shape)
+        evidence = evidence.recoded(tuple(range(len(rule.classes))))
     if isinstance(rule, CascadeRule):
-        asked = rule.members_asked(Evidence(votes).recoded(rule.order))
+        asked = rule.members_asked(evidence.recoded(rule.order))
     elif in_turn:
-        votes = dense(votes)
-        needs = [rule.needs_next(Evidence(votes[:, :at])) for at in range(len(present))]
+        needs = [rule.needs_next(evidence.of_labelers(range(at))) for at in range(len(present))]
         asked = np.sum(needs, axis=0)
     else:
-        return votes, len(votes) * present
+        return evidence, len(evidence) * present
     reached = (np.arange(len(present)) < asked[:, None]) & np.logical_and.accumulate(present)
-    return np.where(reached, dense(votes), np.int8(NONE)), np.count_nonzero(reached, axis=0)
+    votes = np.where(reached, dense(evidence.votes), np.int8(NONE))
+    return replace(evidence, votes=votes), np.count_nonzero(reached, axis=0)
 
 
-def _count(rule: Rule, task: Task, pairs: list[tuple[int, int]], in_turn: bool) -> VoteReference:
+def _count(
+    rule: Rule,
+    task: Task,
+    pairs: list[tuple[int, int]],
+    in_turn: bool,
+    ranges: tuple[UsualRange, ...] | None = None,
+) -> VoteReference:
+    """`ranges` are those of an earlier count, with which this one will be compared."""
     task, n_classes = _random_rows(task, rule), len(rule.classes)
-    votes, asked = member_votes(rule, task, in_turn)
+    evidence, asked = reached_evidence(rule, task, in_turn)
+    votes = evidence.votes
     _, members, codes = cast_votes(votes)
     by_class = np.bincount(members * n_classes + codes, minlength=len(asked) * n_classes)
     complete = set(rule.members) <= set(task.labelers)
-    answers = rule.predict(Evidence(votes))[0] if complete else np.zeros(0, dtype=int)
+    answers = rule.predict(evidence)[0] if complete else np.zeros(0, dtype=int)
     columns = dense(votes).T.copy() if pairs else np.zeros((0, 0), dtype=np.int8)
     pair_counts = []
     for first, second in pairs:
@@ -155,12 +164,16 @@ def _count(rule: Rule, task: Task, pairs: list[tuple[int, int]], in_turn: bool) 
     if len(asked) >= PLURALITY_FROM:  # with a member missing, the plurality is another one
         against_rest = _against_rest(votes, n_classes) if complete else ((0, 0),) * len(asked)
     groups = shared_groups(task)
+    ranges = (
+        usual_ranges(rule, evidence) if ranges is None else counted_again(ranges, rule, evidence)
+    )
     return VoteReference(
         asked=tuple(asked.tolist()),
         votes=tuple(map(tuple, by_class.reshape(-1, n_classes).tolist())),
         answers=tuple(np.bincount(answers, minlength=n_classes).tolist()),
         pairs=tuple(pair_counts),
         against_rest=against_rest,
+        ranges=ranges,
         clustering=None if groups is None else _clustering(votes, groups),
     )
 
@@ -170,6 +183,8 @@ def _random_rows(task: Task, rule: Rule) -> Task:
     rows = len(task.gold)
     width = min(len(rule.members), held_cells(task.votes) / max(1, rows))
     most = max(LEAST_ROWS, int(MOST_CELLS / (width + len(rule.classes))))
+    if rule.uses_content:
+        most = min(most, CONTENT_ROWS)
     if rows <= most:
         return task
     kept = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
@@ -261,7 +276,8 @@ def _divergence(rate: Floats, other: Floats) -> Floats:
 
 
 class Drift(Struct, frozen=True, kw_only=True):
-    changed: dict[str, Note] = {}  # the members that vote differently, and how, in the rule's order
+    # The members that have changed, and how, in the rule's order; then the text and the embeddings.
+    changed: dict[str, Note] = {}
     silent: tuple[str, ...] = ()  # those of them that always voted and now do not
     class_mix: Note | None = None  # a shift in the items, for which no member is blamed
 
@@ -278,12 +294,13 @@ def find_drift(reference: VoteReference, rule: Rule, task: Task, in_turn: bool =
     """
     reference.check(rule)
     in_turn = in_turn or isinstance(rule, CascadeRule)
-    new = _count(rule, task, [pair[:2] for pair in reference.pairs], in_turn)
+    new = _count(rule, task, [pair[:2] for pair in reference.pairs], in_turn, reference.ranges)
     comparison = _Comparison(rule, reference, new, in_turn)
     found = comparison.changed_members()
+    content = {name: each for name, each in comparison.shifted.items() if isinstance(name, str)}
     # Asked in turn, a changed member sends other rows onward, which explains the other answers.
     return Drift(
-        changed={rule.members[at]: found[at] for at in sorted(found)},
+        changed={rule.members[at]: found[at] for at in sorted(found)} | content,
         silent=tuple(rule.members[at] for at in found if found[at].code == "member_silent"),
         class_mix=None if in_turn and found else comparison.class_mix,
     )
@@ -294,10 +311,11 @@ class _Comparison:
 
     def __init__(self, rule: Rule, old: VoteReference, new: VoteReference, in_turn: bool) -> None:
         asked, votes = np.array([old.asked, new.asked]), np.array([old.votes, new.votes])
+        votes = votes.reshape(2, -1, len(rule.classes))  # a rule may have no members
         cast, answers = votes.sum(axis=2), np.array([old.answers, new.answers])
         pairs = np.array([old.pairs, new.pairs], dtype=int).reshape(2, -1, 4)
         rest = np.array([old.against_rest, new.against_rest], dtype=int).reshape(2, -1, 2)
-        by_votes, by_disagreements = _design_effects(old, new)
+        by_votes, by_disagreements, by_groups = _design_effects(old, new)
         self.rule, self.in_turn = rule, in_turn
         self.present = asked[1] > 0
         self.ends = pairs[0, :, :2].T  # the first and the second member of each pair
@@ -309,6 +327,7 @@ class _Comparison:
         self.class_mix = self._class_mix()
         # No rate moves by more than the share of the items that have moved to other classes.
         self.allowed = MIX_UNDERSTATED * self.answers.size.sum() / 2 if self.class_mix else 0.0
+        self.shifted = self._shifted(old.ranges, new.ranges, by_groups)
         missing = (asked[0] - cast[0] + 1) / (asked[0] + 2)  # by Laplace's rule of succession
         unlikely = missing ** (asked[1] - cast[1]) < SILENCE_LEVEL
         self.silent = unlikely & (missing <= 1 - ALWAYS) & (self.coverage.now <= SILENT)
@@ -321,6 +340,9 @@ class _Comparison:
             if self.in_turn:  # rows that the later members were never given now reach them
                 break
         own_z, own_notes = self._own_changes()
+        unsure = [(at, each) for at, each in self.shifted.items() if isinstance(at, int)]
+        for at, each in unsure[:1] if self.in_turn else unsure:
+            found.setdefault(at, own_notes.get(at, each))
         while True:
             unexplained = self.present.copy()
             unexplained[list(found)] = False
@@ -343,6 +365,21 @@ class _Comparison:
             worst = np.flatnonzero(np.isclose(evidence, evidence.max())).tolist()
             for at in worst:
                 found[at] = own_notes.get(at) or self._disagreement_note(at, pair_alarms, worst)
+
+    def _shifted(
+        self, old: tuple[UsualRange, ...], new: tuple[UsualRange, ...], design_effects: list[float]
+    ) -> dict[Subject, Note]:
+        """Find what has left its usual range, or crowded into it, and say where it went."""
+        rows = np.array([[each.rows for each in side] for side in (old, new)]).reshape(2, -1, 4)
+        rates = _Rates(rows, rows.sum(axis=2, keepdims=True), design_effects)
+        alarms = rates.alarms(self.allowed) & (rates.size >= LEAST_SHIFT)
+        notes = {}
+        for at in np.flatnonzero(alarms.any(axis=1)).tolist():
+            place = int((rates.now - rates.before)[at].argmax())
+            notes[old[at].subject] = range_note(
+                self.rule, old[at], place, rates.values((at, place))
+            )
+        return notes
 
     def _own_changes(self) -> tuple[Floats, dict[int, Note]]:
         """Find the changes that a member's votes show by themselves, as z-scores and notes."""
@@ -398,17 +435,19 @@ class _Comparison:
         return note("class_mix", answer=self.rule.classes[code], **self.answers.values(code))
 
 
-def _design_effects(old: VoteReference, new: VoteReference) -> tuple[list[float], list[float]]:
+def _design_effects(old: VoteReference, new: VoteReference) -> list[list[float]]:
     """Return how many rows are worth one independent row, before and now.
 
-    The first list is for votes and the second for disagreements. Items that come without their
-    groups are taken to be grouped as the other items are.
+    The lists are for votes, for disagreements, and for what a group's rows may wholly share, such
+    as their text. Items that come without their groups are taken to be grouped as the others are.
     """
     known = [each.clustering for each in (old, new) if each.clustering] or [Clustering()]
-    sizes = [min((each.clustering or known[0]).group_size, max(each.asked)) for each in (old, new)]
-    correlations = max(each.votes for each in known), max(each.disagreements for each in known)
-    votes, disagreements = ([1 + max(0, size - 1) * c for size in sizes] for c in correlations)
-    return votes, disagreements
+    sizes = [
+        min((each.clustering or known[0]).group_size, max((*each.asked, sum(each.answers))))
+        for each in (old, new)
+    ]
+    correlations = max(each.votes for each in known), max(each.disagreements for each in known), 1
+    return [[1 + max(0, size - 1) * c for size in sizes] for c in correlations]
 
 
 @dataclass(frozen=True)
@@ -440,12 +479,13 @@ class Watch:
         # A run may start at any of the rows.
         return log(self._level / rows) / log(rate) if rate < 1 else inf
 
-    def drift(self, votes: Codes, asked: Mask) -> Drift:
-        """Compare the members' votes with the reference, on the rows that each was asked about."""
-        rule, reference = self.rule, self.reference
-        if reference is None or not asked.any():
+    def drift(self, evidence: Evidence, asked: Mask) -> Drift:
+        """Compare the evidence with the reference, on the rows that each member was asked about."""
+        rule, reference, votes = self.rule, self.reference, dense(evidence.votes)
+        if reference is None or not len(votes):
             return Drift()
-        task = Task("", rule.members, rule.classes, votes, np.full(len(votes), NONE, np.int8))
+        no_gold = np.full(len(votes), NONE, np.int8)
+        task = Task("", rule.members, rule.classes, votes, no_gold).with_evidence(evidence)
         if reference.in_turn or rule.method == "cascade":
             return find_drift(reference.in_turn or reference, rule, task, in_turn=True)
         # This reference is of all the items, so it describes only the members asked about all.

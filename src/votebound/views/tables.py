@@ -121,7 +121,7 @@ def _drift(drift: Drift) -> Paragraphs:
 
 def _verdict(found: Check) -> str:
     if found.member_changed:
-        return "Failed: a member has changed."
+        return "Failed: what the rule reads has changed."
     if found.verdict == "no_drift":
         return "No drift. The error was not measured, since that needs gold labels."
     low, high = found.certificate.error_low, found.certificate.certified_error

@@ -14,7 +14,7 @@ from msgspec import Struct, structs
 from votebound_core.certificates.binomial import lower_limit, upper_limit
 from votebound_core.certificates.classes import ClassFigures, class_figures
 from votebound_core.certificates.groups import group_limit, shared_groups
-from votebound_core.certificates.randomness import why_not_random
+from votebound_core.certificates.randomness import why_content_differs, why_not_random
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Codes, Ints, tally
 from votebound_core.notes import Note, note
@@ -74,6 +74,8 @@ def certify(
     audit = task.with_evidence(task.evidence[rows], gold=task.gold[rows])
     answers = _answers(rule, audit)
     bias = why_not_random(task, settings)
+    if not bias and rule.uses_content:
+        bias = why_content_differs(task, settings)
     notes = [bias] if bias else []
     if not len(rows):
         certificate = Certificate(confidence=settings.confidence)

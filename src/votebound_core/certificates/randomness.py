@@ -1,22 +1,29 @@
 """Drawing gold rows at random, and checking that they look so drawn.
 
-The votes are checked by a permutation test, which is exact for any table: it fires when the gold
-rows stand out more than each of `DRAWS` random sets of rows does, which a random sample does at
-most once in DRAWS + 1 times.
+The votes and confidences are checked by a permutation test, which is exact for any table: it fires
+when the gold rows stand out more than each of `DRAWS` random sets of rows does, which a random
+sample does at most once in DRAWS + 1 times. A second such test checks the text and embeddings.
 
 The rows' places in the file are checked too, since gold that lies together was seldom drawn.
 The gaps between randomly chosen rows are exchangeable, and any j of them add up to as much as the
 place of the jth chosen row. That gives each p-value exactly, or a bound on it from above.
 """
 
+from dataclasses import replace
 from math import exp, inf, lgamma, log
 
 import numpy as np
 from numpy.random import Generator
 
+from votebound_core.certificates.features import (
+    Describe,
+    Features,
+    labeler_features,
+    likeness_to_gold,
+)
 from votebound_core.certificates.groups import shared_groups
 from votebound_core.data.task import Task
-from votebound_core.data.votes import Floats, Ints, Mask, cast_votes, places_in_groups, tally
+from votebound_core.data.votes import Ints, Mask, places_in_groups
 from votebound_core.notes import Note, note
 from votebound_core.settings import Settings
 
@@ -24,15 +31,13 @@ DRAWS = 1999
 GOLD_ROWS, OTHER_ROWS = 400, 2000  # random subsets of these sizes keep the test exact and quick
 ROWS_OF_GROUP = 10  # this many random rows stand for a group's votes
 FEW_GROUPS = 20  # so few give a wide limit wherever they lie, so their position is not tested
-LABELER_FEATURES = 60  # the most rates of single labelers' votes that are compared
 LEAST_DIFFERENCE = 3.0  # standard errors; a smaller difference is not worth the draws
-RARE_BEYOND = 0.4  # a rate of voting further than this from a half would only add noise
+LEAST_VARIANCE = 0.09  # that of a trait of a tenth of the rows; a rarer one would only add noise
 LEVEL = 1 / 2000  # the most often that a random sample is said to lie together
 CLOSE = (4, 16, 64)  # a gap is short if this many fit into the mean gap
-DRAW_STREAM, TEST_STREAM = 2, 1  # these keep apart the uses of the seed
+DRAW_STREAM, TEST_STREAM, HALF_STREAM = 2, 1, 11  # these keep apart the uses of the seed
 PLACE = "the mean place of a row in its group"
 
-Features = dict[str, Floats]  # by name, a share for each row
 Difference = tuple[str, float, float]  # a feature, its mean on the gold and its mean elsewhere
 
 
@@ -60,38 +65,61 @@ def group_advice(task: Task, rows: list[int]) -> Note | None:
 
 def why_not_random(task: Task, settings: Settings) -> Note | None:
     """Say why the task's gold is plainly no random sample, if it is not."""
-    uncorrected = task.true_labels() == task.gold
-    reason = _why_not_drawn_from(task, settings, np.arange(len(task.gold)))
-    if reason is None or uncorrected.all():
+    return _why_not_random(task, settings, np.arange(len(task.gold)), labeler_features)
+
+
+def why_content_differs(task: Task, settings: Settings) -> Note | None:
+    """Say if the gold rows can be told by their text or embeddings, as by a note typed in them.
+
+    A random half of the rows, or of the groups, shows what to look for, and the other is tested.
+    """
+    rng, groups = np.random.default_rng([settings.seed, HALF_STREAM]), shared_groups(task)
+    units = np.arange(len(task.gold)) if groups is None else groups
+    tested = (rng.random(units.max() + 1) < 0.5)[units]
+    others = np.flatnonzero(~tested)
+    if task.drawn().all() or not len(others):
+        return None
+    describe = likeness_to_gold(task, others[_subset(task.drawn()[others], rng)])
+    anywhere = replace(settings, random_gold=True)  # their position has been tested already
+    found = _why_not_random(task, anywhere, np.flatnonzero(tested), describe)
+    return found and note("gold_content_differs")
+
+
+def _why_not_random(task: Task, settings: Settings, rows: Ints, describe: Describe) -> Note | None:
+    uncorrected = rows[(task.true_labels() == task.gold)[rows]]
+    reason = _why_not_drawn_from(task, settings, rows, describe)
+    if reason is None or len(uncorrected) == len(rows):
         return reason
     # The gold may have been drawn after the corrections were made.
-    return reason if _why_not_drawn_from(task, settings, np.flatnonzero(uncorrected)) else None
+    return reason if _why_not_drawn_from(task, settings, uncorrected, describe) else None
 
 
-def _why_not_drawn_from(task: Task, settings: Settings, rows: Ints) -> Note | None:
+def _why_not_drawn_from(
+    task: Task, settings: Settings, rows: Ints, describe: Describe
+) -> Note | None:
     gold, groups = task.drawn()[rows], shared_groups(task)
     if gold.all() or not gold.any():
         return None
     rng = np.random.default_rng([settings.seed, TEST_STREAM])
     in_place = not (settings.random_gold or task.gold_moved)
     together = in_place and lie_together(gold)
-    reason = note("gold_together") if together else _unusual_rows(task, rows, gold, rng)
+    reason = note("gold_together") if together else _unusual_rows(task, rows, describe, rng)
     if groups is None:
         return reason
     # Random rows fall in the larger groups more often, so they need not pass as random groups.
-    if reason and (reason := _unusual_groups(task, rows, groups[rows], in_place, rng)):
+    if reason and (reason := _unusual_groups(task, rows, groups[rows], in_place, describe, rng)):
         return reason
-    return _unusual_within_groups(task, rows, groups[rows], in_place, rng)
+    return _unusual_within_groups(task, rows, groups[rows], in_place, describe, rng)
 
 
-def _unusual_rows(task: Task, rows: Ints, gold: Mask, rng: Generator) -> Note | None:
-    pool = rows[_subset(gold, rng)]
-    found = _difference(_features(task, pool), task.drawn()[pool], np.zeros_like(pool), rng)
+def _unusual_rows(task: Task, rows: Ints, describe: Describe, rng: Generator) -> Note | None:
+    pool = rows[_subset(task.drawn()[rows], rng)]
+    found = _difference(describe(task, pool), task.drawn()[pool], np.zeros_like(pool), rng)
     return _unusual("gold_unusual", found, "the gold rows", "the others")
 
 
 def _unusual_groups(
-    task: Task, rows: Ints, groups: Ints, in_place: bool, rng: Generator
+    task: Task, rows: Ints, groups: Ints, in_place: bool, describe: Describe, rng: Generator
 ) -> Note | None:
     """Test whether the groups with gold are a random sample of the groups."""
     groups = np.unique(groups, return_inverse=True)[1]
@@ -104,7 +132,7 @@ def _unusual_groups(
     group = np.searchsorted(pool, groups[shown])
     features: Features = {
         name: np.bincount(group, values) / np.bincount(group)
-        for name, values in _features(task, rows[shown]).items()
+        for name, values in describe(task, rows[shown]).items()
     }
     sizes = np.bincount(groups)[pool]
     features["the share of larger groups"] = (sizes > np.median(sizes)).astype(float)
@@ -117,7 +145,7 @@ def _unusual_groups(
 
 
 def _unusual_within_groups(
-    task: Task, rows: Ints, groups: Ints, in_place: bool, rng: Generator
+    task: Task, rows: Ints, groups: Ints, in_place: bool, describe: Describe, rng: Generator
 ) -> Note | None:
     """Test whether each group's gold rows are a random sample of that group."""
     gold, sizes = task.drawn()[rows], np.bincount(groups)
@@ -129,7 +157,7 @@ def _unusual_within_groups(
     place = (places_in_groups(groups[pool]) + 0.5) / sizes[groups[pool]]
     kept = _subset(gold[pool], rng)
     pool = pool[kept]
-    features = _features(task, rows[pool])
+    features = describe(task, rows[pool])
     if in_place:
         features[PLACE] = place[kept]
     found = _difference(features, gold[pool], groups[pool], rng)
@@ -163,7 +191,8 @@ def _difference(
     scores = values - (np.add.reduceat(values, starts) / sizes[:, None])[strata]
     taken = np.bincount(strata, chosen)
     spread = taken * (sizes - taken) / sizes / np.maximum(sizes - 1, 1)
-    scores /= np.sqrt(spread[strata] @ scores**2) + 1e-9
+    least = LEAST_VARIANCE * spread[strata].sum() * ((values == 0) | (values == 1)).all(axis=0)
+    scores /= np.sqrt(np.maximum(spread[strata] @ scores**2, least)) + 1e-9
     found = np.abs(scores[chosen].sum(axis=0))
     if found.max() < LEAST_DIFFERENCE:
         return None
@@ -173,34 +202,6 @@ def _difference(
             return None
     worst = int(found.argmax())
     return list(features)[worst], values[chosen, worst].mean(), values[~chosen, worst].mean()
-
-
-def _features(task: Task, rows: Ints) -> Features:
-    """Return shares that describe each of these rows. None may depend on which rows are gold."""
-    votes, n_classes = task.votes[rows], len(task.classes)
-    counts = tally(votes, n_classes)
-    cast, most = counts.sum(axis=1), counts.max(axis=1)
-    features = {
-        "the share of labelers that vote": cast / votes.shape[1],
-        "the share of rows with no vote": cast == 0,
-        "the share of rows with conflicting votes": most < cast,
-        "the share of votes against the plurality": (cast - most) / np.maximum(cast, 1),
-    }
-    for code, name in enumerate(task.classes):
-        features[f"the share of votes for {name!r}"] = counts[:, code] / np.maximum(cast, 1)
-    # Labelers that lean opposite ways cancel in the totals, so look at single ones too.
-    items, labelers, codes = cast_votes(votes)
-    kinds = labelers * n_classes + codes
-    off_half = np.abs(np.bincount(kinds) / len(rows) - 0.5)
-    common = np.flatnonzero(off_half <= RARE_BEYOND)
-    common = common[np.argsort(off_half[common], kind="stable")[:LABELER_FEATURES]]
-    kept = np.isin(kinds, common)
-    items, kinds = items[kept], kinds[kept]
-    for kind in common.tolist():
-        labeler, code = divmod(kind, n_classes)
-        name = f"{task.labelers[labeler]}'s rate of voting {task.classes[code]!r}"
-        features[name] = np.bincount(items[kinds == kind], minlength=len(rows))
-    return {name: values.astype(float) for name, values in features.items()}
 
 
 def lie_together(chosen: Mask) -> bool:

@@ -11,6 +11,11 @@ SENTENCES = {
     "too_little_gold": "No certificate: too few gold labels.",
     "gold_unusual": f"{_NOT_RANDOM}{{difference}}. {_SAMPLE} {_GROUP}",
     "gold_groups_unusual": f"{_NOT_RANDOM}{{difference}}. {_SAMPLE}",
+    "gold_content_differs": (
+        "No certificate: the gold rows can be told from the others by their text or embeddings, "
+        "which the rule reads. If someone wrote in those while labeling, put them back as they "
+        f"were. Otherwise the gold is no random sample. {_SAMPLE}"
+    ),
     "gold_together": (
         f"{_NOT_RANDOM}their rows lie together in the file. {_SAMPLE} {_MOVED} {_GROUP}"
     ),
@@ -79,6 +84,18 @@ SENTENCES = {
     "one_of_two_changed": (
         "{member} disagrees with {other} on {now:.1%} of the rows, against {before:.1%} when the "
         "rule was made. The votes do not show which of the two has changed."
+    ),
+    "member_confidence": (
+        "{member}'s confidences have changed: {now:.0%} of its votes have {kind}, against "
+        "{before:.0%} when the rule was made."
+    ),
+    "text_unlike": (
+        "The text is unlike that which the rule learned from: {now:.0%} of the texts {kind}, "
+        "against {before:.0%} when it was made."
+    ),
+    "embeddings_moved": (
+        "The embeddings have moved, as if another model made them: {now:.0%} are {kind} the "
+        "earlier mean, against {before:.0%} when the rule was made."
     ),
     "class_mix": (
         "The mix of classes has shifted: the rule answers {answer} on {now:.1%} of the rows, "

@@ -27,7 +27,7 @@ def label_task(rule: Rule, task: Task, every_class: bool = False) -> Labels:
     not been asked yet, and a row that needs it is left pending.
     """
     unasked = set(rule.members) - set(task.labelers)
-    evidence = _member_evidence(rule, task)
+    evidence = member_evidence(rule, task)
     known = task.true_labels() != NONE
     answers, fallback = final_labels(rule, task, evidence)
     waits_for = _waiting(rule, evidence, unasked)
@@ -54,14 +54,15 @@ def final_labels(rule: Rule, task: Task, evidence: Evidence) -> tuple[Codes, Mas
     return np.where(known == NONE, answers, known), fallback
 
 
-def _member_evidence(rule: Rule, task: Task) -> Evidence:
+def member_evidence(rule: Rule, task: Task) -> Evidence:
+    """As `Rule.evidence_in`, but a member that the task lacks has no votes."""
     if set(rule.members) <= set(task.labelers):
         return rule.evidence_in(task)
     votes = np.full((len(task.gold), len(rule.members)), NONE, dtype=np.int8)
     confidences = np.full(votes.shape, np.nan)
-    present = list(map(rule.members.index, task.labelers))
-    votes[:, present] = dense(task.votes)
-    confidences[:, present] = task.evidence.confidence_table()
+    present = [at for at, member in enumerate(rule.members) if member in task.labelers]
+    known = task.evidence.of_labelers([task.labelers.index(rule.members[at]) for at in present])
+    votes[:, present], confidences[:, present] = dense(known.votes), known.confidence_table()
     return Evidence(votes, confidences_of_table(confidences))
 
 

@@ -71,6 +71,10 @@ class Rule(Struct, frozen=True, kw_only=True, tag_field="kind", rename={"members
         """Extend the rule to a task that has more anonymous votes for an item, if it can be."""
         return self
 
+    @property
+    def uses_content(self) -> bool:
+        return self.uses_text or self.embedding_size > 0
+
     def decide(self, evidence: Evidence) -> tuple[Codes, Mask]:
         """Return each row's answer, and whether that came from a tie or from no votes."""
         raise NotImplementedError

@@ -8,6 +8,7 @@ from scipy.stats import hypergeom
 
 from tests.tables import codes, make_task, task_of
 from votebound_core.certificates import randomness
+from votebound_core.certificates.features import labeler_features
 from votebound_core.certificates.randomness import draw_unlabeled, group_advice, why_not_random
 from votebound_core.data.votes import cast_votes, sparse_votes
 from votebound_core.selection import select
@@ -139,6 +140,16 @@ def test_random_rows_may_favour_the_large_groups_but_whole_groups_may_not():
     assert reason(labeled(groups % 11 == 0, groups=groups)) == "gold_groups_unusual"
 
 
+def test_gold_that_passes_over_the_smallest_groups_is_not_random():
+    """No group is larger than the median, so only the share of smaller groups can show this."""
+    groups = np.repeat(np.arange(400), np.tile([2, 7, 2, 7, 7], 80))
+    chosen = np.random.default_rng(0).permutation(np.flatnonzero(np.bincount(groups) == 7))[:60]
+    found = why_not_random(labeled(np.isin(groups, chosen), groups=groups), Settings())
+    assert found.values["difference"] == (
+        "the share of smaller groups is 0% on the groups with gold and 47% on the others"
+    )
+
+
 def test_the_top_rows_of_a_few_among_very_many_groups_are_not_random():
     task, truth = make_task([0.15] * 5, 24_000, 0)
     groups = np.repeat(np.arange(4000), np.tile([4] * 39 + [84], 100))
@@ -174,9 +185,7 @@ def test_the_reason_gives_each_side_its_own_share(groups, gold, others):
 def test_the_votes_of_each_row_are_described_by_these_shares():
     rows = [[0, 0, 0], [0, 1, -1], [-1, -1, -1], [1, -1, -1], [0, 0, 1]]
     task = task_of(rows + [[0, 0, -1]] * 3 + [[0, 0, 0]] * 3, [-1] * 11)
-    found = {
-        name: each[:5].tolist() for name, each in randomness._features(task, ROWS[:11]).items()
-    }
+    found = {name: each[:5].tolist() for name, each in labeler_features(task, ROWS[:11]).items()}
     assert found == {
         "the share of labelers that vote": [1, 2 / 3, 0, 1 / 3, 1],
         "the share of rows with no vote": [0, 0, 1, 0, 0],

@@ -9,7 +9,7 @@ import pytest
 from tests.tables import make_task, task_of
 from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import cast_votes, recode, sparse_votes
-from votebound_core.drift import member_votes
+from votebound_core.drift import reached_evidence
 from votebound_core.errors import InputError
 from votebound_core.result import saved_rule
 from votebound_core.saved_rule import FORMAT, rule_from_fields
@@ -64,8 +64,8 @@ def test_probabilities_and_calls(votes, chances, asked):
 def test_votes_count_for_drift_only_on_the_rows_that_reach_a_member(present, asked):
     votes = codes([0, 1, 1], [1, 1, 0], [1, 0, 2])[:, ["abc".index(name) for name in present]]
     task = replace(task_of(votes, [-1] * 3), labelers=tuple(present), classes=RULE.classes)
-    counted, rows = member_votes(RULE, task)
-    assert (counted >= 0).sum(axis=0).tolist() == rows.tolist() == asked
+    counted, rows = reached_evidence(RULE, task)
+    assert (counted.votes >= 0).sum(axis=0).tolist() == rows.tolist() == asked
 
 
 def test_only_a_row_with_no_vote_at_all_is_a_fallback():
