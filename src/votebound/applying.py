@@ -34,7 +34,7 @@ from votebound_core.notes import Note, note
 from votebound_core.rules.labels import Labels, label_task
 from votebound_core.saved_rule import SavedRule, read_rule
 from votebound_core.settings import Settings, as_share
-from votebound_core.wording import in_python
+from votebound_core.wording import in_python, listed
 from votebound_io.options import ReadOptions
 from votebound_io.tasks import read_votes
 from votebound_io.writing import write_table
@@ -121,6 +121,11 @@ def watch(saved: SavedRule, task: Task) -> Drift:
         if saved.findings.reference
         else Drift()
     )
+    if drift.silent and (saved.reading.counts or saved.reading.repeats == "all"):
+        raise InputError(
+            "the items have fewer votes than those on which the rule was certified: hardly any is "
+            f"left for {listed(drift.silent, 4)}. Add votes, or choose a new rule on this table"
+        )
     if drift.silent:
         causes = " ".join(drift.changed[member].text() for member in drift.silent)
         unasked = " If a member has not been asked yet, leave its column out of the table."

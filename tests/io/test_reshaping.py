@@ -202,6 +202,13 @@ def test_counts_keep_every_vote_and_item(judged, read_frame):
     assert np.array_equal(task.gold, read_frame(frame).gold)
 
 
+def test_counts_are_seen_though_items_have_unequal_numbers_of_votes():
+    rng = np.random.default_rng(0)
+    votes = rng.integers(2, 12, 400)
+    up = rng.binomial(votes, rng.choice([0.15, 0.85], 400))
+    assert advice(pd.DataFrame({"up": up, "down": votes - up})) == [{"counts": ("up", "down")}]
+
+
 def test_no_seat_leans_to_a_class_and_an_item_keeps_its_seats(judged):
     table = counted(judged(PETS, rows=3000, right=0.6)[0])
     task = read_task(table, ReadOptions(counts=PETS))

@@ -17,6 +17,7 @@ LEAST_VARIANCE = 4.0  # of a pair's number of agreements; two columns that vary 
 CHANCE = 2.33  # standard errors, which chance passes once in a hundred times
 DECIDING_ROWS = 30  # so many rows on which one vote would tip it show that a column is computed
 STEADY = 0.25  # counts vary in their sum by less than this share of what independent columns would
+OPPOSED = 0.75  # or by less than this share, where items have unequal numbers of votes
 LEAST_VOTES = 10  # fewer cannot show a placeholder
 LEAST_DIFFERENCES = 5  # with fewer from some other column, a column is a copy of that one
 
@@ -137,7 +138,10 @@ def counting_columns(columns: Ints) -> slice:
         ratio = (covariance[run, run].sum() + 1e-6) / (covariance[run, run].trace() + 1e-9)
         if ratio < least:
             best, least = run, ratio
-    return best
+    # An unsteady sum cannot show which columns belong to it, so then it is all of them or none.
+    by_chance = 1 - 2 * CHANCE * sqrt(2 / rows)
+    are_opposed = covariance.sum() < min(OPPOSED, by_chance) * covariance.trace()
+    return slice(None) if best == slice(0) and are_opposed and tops.max() > 1 else best
 
 
 def is_placeholder(items: Ints, for_class: Mask, flagged: Mask, voting: Mask) -> bool:
