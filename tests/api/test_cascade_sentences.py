@@ -8,7 +8,7 @@ import jinja2
 import pytest
 from msgspec import structs
 
-from tests.core.rules.test_cascade import FIELDS
+from tests.core.rules.test_cascade import BANDED, FIELDS
 from tests.tables import make_task
 from votebound.views.cascade import frontier_chart, frontier_table, money, paragraphs
 from votebound_core.saved_rule import rule_from_fields
@@ -53,6 +53,29 @@ def test_the_description_fits_the_table(result, going, words):
     _, second, third, *_ = paragraphs(structs.replace(result, rule=rule, costs=costs))
     assert "unless a says x: 50%" in second[1]
     assert words in third[1]
+
+
+@pytest.mark.parametrize(
+    ("going", "cuts", "words"),
+    [
+        (
+            [(0, 0), (1, 0), (1, 1)],
+            {},
+            "x with a confidence under 0.6, or y with a confidence under 0.9",
+        ),
+        ([(0, 0), (1, 0)], {"a": 5}, "x or y with a score between 4.4 and 5.6:"),
+        ([(1, 0), (1, 1), (1, 2)], {}, "when a says y at all:"),
+        ([(0, 1)], {}, "when the vote of a and its confidence leave the class in doubt"),
+    ],
+)
+def test_the_description_gives_the_limits_of_confidence(result, going, cuts, words):
+    table = [[[[vote, band]], (vote, band) in going, []] for vote in (0, 1) for band in range(3)]
+    rule = rule_from_fields(BANDED | {"table": table}).rule
+    costs = structs.replace(result.costs, reached=(1, 0.5))
+    reading = structs.replace(result.reading, cuts=cuts)
+    assert (
+        words in paragraphs(structs.replace(result, rule=rule, costs=costs, reading=reading))[1][1]
+    )
 
 
 def test_a_cost_from_the_table_as_the_limit_gets_that_cascade(result):

@@ -1,6 +1,6 @@
 """A cascade in words and money: whom it asks and when, and its frontier of cost and error."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import floor, log10
 
 import numpy as np
@@ -8,8 +8,8 @@ import numpy as np
 from votebound.views import Paragraphs, TextTable, charts
 from votebound.views.charts import Axis, Chart, Style
 from votebound_core.cascade.frontier import Costs, Point
-from votebound_core.data.evidence import Evidence
-from votebound_core.data.votes import NONE
+from votebound_core.data.evidence import Evidence, confidences_of_table
+from votebound_core.data.votes import NONE, Mask
 from votebound_core.result import Result
 from votebound_core.rules.cascade import CascadeRule, Prefix
 from votebound_core.wording import counted, listed
@@ -25,9 +25,10 @@ def paragraphs(result: Result) -> Paragraphs:
     """Say whom to ask and when, what that costs, and who is not needed."""
     rule, costs = result.rule, result.costs
     assert isinstance(rule, CascadeRule) and costs is not None
+    described = range(1, min(DESCRIBED, len(rule.members)))
     found = [
         ("Rule", _first(rule, costs)),
-        *(("Then", _then(rule, costs, at)) for at in range(1, min(DESCRIBED, len(rule.members)))),
+        *(("Then", _then(rule, costs, at, result.reading.cuts)) for at in described),
         ("Then", _later(rule, costs)),
         ("Rare votes", _rare(rule)),
         ("Cost", _cost(costs)),
@@ -122,13 +123,18 @@ def _first(rule: CascadeRule, costs: Costs) -> str:
     return f"Cascade of {len(rule.members)} labelers. First ask {first} about every item."
 
 
-def _then(rule: CascadeRule, costs: Costs, at: int) -> str:
+def _then(rule: CascadeRule, costs: Costs, at: int, cuts: Mapping[str, float]) -> str:
     member, share = _member(rule, costs, at), costs.reached[at]
     if share == 1:
         return f"Ask {member} about every item too."
     if share == costs.reached[at - 1]:
         return f"Ask {member} about those same items."
-    when = _after_first_vote(rule) if at == 1 else _after_votes(rule, at)
+    if at > 1:
+        when = _after_votes(rule, at)
+    elif rule.steps[0].bands:
+        when = _after_first_confidence(rule, cuts.get(rule.members[0]))
+    else:
+        when = _after_first_vote(rule)
     return f"Ask {member} {when}: {_share(share)} of the items."
 
 
@@ -163,6 +169,39 @@ def _after_first_vote(rule: CascadeRule) -> str:
     return f"when {first} says {_either(going)}{' or gives no vote' if silent else ''}"
 
 
+def _after_first_confidence(rule: CascadeRule, cut: float | None) -> str:
+    """Say how unsure the first member must be. With a `cut`, it gives a score."""
+    first, bands = rule.members[0], rule.steps[0].bands
+    assert bands is not None
+
+    def limit(going: Mask) -> str | None:
+        """Word the bands that go on, unless they are other than the lowest ones."""
+        count = int(going.sum())
+        if not going[:count].all():
+            return None
+        if count == len(going):
+            return "at all"
+        edge = bands.edges[count - 1]
+        if cut is None:
+            return f"with a confidence under {edge:.10g}"
+        return f"with a score between {cut - edge:.10g} and {cut + edge:.10g}"
+
+    lowest = [np.nextafter(bands.edges[0], -np.inf), *bands.edges]  # a confidence in each band
+    votes = np.arange(len(rule.answers), dtype=np.int8).repeat(len(lowest))[:, None]
+    confidences = confidences_of_table(np.tile(lowest, len(rule.answers))[:, None])
+    goes = rule.undecided(Evidence(votes, confidences)).reshape(len(rule.answers), -1)
+    by_limit: dict[str | None, list[str]] = {}
+    for name, going in zip(rule.answers, goes, strict=True):
+        if going.any():
+            by_limit.setdefault(limit(going), []).append(name)
+    if not by_limit:
+        return f"when {first} gives no vote or no confidence"
+    if None in by_limit or len(by_limit) > FEW:
+        return f"when the vote of {first} and its confidence leave the class in doubt"
+    parts = (f"{_either(names)} {words}" for words, names in by_limit.items())
+    return f"when {first} says {', or '.join(parts)}"
+
+
 def _after_votes(rule: CascadeRule, asked: int) -> str:
     """Return the simplest description that fits every line of the table with so many votes."""
     lines = [line for line in rule.table if len(line.votes) == asked]
@@ -177,11 +216,14 @@ def _after_votes(rule: CascadeRule, asked: int) -> str:
     if all(line.go_on == _disagree_or_missing(line) for line in lines):
         missing = any(NONE in line.votes for line in lines)
         return f"when the votes so far disagree{' or one is missing' if missing else ''}"
-    if len(going) <= FEW:
+    has_bands = any(step.bands for step in rule.steps[:asked])
+    if len(going) <= FEW and not has_bands:
         return f"when the votes so far are {_either([_votes(rule, line) for line in going])}"
     percent = floor(100 * max(map(_top, going))) + 1
     if percent <= 100 * min(map(_top, stopping)):
         return f"when no class is yet {percent}% likely"
+    if has_bands:
+        return "when the votes so far and their confidences leave the class in doubt"
     example = _votes(rule, min(going, key=_top))
     return f"after {len(going)} of the {len(lines)} common combinations of votes, such as {example}"
 

@@ -1,7 +1,7 @@
 """Tracing the frontier of cost and estimated error, and choosing a cascade on it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import fsum
 
 import numpy as np
@@ -12,7 +12,7 @@ from votebound_core.cascade.stages import DIGITS, TOTAL_DIGITS, FittingRows, fit
 from votebound_core.cascade.stopping import Policies, best_policies, cascade_rule, exchange_rates
 from votebound_core.data.split import Training
 from votebound_core.data.task import Task
-from votebound_core.data.votes import NONE, flip
+from votebound_core.data.votes import NONE, Floats, flip
 from votebound_core.errors import InputError
 from votebound_core.label_model import LabelModel
 from votebound_core.notes import Note, note
@@ -23,6 +23,7 @@ ABOUT_AS_GOOD = 0.005  # the estimated accuracy that the default gives up to the
 NEAR_THE_BEST = 0.002  # or what it gives up to the most accurate cascade, if that allows more
 FALLS_SHORT = 0.01  # a note says so if the default gives up more than this
 VISIBLE = 0.0005  # a point is reported if its error is this far below the point before
+NEAR_RATES = 3  # so many steps of the exchange rate are gone through again to meet a budget
 
 
 class Point(Struct, frozen=True, kw_only=True):
@@ -128,12 +129,10 @@ def _check_limit(task: Task, prices: list[float], max_cost: float | None) -> Non
 def _efficient(sample: FittingRows, max_cost: float | None) -> list[_Option]:
     """Return, by rising cost, the cascades that no other beats on both cost and error."""
     rates = exchange_rates(sample.prices)
-    tried = []
-    for last in Orders(sample).worth_trying(thorough=max_cost is not None):
-        policies = best_policies(sample, last, rates)
-        tried.append(policies)
-        if max_cost is not None and policies.costs.min() < max_cost < policies.costs.max():
-            tried.append(best_policies(sample, last, rates, max_cost))
+    # Bands can make prefixes too rare to learn from, so the cascades of plain votes compete too.
+    tried = list(_policies(replace(sample, bands={}, row_bands={}), rates, max_cost))
+    if sample.bands:
+        tried += _policies(sample, rates, max_cost)
     costs = [_tidy(cost) for policies in tried for cost in policies.costs.tolist()]
     errors = np.concatenate([policies.errors for policies in tried]).round(6).clip(0, 1)
     by_cost = np.lexsort((errors, np.array(costs)))
@@ -142,6 +141,24 @@ def _efficient(sample: FittingRows, max_cost: float | None) -> list[_Option]:
         _Option(costs[at], float(errors[at]), tried[at // len(rates)], at % len(rates))
         for at in by_cost[better].tolist()
     ]
+
+
+def _policies(sample: FittingRows, rates: Floats, max_cost: float | None) -> Iterator[Policies]:
+    for last in Orders(sample).worth_trying(thorough=max_cost is not None):
+        policies = best_policies(sample, last, rates)
+        yield policies
+        if max_cost is not None and policies.costs.min() < max_cost < policies.costs.max():
+            near = _rates_near(max_cost, rates, policies.costs) if sample.bands else rates
+            yield best_policies(sample, last, near, max_cost)
+
+
+def _rates_near(budget: float, rates: Floats, costs: Floats) -> Floats:
+    """Return as many rates again, close together where the cost falls to the budget.
+
+    Bands give so many ways to stop that one of these rates nearly spends it all.
+    """
+    first = int((costs <= budget).argmax())
+    return np.geomspace(rates[max(0, first - NEAR_RATES)], rates[first], len(rates))
 
 
 def _preferred(options: list[_Option], weighted: float, max_cost: float | None) -> list[_Option]:

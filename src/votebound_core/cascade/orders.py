@@ -25,6 +25,7 @@ FEW_LABELERS = 4  # only so many are tried in other orders than the greedy one
 USUAL_MEMBERS = 8  # an order grows past this only while it is well behind the weighted vote
 WELL_BEHIND = 0.003
 MOST_CELLS = 200_000  # of votes, on which the next member is picked
+BAND_GROUPS = 3
 # What a call at the typical price must gain, in Gini impurity. Each gives one greedy order.
 MIDDLE_RATE = 0.01
 GREEDY_RATES = (0.001, MIDDLE_RATE, 0.2)
@@ -106,7 +107,8 @@ def _gains(sample: FittingRows, stage: CascadeStage) -> tuple[Floats, Floats]:
 
     A group is a listed prefix, or all the unlisted ones of like doubt. A vote splits it in three:
     for the present answer, for another class, and for none. Only the probability of the class
-    voted for is followed, which is exact for two classes and keeps many classes cheap.
+    voted for is followed, which is exact for two classes and keeps many classes cheap. A vote with
+    bands splits each part again, by the third of its bands in which it is.
     """
     n_candidates = len(sample.columns)
     some = slice(None, None, 1 + len(stage.rows) * n_candidates // MOST_CELLS)
@@ -120,10 +122,13 @@ def _gains(sample: FittingRows, stage: CascadeStage) -> tuple[Floats, Floats]:
     residuals = by_vote.take(np.arange(1, by_vote.size, by_vote.shape[1])[:, None] + votes)
     answers = probabilities.argmax(axis=1).astype(np.int8)[:, None]
     sides = (votes != answers).view(np.int8) + (votes == NONE)  # 0 agrees, 1 differs, 2 is silent
-    first_cells = (groups * 3 * n_candidates)[:, None] + np.arange(0, 3 * n_candidates, 3)
-    cells = (first_cells + sides).ravel()
-    size = (groups.max() + 1) * 3 * n_candidates
+    for at, bands in sample.bands.items():
+        sides[:, at] += 3 * (sample.row_bands[at][rows] * BAND_GROUPS // bands.count)
+    parts = 3 * BAND_GROUPS if sample.bands else 3
+    width = parts * n_candidates
+    cells = ((groups * width)[:, None] + np.arange(0, width, parts) + sides).ravel()
+    size = (groups.max() + 1) * width
     total = sums(cells, residuals.ravel(), size)
     sizes = sums(cells, counts.repeat(n_candidates), size)
-    gains = (2 * total**2 / (sizes + 1)).reshape(-1, n_candidates, 3).sum(axis=2)
+    gains = (2 * total**2 / (sizes + 1)).reshape(-1, n_candidates, parts).sum(axis=2)
     return gains, sums(groups, counts)

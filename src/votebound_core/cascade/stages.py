@@ -3,11 +3,12 @@
 They are counted on `FittingRows`, whose truth is shared among the classes by the label model.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import pi, sqrt
 
 import numpy as np
 
+from votebound_core.cascade.bands import fit_bands
 from votebound_core.data.evidence import Evidence
 from votebound_core.data.split import Training
 from votebound_core.data.votes import (
@@ -26,7 +27,13 @@ from votebound_core.data.votes import (
     take_columns,
 )
 from votebound_core.label_model import LabelModel
-from votebound_core.rules.cascade import LEAST_PROBABILITY, after_vote, before_vote, with_the_rest
+from votebound_core.rules.cascade import (
+    LEAST_PROBABILITY,
+    Bands,
+    after_vote,
+    before_vote,
+    with_the_rest,
+)
 
 MOST_ROWS = 20_000
 WIDE_TABLE_ROWS = 2000  # a wide table is fitted on fewer rows, but on no fewer than this
@@ -35,8 +42,10 @@ DIGITS = 9  # figures are compared at this precision, so that every machine sees
 TOTAL_DIGITS = 6  # likewise, for sums over many rows
 
 FEWEST_ROWS = 8  # for a prefix to get a line in the table
+FEWEST_BANDED_ROWS = 12  # likewise past the first vote, since bands make many more prefixes to fit
 SMALLEST_SHARE = 0.0005  # of the rows, likewise; this keeps the table small
 PRIOR_ROWS = 4.0  # a line's probabilities lean, by this many rows, to those it would have unlisted
+BAND_VOTES = 10  # the weight of a class's votes in a band leans, by so many, to that of the band
 NAMED_FROM = 0.02  # a line names only the classes that are at least this likely
 NEGLIGIBLE = 0.001  # a listed prefix whose error is this close to the weighted vote's never goes on
 # An unlisted prefix stops at one of these probabilities. At 0 they all stop.
@@ -55,6 +64,9 @@ class FittingRows:
     weighted_right: Floats  # how many of each row's items the weighted vote of all gets right
     single_errors: Floats  # of each of the task's labelers alone, after any flip
     flipped: Mask  # for each of the task's labelers
+    # For each candidate whose confidence matters: its bands, and the band of its vote on each row.
+    bands: dict[int, Bands] = field(default_factory=dict)
+    row_bands: dict[int, Ints] = field(default_factory=dict)
 
     @property
     def n_items(self) -> float:
@@ -82,8 +94,15 @@ def fitting_rows(training: Training, model: LabelModel, prices: Floats) -> Fitti
     errors, flipped = _single_errors(votes, mass)
     columns = _candidates(errors, prices)
     own = dense(take_columns(votes, columns))
+    bands, row_bands = {}, {}
+    if evidence.confidences is not None:  # then no rows are merged, and their mass is a probability
+        for at, confidences in enumerate(evidence.of_labelers(columns).confidence_table().T):
+            cast = np.flatnonzero(own[:, at] != NONE)
+            if found := fit_bands(confidences[cast], mass[cast, own[cast, at]], mass.shape[1]):
+                bands[at], row_bands[at] = found, found.of(own[:, at], confidences)
+    best = mass.max(axis=1)
     return FittingRows(
-        columns, prices[columns], own, counts, mass, mass.max(axis=1), errors, flipped
+        columns, prices[columns], own, counts, mass, best, errors, flipped, bands, row_bands
     )
 
 
@@ -97,11 +116,12 @@ def _rows(evidence: Evidence, n_classes: int) -> tuple[Evidence, Floats]:
         rows = np.random.default_rng(0).choice(len(votes), most, replace=False)
         evidence = evidence[np.sort(rows)]
         votes = evidence.votes
-    if not isinstance(votes, np.ndarray) or (n_classes + 1) ** votes.shape[1] >= 2**62:
+    are_few = isinstance(votes, np.ndarray) and (n_classes + 1) ** votes.shape[1] < 2**62
+    if not are_few or not evidence.is_only_votes:
         return evidence, np.ones(len(votes))
     # With so few labelers, rows repeat, and each fits in one number by which they are merged.
     keys = np.zeros(len(votes), dtype=np.int64)
-    for column in votes.T:
+    for column in dense(votes).T:
         keys = keys * (n_classes + 1) + column
     order = np.argsort(keys)
     starts = np.flatnonzero(np.diff(keys[order], prepend=keys.min() - 1))
@@ -140,8 +160,10 @@ class CascadeStage:
     before: "CascadeStage | None"
     order: tuple[int, ...]  # the candidates asked so far
     odds: float  # the weight of the last one's vote
+    band_odds: Floats | None  # and that weight by class and band, if it has bands
     parents: Ints  # each prefix's place in the stage before
     votes: Ints  # each prefix's last vote
+    bands: Ints  # and that vote's band
     counts: Floats
     listed: Mask  # those common enough for the table
     named: Floats  # the listed prefixes' probabilities, as the table would hold them
@@ -163,8 +185,10 @@ def first_stage(sample: FittingRows) -> CascadeStage:
         before=None,
         order=(),
         odds=1.0,
+        band_odds=None,
         parents=zero,
         votes=zero,
+        bands=zero,
         counts=np.array([sample.n_items]),
         listed=np.array([True]),
         named=even,
@@ -179,19 +203,31 @@ def first_stage(sample: FittingRows) -> CascadeStage:
 
 
 def next_stage(sample: FittingRows, stage: CascadeStage, candidate: int) -> CascadeStage:
-    """Split each open prefix by one more labeler's vote."""
+    """Split each open prefix by one more labeler's vote, and by its band of confidence."""
     rows = stage.rows
     n_classes = sample.mass.shape[1]
     prefixes, parents, votes = _split(stage.prefixes, sample.votes[rows, candidate], n_classes)
+    bands = np.zeros(len(parents), dtype=int)
+    if n_bands := sample.bands[candidate].count if candidate in sample.bands else 0:
+        prefixes, by_vote, bands = _split(prefixes, sample.row_bands[candidate][rows], n_bands)
+        parents, votes = parents[by_vote], votes[by_vote]
     row_mass, row_counts = sample.mass[rows], sample.counts[rows]
     counts = sums(prefixes, row_counts)
     each = np.arange(len(parents))
     mass = np.column_stack([sums(prefixes, column) for column in row_mass.T])
 
     before = stage.probabilities[parents]
-    odds = _odds(before_vote(before, votes), mass[each, votes], counts, votes != NONE)
-    probabilities = after_vote(before, votes, odds)
-    listed = counts >= max(FEWEST_ROWS, SMALLEST_SHARE * sample.n_items)
+    cast = votes != NONE
+    outcomes = _Outcomes(before_vote(before, votes)[cast], mass[each, votes][cast], counts[cast])
+    odds, band_odds = float(outcomes.odds(np.zeros_like(votes[cast]), np.ones(1))[0]), None
+    if n_bands:
+        band_odds = outcomes.by_vote_and_band(votes[cast], bands[cast], odds, (n_classes, n_bands))
+    probabilities = after_vote(
+        before, votes, odds if band_odds is None else band_odds[votes, bands]
+    )
+    is_banded = stage.order and not sample.bands.keys().isdisjoint([*stage.order, candidate])
+    fewest = FEWEST_BANDED_ROWS if is_banded else FEWEST_ROWS
+    listed = counts >= max(fewest, SMALLEST_SHARE * sample.n_items)
     smoothed = mass[listed] + PRIOR_ROWS * probabilities[listed]
     named = _as_saved(smoothed / (counts[listed, None] + PRIOR_ROWS))
     probabilities[listed] = with_the_rest(named)
@@ -208,8 +244,10 @@ def next_stage(sample: FittingRows, stage: CascadeStage, candidate: int) -> Casc
         before=stage,
         order=(*stage.order, candidate),
         odds=odds,
+        band_odds=band_odds,
         parents=parents,
         votes=votes,
+        bands=bands,
         counts=counts,
         listed=listed,
         named=named,
@@ -223,23 +261,42 @@ def next_stage(sample: FittingRows, stage: CascadeStage, candidate: int) -> Casc
     )
 
 
-def _split(prefixes: Ints, votes: Codes, n_classes: int) -> tuple[Ints, Ints, Ints]:
-    """Return each row's longer prefix, and for each longer prefix its parent and its last vote."""
-    keys = prefixes * (n_classes + 1) + votes + 1
+def _split(prefixes: Ints, values: Codes | Ints, n_values: int) -> tuple[Ints, Ints, Ints]:
+    """Return each row's longer prefix, and for each of those its parent and its vote or band."""
+    keys = prefixes * (n_values + 1) + values + 1
     seen = np.bincount(keys) > 0
-    parents, last = np.divmod(np.flatnonzero(seen), n_classes + 1)
+    parents, last = np.divmod(np.flatnonzero(seen), n_values + 1)
     return (seen.cumsum() - 1)[keys], parents, last - 1
 
 
-def _odds(expected: Floats, right: Floats, counts: Floats, cast: Mask) -> float:
-    """Estimate how far a vote raises the odds of its class, by the Mantel-Haenszel odds ratio.
+@dataclass(frozen=True, eq=False)
+class _Outcomes:
+    """For each prefix that ends in a vote: how often that was expected to be right, and was."""
 
-    One imagined vote that changes nothing keeps the ratio finite.
-    """
-    expected, right, counts = expected[cast], right[cast], counts[cast]
-    spread = float((expected * (1 - expected)).mean()) + LEAST_PROBABILITY if len(expected) else 1.0
-    ratio = (right @ (1 - expected) + spread) / ((counts - right) @ expected + spread)
-    return float(f"{ratio:.3g}")
+    expected: Floats  # a share
+    right: Floats
+    counts: Floats
+
+    def odds(self, groups: Ints, usual: Floats, imagined: float = 1) -> Floats:
+        """Estimate how far each group's votes raise their class's odds, by Mantel-Haenszel.
+
+        Some imagined votes with the group's `usual` odds ratio keep the estimate near that.
+        """
+        expected = self.expected
+        spread = (expected * (1 - expected)).mean() + LEAST_PROBABILITY if len(expected) else 1.0
+        raised = sums(groups, self.right * (1 - expected), len(usual))
+        lowered = sums(groups, (self.counts - self.right) * expected, len(usual))
+        root = np.sqrt(usual)
+        ratios = (raised + imagined * spread * root) / (lowered + imagined * spread / root)
+        return np.array([float(f"{ratio:.3g}") for ratio in ratios])
+
+    def by_vote_and_band(
+        self, votes: Ints, bands: Ints, odds: float, shape: tuple[int, int]
+    ) -> Floats:
+        """Return classes by bands. Each leans to the odds of its band, and those to all votes'."""
+        by_band = self.odds(bands, np.full(shape[1], odds))
+        cells = votes * shape[1] + bands
+        return self.odds(cells, np.tile(by_band, shape[0]), BAND_VOTES).reshape(shape)
 
 
 def _as_saved(probabilities: Floats) -> Floats:

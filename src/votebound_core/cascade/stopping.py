@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from votebound_core.cascade.stages import (
@@ -143,19 +144,29 @@ def _affordable(
     return kept, np.where(paid_for, level, 0)
 
 
+def _step(sample: FittingRows, stage: CascadeStage, stop_at: float) -> CascadeStep:
+    member = stage.order[-1]
+    step = CascadeStep(price=float(sample.prices[member]), odds=stage.odds, stop_at=stop_at)
+    if stage.band_odds is None:
+        return step
+    band_odds = tuple(map(tuple, stage.band_odds.tolist()))
+    return structs.replace(step, bands=sample.bands[member], band_odds=band_odds)
+
+
 def cascade_rule(
     task: Task, order: tuple[int, ...], sample: FittingRows, policies: Policies, rate: int
 ) -> CascadeRule:
     """Write one policy as a rule, without the prefixes and members that no item reaches."""
     reached = policies.reached(rate)
     steps, table = [], []
-    earlier: dict[int, tuple[int, ...]] = {0: ()}
+    earlier: dict[int, tuple[int | tuple[int, int], ...]] = {0: ()}
     for at, (stage, occurs) in enumerate(zip(policies.stages, reached, strict=False)):
         level = policies.levels[at][rate] if at + 1 < len(reached) else 0
-        price = float(sample.prices[stage.order[-1]])
-        steps.append(CascadeStep(price=price, odds=stage.odds, stop_at=float(STOP_LEVELS[level])))
+        steps.append(_step(sample, stage, float(STOP_LEVELS[level])))
         lines = np.flatnonzero(occurs & stage.listed).tolist()
-        earlier = {n: (*earlier[int(stage.parents[n])], int(stage.votes[n])) for n in lines}
+        votes = stage.votes.tolist()
+        last = list(zip(votes, stage.bands.tolist(), strict=True)) if steps[-1].bands else votes
+        earlier = {n: (*earlier[int(stage.parents[n])], last[n]) for n in lines}
         for line, named in zip(lines, stage.named[occurs[stage.listed]].tolist(), strict=True):
             likely = tuple((code, share) for code, share in enumerate(named) if share)
             table.append(Prefix(earlier[line], bool(policies.go_on[at][line, rate]), likely))
@@ -166,5 +177,5 @@ def cascade_rule(
         classes=task.classes,
         answers=tuple(task.classes[code] for code in order),
         steps=tuple(steps),
-        table=tuple(sorted(table, key=lambda line: line.votes)),
+        table=tuple(sorted(table, key=lambda line: line.path)),
     )

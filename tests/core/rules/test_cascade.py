@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from tests.tables import make_task, task_of
-from votebound_core.data.evidence import Evidence
+from votebound_core.data.evidence import Evidence, confidences_of_table
 from votebound_core.data.votes import cast_votes, recode, sparse_votes
 from votebound_core.drift import reached_evidence
 from votebound_core.errors import InputError
 from votebound_core.result import saved_rule
+from votebound_core.rules.labels import label_task
 from votebound_core.saved_rule import FORMAT, rule_from_fields
 from votebound_core.selection import select
 from votebound_core.settings import Settings
@@ -36,6 +37,24 @@ FIELDS = {
     ],
 }
 RULE = rule_from_fields(FIELDS).rule
+BANDED_STEP = {
+    "price": 1,
+    "odds": 4,
+    "stop_at": 0.85,
+    "bands": {"edges": [0.6, 0.9], "unstated": 0},
+    "band_odds": [[1.5, 3, 9], [1.5, 4, 19]],
+}
+BANDED = FIELDS | {
+    "version": 3,
+    "committee": ["a", "b"],
+    "answers": ["x", "y"],
+    "steps": [BANDED_STEP, {"price": 10, "odds": 9, "stop_at": 0}],
+    "table": [
+        [[[0, 0]], True, [[0, 0.6], [1, 0.4]]],
+        [[[0, 2]], False, [[0, 0.98], [1, 0.02]]],
+        [[[0, 0], 1], False, [[0, 0.3], [1, 0.7]]],
+    ],
+}
 
 
 def codes(*rows):
@@ -93,6 +112,54 @@ def test_only_a_row_with_no_vote_at_all_is_a_fallback():
 def test_a_damaged_rule_is_refused(change):
     with pytest.raises(InputError, match="damaged"):
         rule_from_fields(FIELDS | change)
+
+
+@pytest.mark.parametrize(
+    ("votes", "confidence", "chance_of_x", "asked"),
+    [
+        ([0, 1], 0.9, 0.98, 1),  # an edge belongs to the higher band
+        ([0, 1], 0.2, 0.3, 2),
+        ([0, 1], np.nan, 0.3, 2),
+        ([0, 1], 0.7, 0.25, 2),  # no line: odds of 3, over 9
+        ([1, 0], 50, 0.05, 1),
+        ([-1, 0], 0.99, 0.9, 2),
+    ],
+)
+def test_a_vote_counts_with_its_band_of_confidence(votes, confidence, chance_of_x, asked):
+    rule = rule_from_fields(BANDED).rule
+    evidence = Evidence(codes(votes), confidences_of_table(np.array([[confidence, np.nan]])))
+    assert rule.members_with_confidence == ("a",)
+    assert rule.probabilities(evidence)[0, 0] == pytest.approx(chance_of_x)
+    assert rule.members_asked(evidence)[0] == asked
+
+
+def test_only_the_unsure_rows_wait_for_the_next_member():
+    rule, confidences = rule_from_fields(BANDED).rule, np.array([[0.95], [0.2], [np.nan]])
+    task = replace(task_of([[0]] * 3, [-1] * 3), labelers=("a",), classes=rule.classes)
+    task = replace(task, confidences=confidences_of_table(confidences))
+    labels = label_task(rule, task)
+    assert (labels["prediction"], labels["ask"]) == (["x", None, None], [None, "b", "b"])
+    task = replace(task, votes=codes(*[[0, 1]] * 3), labelers=rule.members)
+    task = replace(task, confidences=confidences_of_table(np.hstack([confidences] * 2)))
+    assert reached_evidence(rule, task)[1].tolist() == [3, 2]
+
+
+@pytest.mark.parametrize(
+    ("step", "bands"),
+    [
+        ({"bands": {"edges": [0.9, 0.6], "unstated": 0}}, [0]),
+        ({"bands": {"edges": [0.6, float("nan")], "unstated": 0}}, [0]),
+        ({"bands": {"edges": [0.6, 0.9], "unstated": -1}}, [0]),
+        ({"band_odds": [[1, 2, 3]]}, [0]),
+        ({"band_odds": [[1, 2, 3], [1, 2, 0]]}, [0]),
+        ({}, [3]),
+        ({}, [0, 0]),
+    ],
+)
+def test_damaged_bands_are_refused(step, bands):
+    steps = [BANDED_STEP | step, BANDED["steps"][1]]
+    with pytest.raises(InputError, match="damaged"):
+        rule_from_fields(BANDED | {"steps": steps, "table": [[[[0, *bands]], False, []]]})
 
 
 @pytest.fixture(scope="module", params=[2, 7, 100])
