@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -81,7 +81,9 @@ def _fingerprint(task: Task) -> str:
 
 
 def _recorded(request: Submission) -> Json:
-    reading = msgspec.to_builtins(request.reading, enc_hook=_table_name)
+    given = request.reading.embeddings  # nested lists would be recorded whole
+    named = replace(request.reading, embeddings=None if given is None else _table_name(given))
+    reading = msgspec.to_builtins(named, enc_hook=_table_name)
     study = {"study": asdict(request.design)} if request.design else {}
     return {**asdict(request.settings), "job_size": request.job_size, "reading": reading, **study}
 

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from votebound.options import (
+    Embeddings,
     Names,
+    Pairs,
     PathName,
     TablesLike,
     VotesLike,
@@ -74,6 +76,9 @@ def predict(
     repeats: str = ReadOptions.repeats,
     where: Names | Mapping[str, object] | None = None,
     counts: Names | None = None,
+    confidences: Pairs | None = None,
+    text: Names | None = None,
+    embeddings: Embeddings | None = None,
     encoding: str = ReadOptions.encoding,
     sheet: str | None = None,
 ) -> Predictions:
@@ -88,20 +93,24 @@ def predict(
     """
     reading = options_among(locals(), ReadOptions)
     saved, source = _saved(rule), one_table(table, join)
-    task = read_votes(
-        source,
-        reading.like(saved.reading),
-        saved.rule.members,
-        saved.rule.classes,
-        may_be_absent=saved.rule.method == "cascade",
-        all_seats=saved.rule.method == "weighted",
-    )
+    task = _read_for(saved, source, reading, may_be_absent=saved.rule.method == "cascade")
     drift = watch(saved, task)
     labels = label_task(saved.rule.with_seats_of(task), task, probabilities)
     if out is not None:
         write_table(as_path(out), labels, reading.files_read(source, as_source(rule)))
     notes = _notes_on_labels(saved, task, labels)
     return Predictions(labels, notes, rows_read(source, task), saved, drift)
+
+
+def _read_for(saved: SavedRule, source: object, reading: ReadOptions, **how: bool) -> Task:
+    """Read what a rule needs of a new table, and nothing else."""
+    reading = reading.like(saved.reading)
+    if not saved.rule.embedding_size:
+        reading = replace(reading, embeddings=None)
+    how["all_seats"] = saved.rule.method == "weighted"
+    task = read_votes(source, reading, saved.rule.members, saved.rule.classes, **how)
+    saved.require_evidence(task)
+    return task
 
 
 def _notes_on_labels(saved: SavedRule, task: Task, labels: Labels) -> list[Note]:
@@ -173,6 +182,9 @@ def check(
     repeats: str = ReadOptions.repeats,
     where: Names | Mapping[str, object] | None = None,
     counts: Names | None = None,
+    confidences: Pairs | None = None,
+    text: Names | None = None,
+    embeddings: Embeddings | None = None,
     encoding: str = ReadOptions.encoding,
     sheet: str | None = None,
 ) -> Check:
@@ -185,10 +197,8 @@ def check(
     """
     settings, reading = options_among(locals(), Settings), options_among(locals(), ReadOptions)
     saved, allowed = _saved(rule), as_share("max-error", max_error)
-    reading = replace(reading.like(saved.reading), rule_group=saved.findings.group)
-    members, classes = saved.rule.members, saved.rule.classes
-    source, all_seats = one_table(table, join), saved.rule.method == "weighted"
-    task = read_votes(source, reading, members, classes, with_gold=True, all_seats=all_seats)
+    reading = replace(reading, rule_group=saved.findings.group)
+    task = _read_for(saved, one_table(table, join), reading, with_gold=True)
     has_gold = bool((task.gold != NONE).any())
     if allowed is not None and not has_gold:
         raise InputError("`--max-error` needs gold labels, in a column `label` or from `--gold`")

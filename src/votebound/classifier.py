@@ -17,8 +17,7 @@ from votebound.options import Names, PerLabeler, as_path, options_among
 from votebound.public import with_shared_options
 from votebound.values import own_classes, python_values, storable
 from votebound_core.data.evidence import Evidence
-from votebound_core.data.task import Task
-from votebound_core.data.votes import NONE, Codes, Votes
+from votebound_core.data.votes import NONE, Codes
 from votebound_core.drift import Watch
 from votebound_core.errors import InputError, worded_for_python
 from votebound_core.notes import note
@@ -30,7 +29,12 @@ from votebound_io.formats import is_frame
 from votebound_io.formats.arrays import as_array
 from votebound_io.formats.frames import header_text
 from votebound_io.guard import write_text
-from votebound_io.memory import gold_from_array, task_from_arrays, votes_from_arrays
+from votebound_io.memory import (
+    gold_from_array,
+    known_task_from_arrays,
+    task_from_arrays,
+    votes_from_arrays,
+)
 from votebound_io.options import ReadOptions
 
 # The fields of a saved rule that become attributes, each with a trailing underscore.
@@ -156,16 +160,16 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @worded_for_python()
     def predict(self, X: Any) -> NDArray[Any]:
         """Label items. A data frame needs only the members' columns; an array needs them all."""
-        votes = self._member_votes(X)
-        return self.classes_[self.saved_rule_.rule.predict(Evidence(votes))[0]]
+        evidence = self._member_evidence(X)
+        return self.classes_[self.saved_rule_.rule.predict(evidence)[0]]
 
     @worded_for_python()
     def predict_proba(self, X: Any) -> NDArray[Any]:
         """Return items by `classes_`. The class that `predict` gives is the likeliest."""
-        votes, rule = self._member_votes(X), self.saved_rule_.rule
+        evidence, rule = self._member_evidence(X), self.saved_rule_.rule
         if not rule.has_probabilities:
             raise InputError(note("no_probabilities").text())
-        return rule.probabilities(Evidence(votes))
+        return rule.probabilities(evidence)
 
     @worded_for_python()
     def ask(
@@ -206,8 +210,8 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @worded_for_python()
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the items that have a gold label."""
-        votes, saved = self._member_votes(X), self.saved_rule_
-        answers = saved.rule.predict(Evidence(votes))[0]
+        evidence, saved = self._member_evidence(X), self.saved_rule_
+        answers = saved.rule.predict(evidence)[0]
         reading = ReadOptions(abstain=saved.reading.abstain)
         truth = gold_from_array(y, reading, saved.rule.classes, len(answers))
         weights = (truth != NONE) * (1.0 if sample_weight is None else np.asarray(sample_weight))
@@ -275,7 +279,7 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         stated = saved.classes_stated or self.classes is not None
         return ReadOptions().like(structs.replace(saved, classes_stated=stated))
 
-    def _member_votes(self, X: Any) -> Votes:
+    def _member_evidence(self, X: Any) -> Evidence:
         """Read the members' votes, and warn if they have changed since the rule was certified."""
         check_is_fitted(self)
         saved, rule = self.saved_rule_, self.saved_rule_.rule
@@ -286,10 +290,10 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                     f"{self.n_features_in_} features as input: an array needs every column of `fit`"
                 )
             X = as_array(X)[:, list(map(self._columns.index, rule.members))]
-        votes = votes_from_arrays(X, self._reading(), rule.members, rule.classes)
-        no_gold = np.full(len(votes), NONE, dtype=np.int8)
-        warn_of_drift(watch(saved, Task("", rule.members, rule.classes, votes, no_gold)))
-        return votes
+        task = known_task_from_arrays(X, self._reading(), rule.members, rule.classes)
+        saved.require_evidence(task)
+        warn_of_drift(watch(saved, task))
+        return task.evidence
 
 
 CommitteeClassifier.__doc__ = with_shared_options(

@@ -18,6 +18,12 @@ MOST_JOBS = 512
 Options = TypeVar("Options")
 
 
+class Array(Protocol):
+    """An array of NumPy or the like."""
+
+    def __array__(self) -> Any: ...
+
+
 class Frame(Protocol):
     """A data frame of pandas, Polars or pyarrow."""
 
@@ -31,6 +37,8 @@ TablesLike: TypeAlias = TableLike | Sequence[TableLike]
 # With `join`, the votes are a table for each labeler: a list of paths, or a dict by name.
 VotesLike: TypeAlias = TableLike | Sequence[PathName] | Mapping[str, TableLike]
 Names: TypeAlias = str | Iterable[object]  # one text has commas between the names
+Pairs: TypeAlias = Names | Mapping[str, str]  # each is NAME=COLUMN
+Embeddings: TypeAlias = TableLike | Array | Sequence[Sequence[float]]
 PerLabeler: TypeAlias = TableLike | Mapping[str, float]
 
 MEANINGS = {
@@ -66,6 +74,10 @@ MEANINGS = {
     "where": "One or more conditions COLUMN=VALUE. Only the rows that meet them are read.",
     "counts": "Each of these columns counts the votes for the class that it names.",
     "scores": "These labelers give only a score for the higher of two classes, on any scale.",
+    "confidences": "One or more pairs NAME=COLUMN: the column of that labeler's confidences.",
+    "text": "One or more columns of the items' text, to learn from.",
+    "no_text": "Do not learn from the items' text.",
+    "embeddings": "A vector for each item, to learn from: .npy in row order, or a table with ids.",
     "trust_labels": "Go on although the true labels bear no relation to the votes.",
     "encoding": "The encoding of text files.",
     "sheet": "The sheet of a workbook.",
@@ -162,9 +174,9 @@ def _scalar(value: Any) -> Any:
 
 _FORMS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("labelers", "classes", "counts", "scores"), as_names),
-    **dict.fromkeys(("where",), _conditions),
-    **dict.fromkeys(("abstain", "ignore"), _texts),
+    **dict.fromkeys(("where", "confidences"), _conditions),
+    **dict.fromkeys(("abstain", "ignore", "text"), _texts),
     **dict.fromkeys(("gold", "corrections"), _sources),
-    **dict.fromkeys(("prices", "error_rates"), as_source),
+    **dict.fromkeys(("prices", "error_rates", "embeddings"), as_source),
     **dict.fromkeys(("label", "id", "group", "item", "labeler", "vote", "sheet", "encoding"), str),
 }

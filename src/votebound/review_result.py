@@ -1,17 +1,19 @@
 """Where a review stands, and the labels that it delivers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import numpy as np
 
+from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, row_blocks, tally
 from votebound_core.notes import Note, note
 from votebound_core.review.audit import UNDECIDABLE
 from votebound_core.review.log import Kind
 from votebound_core.review.rounds import Stage
 from votebound_core.rules.labels import DIGITS, Labels
+from votebound_core.wording import counted, listed
 from votebound_io.review.items import ReviewItems
 from votebound_io.review.state import ReviewState
 
@@ -50,6 +52,7 @@ class ReviewResult:
     batches: int
     items: int
     classes: list[str]
+    learns_from: list[str]  # such as "the votes of 3 labelers" and "the text in body"
     human_labels: int  # the rows that a person has answered, gold included
     label_sources: list[GivenLabels]
     undecidable: int
@@ -88,6 +91,7 @@ def result_of(state: ReviewState, items: ReviewItems, notes: Sequence[Note]) -> 
         batches=len(progress.batches),
         items=len(answers),
         classes=list(state.classes),
+        learns_from=list(_evidence_read(items.task)),
         human_labels=int(np.count_nonzero(answers != NONE)),
         label_sources=[
             GivenLabels(kind=source.kind, name=source.name, labels=count)
@@ -110,6 +114,19 @@ def result_of(state: ReviewState, items: ReviewItems, notes: Sequence[Note]) -> 
         errors = len(audit.caught(progress.goal.target, answers))
         result = replace(result, audit_rows=int(audit.drawn.sum()), audit_errors=errors)
     return _waiting(result, state, items) if len(state.awaited()) else _done(result, state)
+
+
+def _evidence_read(task: Task) -> Iterator[str]:
+    if task.labelers:
+        yield f"the votes of {counted(len(task.labelers), 'labeler')}"
+    if task.confidences is not None and task.reading.cuts:
+        yield f"the scores of {listed(list(task.reading.cuts))}"
+    if task.roles.confidences:
+        yield f"the confidences in {listed(task.roles.confidences)}"
+    if task.roles.text:
+        yield f"the text in {listed(task.roles.text)}"
+    if task.roles.embeddings:
+        yield f"the embeddings ({task.roles.embeddings})"
 
 
 def _waiting(result: ReviewResult, state: ReviewState, items: ReviewItems) -> ReviewResult:
@@ -148,6 +165,7 @@ def label_columns(state: ReviewState, items: ReviewItems) -> Labels:
     n_classes = len(state.classes)
     blocks = row_blocks(items.votes, n_classes)
     voted = np.concatenate([tally(items.votes[rows], n_classes).any(axis=1) for rows in blocks])
+    voted |= items.evidence.rows_with_content()
     sources = np.select([answers == UNDECIDABLE, answers != NONE, ~voted], [0, 1, 2], 3)
     columns = {
         "prediction": np.array([*state.classes, None, None], dtype=object)[labels],

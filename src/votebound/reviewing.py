@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike
 from votebound.calling import call
 from votebound.ongoing_review import OngoingReview, ReviewOptions
 from votebound.options import (
+    Embeddings,
     Names,
+    Pairs,
     PathName,
     TablesLike,
     VotesLike,
@@ -45,6 +47,8 @@ from votebound_io.review.state import LABEL_OPTIONS
 from votebound_io.tasks import read_task
 
 Ask = Callable[[list[Any]], Any]
+
+_TEXT_OPTIONS = ("text", "no_text")
 
 
 class ReviewStep(NamedTuple):
@@ -97,6 +101,10 @@ def review(
     where: Names | Mapping[str, object] | None = None,
     counts: Names | None = None,
     scores: Names | None = None,
+    confidences: Pairs | None = None,
+    text: Names | None = None,
+    no_text: bool | None = None,
+    embeddings: Embeddings | None = None,
     trust_labels: bool | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
@@ -124,6 +132,7 @@ def review(
         new_class: One or more classes that no vote has.
         forget: One or more files whose labels are withdrawn, or "gold" or "corrections" for
             labels that were not given in a file.
+        text: One or more columns of the items' text, in place of those that are found.
         gold: True labels, however their rows were chosen: one or more tables, an earlier review's
             folder, a dict or Series by id, or a label or None for each row.
     """
@@ -193,7 +202,12 @@ def _with_remembered(
     # ones, whose labels stay in the log, and it can correct them.
     if keywords.keys().isdisjoint(LABEL_OPTIONS):
         keywords = remembered_labels(remembered, state.log, forget, folder.path) | keywords
-    return source, remembered.options | keywords
+    options = dict(remembered.options)
+    if "text" in keywords or "no_text" in keywords:  # either one overrules both
+        options = {name: value for name, value in options.items() if name not in _TEXT_OPTIONS}
+    for path in remembered.paths("embeddings", folder.path):
+        options["embeddings"] = path
+    return source, options | keywords
 
 
 def _ask_until_done(ongoing: OngoingReview, ask: Ask, source: Any) -> None:
@@ -242,7 +256,7 @@ def _read(
     gold_values = None if gold is None or _is_table(gold) else gold
     if gold_values is not None:
         keywords = keywords | {"gold": None}
-    reading = options_among(keywords, ReadOptions)
+    reading = options_among(keywords | {"finds_text": not keywords.get("no_text")}, ReadOptions)
     if _is_table(source) or reading.join:
         source = one_table(source, reading.join)
     else:

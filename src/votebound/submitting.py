@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from votebound.options import (
+    Embeddings,
     Names,
+    Pairs,
     PathName,
     PerLabeler,
     TableLike,
@@ -88,6 +90,9 @@ def select(
     where: Names | Mapping[str, object] | None = None,
     counts: Names | None = None,
     scores: Names | None = None,
+    confidences: Pairs | None = None,
+    text: Names | None = None,
+    embeddings: Embeddings | None = None,
     trust_labels: bool = False,
     encoding: str = ReadOptions.encoding,
     sheet: str | None = None,
@@ -140,6 +145,9 @@ def study(
     where: Names | Mapping[str, object] | None = None,
     counts: Names | None = None,
     scores: Names | None = None,
+    confidences: Pairs | None = None,
+    text: Names | None = None,
+    embeddings: Embeddings | None = None,
     trust_labels: bool = False,
     encoding: str = ReadOptions.encoding,
     sheet: str | None = None,

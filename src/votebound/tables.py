@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from votebound.options import (
+    Embeddings,
     Names,
+    Pairs,
     PathName,
     PerLabeler,
     TablesLike,
@@ -64,6 +66,9 @@ def inspect(
     where: Names | Mapping[str, object] | None = None,
     counts: Names | None = None,
     scores: Names | None = None,
+    confidences: Pairs | None = None,
+    text: Names | None = None,
+    embeddings: Embeddings | None = None,
     trust_labels: bool = False,
     encoding: str = ReadOptions.encoding,
     sheet: str | None = None,
@@ -111,6 +116,8 @@ def sample(
     where: Names | Mapping[str, object] | None = None,
     counts: Names | None = None,
     scores: Names | None = None,
+    confidences: Pairs | None = None,
+    text: Names | None = None,
     trust_labels: bool = False,
     encoding: str = ReadOptions.encoding,
     sheet: str | None = None,
@@ -201,6 +208,9 @@ def bound(
     where: Names | Mapping[str, object] | None = None,
     counts: Names | None = None,
     scores: Names | None = None,
+    confidences: Pairs | None = None,
+    text: Names | None = None,
+    embeddings: Embeddings | None = None,
     trust_labels: bool = False,
     encoding: str = ReadOptions.encoding,
     sheet: str | None = None,

@@ -6,6 +6,7 @@ MAX_ITEMS = 20_000_000  # and rows of a file
 MAX_LABELERS = 20_000
 MAX_CELLS = 1_000_000_000  # a wide table is held as one byte for each item and labeler
 MAX_CLASSES = 100
+MAX_EMBEDDING_NUMBERS = 500_000_000  # items times dimensions, of four bytes each
 MAX_COMMITTEE = 13  # the programs have 2 ** size columns
 MAX_SEARCHED = 500  # a search weighs about labelers ** 3 / 2 candidates in each iteration
 

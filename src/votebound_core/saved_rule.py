@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import msgspec
+import numpy as np
 from msgspec import Struct, field
 
-from votebound_core.data.task import VoteReading
+from votebound_core.data.task import Task, VoteReading
+from votebound_core.data.votes import votes_per_labeler
 from votebound_core.drift import VoteReference
 from votebound_core.errors import InputError, naming
 from votebound_core.records import from_json, to_json
@@ -59,6 +61,33 @@ class SavedRule(Struct, frozen=True):
     rule: AnyRule
     reading: VoteReading
     findings: Findings
+
+    def require_evidence(self, task: Task) -> None:
+        """Refuse new items that lack what the rule was certified with."""
+        size = 0 if task.embeddings is None else task.embeddings.shape[1]
+        if self.rule.embedding_size not in (0, size):
+            found = f"but these have {size:,}" if size else "which `--embeddings` names"
+            raise InputError(
+                f"the rule needs embeddings of size {self.rule.embedding_size:,}, from the model "
+                f"that made those it learned from, {found}"
+            )
+        if self.rule.uses_text and task.texts is None:
+            raise InputError("the rule needs the items' text, and there is none")
+        lacking = votes_per_labeler(task.votes) > 0
+        if task.confidences is not None:
+            lacking[task.confidences.indices] = False
+        needed = set(self.rule.members_with_confidence)
+        for name in (task.labelers[at] for at in np.flatnonzero(lacking)):
+            if name in needed:
+                raise InputError(self._lacks_confidences(name, task.reading))
+
+    def _lacks_confidences(self, member: str, now: VoteReading) -> str:
+        needs = f"the rule needs the confidences of {member!r}"
+        if column := now.confidence_columns.get(member):
+            return f"{needs}, but the column {column!r} holds none"
+        if column := self.reading.confidence_columns.get(member):
+            return f"{needs}, but there is no column {column!r}; `--confidences` names another"
+        return f"{needs}, which come from its scores; pass those, and no `--threshold`"
 
     def text(self) -> str:
         """The file's content, with one field a line so that the weights do not bury the rest."""

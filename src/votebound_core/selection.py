@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from msgspec import structs
 from threadpoolctl import threadpool_limits
 
 from votebound_core.cascade.frontier import Costs, fit_cascade
@@ -29,7 +28,7 @@ from votebound_core.limits import MAX_COMMITTEE
 from votebound_core.notes import Note, note
 from votebound_core.result import BestCommittee, Result
 from votebound_core.rules.committee import CommitteeRule, committee_rule
-from votebound_core.rules.rule import Rule
+from votebound_core.rules.rule import Rule, reading_for
 from votebound_core.rules.weighted import WeightedRule, weighted_rule
 from votebound_core.saved_rule import AnyRule
 from votebound_core.settings import COMMITTEE_METHODS, Settings
@@ -198,8 +197,6 @@ def finish(task: Task, training: Training, settings: Settings, plan: Plan, found
     rivals = _rivals(task, training, model, rule) if settings.audit else {}
     certificate = certify(task, settings, rule, rivals, counts)
     described = profiles(task, counts)
-    scored = tuple(name for name in task.reading.scored if name in rule.members)
-    cuts = {name: cut for name, cut in task.reading.cuts.items() if name in scored}
     notes = (*certificate.notes, *_rule_notes(task, rule, counts), *choice.notes, *plan.notes)
     return Result(
         rule=rule,
@@ -215,7 +212,7 @@ def finish(task: Task, training: Training, settings: Settings, plan: Plan, found
         items=len(task.gold),
         gold_rows=int((task.gold != NONE).sum()),
         corrected_rows=int((task.true_labels() != task.gold).sum()),
-        reading=structs.replace(task.reading, scored=scored, cuts=cuts),
+        reading=reading_for(rule, task.reading),
         roles=task.roles,
         profiles=described,
         settings=settings,

@@ -10,14 +10,16 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from votebound_core.data.task import LabelSource, Roles, Task
+from votebound_core.data.texts import PlainTexts
 from votebound_core.data.votes import NONE, Mask
 from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
 from votebound_core.settings import Settings
-from votebound_io.cells import MARKERS, blank_keys, fold, listing
+from votebound_io.cells import MARKERS, blank_keys, fold, listing, option
 from votebound_io.coding import (
     Coding,
     NotTwoClassesError,
@@ -26,14 +28,17 @@ from votebound_io.coding import (
     spell_classes,
     without_labelers,
 )
+from votebound_io.confidences import with_confidences
 from votebound_io.items import Items, with_labelers
 from votebound_io.names import positions
 from votebound_io.options import ReadOptions
 from votebound_io.rates import read_prices, read_stated_errors
 from votebound_io.roles import missing, scores
 from votebound_io.roles.classes import NoVotesError, check_against_gold
+from votebound_io.roles.confidences import possible_confidences, without_companions
 from votebound_io.roles.contents import describes_item, holds_classes, sums_up_votes
-from votebound_io.roles.labelers import find_labelers, without_companions
+from votebound_io.roles.labelers import find_labelers
+from votebound_io.roles.text import find_text, may_be_the_item, stated_text
 from votebound_io.samples import row_order
 from votebound_io.side_tables import merge, only_rows
 from votebound_io.table import Column, VoteCells
@@ -52,19 +57,32 @@ def build_task(
         options = replace(options, classes=items.classes)
     items, audit = draw_audit_rows(items, options, settings)
     training = np.ones(items.count, dtype=bool) if audit is None else ~audit
-    cells, coding = _votes_and_coding(items, training, options)
+    text = stated_text(items, options)
+    cells, coding = _votes_and_coding(items, text, training, options)
+    found = [] if text else find_text(items, cells.labelers)
+    if options.finds_text:
+        text, found = text or found, []
+    task = _coded_task(items, cells, coding, text, training)
 
-    voting = set(cells.columns)
-    others = [
-        column for column in items.columns if column not in voting and column is not items.key
-    ]
-    task = _coded_task(items, cells, coding, others)
+    confidences = tuple(dict.fromkeys(task.reading.confidence_columns.values()))
+    taken = {*cells.columns, items.key}
+    others = [c for c in items.columns if c not in taken and c.name not in confidences]
+    roles = structs.replace(
+        task.roles,
+        left_out=_left_out(items, others, {*confidences, *task.reading.text_columns}),
+        confidences=confidences,
+        text=task.reading.text_columns,
+        unused_text=tuple(column.name for column in found),
+    )
+    task = replace(task, roles=roles)
     task = _with_rates(task, [*headers, *labelers, *items.left_out], options)
     if items.votes is None:
-        task = replace(task, notes=(*task.notes, *_left_out_note(others, task.classes)))
+        task = replace(task, notes=(*task.notes, *_left_out_note(others, text, task.classes)))
     if item_columns:
         order = "" if items.key else row_order(items.columns, items.count)
-        task = replace(task, item_columns=_item_columns(items, others, task), row_order=order)
+        task = replace(
+            task, item_columns=_item_columns(items, others, task, options), row_order=order
+        )
     return replace(task, audit=audit)
 
 
@@ -74,7 +92,8 @@ def known_task(items: Items, classes: Sequence[str], options: ReadOptions) -> Ta
     assert cells is not None
     coding = known_coding(cells, classes, options)
     items, _ = draw_audit_rows(items, replace(options, classes=None), None, classes)
-    return _coded_task(items, cells, coding, ())
+    everyone = np.ones(items.count, dtype=bool)
+    return _coded_task(items, cells, coding, stated_text(items, options), everyone)
 
 
 def _with_stated_labelers(items: Items, stated: Sequence[str], present: Sequence[str]) -> Items:
@@ -94,7 +113,7 @@ def match_labelers(wanted: Sequence[str], labelers: Sequence[str]) -> list[int]:
 
 
 def _votes_and_coding(
-    items: Items, training: Mask, options: ReadOptions
+    items: Items, text: Sequence[Column], training: Mask, options: ReadOptions
 ) -> tuple[VoteCells, Coding]:
     """Find the labelers, unless they are known, and their classes, by the training labels."""
     labels = None
@@ -102,7 +121,8 @@ def _votes_and_coding(
         labels = merge(labels, only_rows(column, training), options)
     classes = set(map(fold, options.classes or (labels.keys if labels else ()))) - {""}
     if items.votes is None:
-        columns = without_companions([c for c in items.columns if c is not items.key], options)
+        free = [c for c in items.columns if c is not items.key and c not in text]
+        columns = without_companions(free, options)
         items = replace(items, columns=columns)
         present: Sequence[str] = [column.name for column in columns]
     else:
@@ -124,16 +144,14 @@ def _coded_cells(
     if cells is None:
         cells = VoteCells.wide(find_labelers(items.columns, labels, classes, options), items.count)
     if not cells.columns:
-        headers = listing((column.name for column in items.columns), 40)
-        among = f" among {headers}; name them with `--labelers`" if headers else ""
-        raise NoVotesError(f"found no column of votes{among}")
+        _check_needs_no_labeler(items, classes, options)
     scored = scores.scored_labelers(cells, classes, options)
     if items.gold is not None and options.classes is None:
         check_against_gold(without_labelers(cells, scored), items.gold, blank_keys(options.abstain))
     coding = find_coding(cells, scored, labels, training, options)
     if scored and items.gold is not None:
         _check_scored_classes(items.gold, coding.classes)
-    if not scored and not any(map(coding.has_votes, cells.columns)):
+    if cells.columns and not scored and not any(map(coding.has_votes, cells.columns)):
         raise NoVotesError(f"there are no votes in {listing((c.name for c in cells.columns), 40)}")
     if items.votes is None:
         voting = [column for column in cells.columns if not _is_constant_stray(column, coding)]
@@ -141,6 +159,22 @@ def _coded_cells(
     if options.abstain is None and options.classes is None:
         missing.check_minus_one_in_votes(without_labelers(cells, scored), coding.classes)
     return cells, coding
+
+
+def _check_needs_no_labeler(items: Items, classes: Set[str], options: ReadOptions) -> None:
+    """Refuse a table without votes, unless there is a text or an embedding to learn from."""
+    text = [column.name for column in find_text(items, ())]
+    if options.text or options.embeddings is not None or (text and options.finds_text):
+        if classes:
+            return
+        raise NoVotesError(
+            "found no column of votes, and no gold label that names a class. To do without "
+            "labelers, name the classes with `--classes`"
+        )
+    headers = listing((column.name for column in items.columns), 40)
+    among = f" among {headers}; name them with `--labelers`" if headers else ""
+    alone = f". To learn from the text alone, pass {option('text', text[0])}" if text else ""
+    raise NoVotesError(f"found no column of votes{among}{alone}")
 
 
 def _check_scored_classes(gold: Column, classes: Sequence[str]) -> None:
@@ -159,9 +193,15 @@ def _is_constant_stray(column: Column, coding: Coding) -> bool:
     return len(set(map(fold, coding.strays([column]))) - MARKERS) == 1
 
 
-def _coded_task(items: Items, cells: VoteCells, coding: Coding, others: Sequence[Column]) -> Task:
-    """Code the votes and the true labels. `others` are the columns that are left out."""
-    votes, notes = coding.votes(cells, items.key)
+def _coded_task(
+    items: Items, cells: VoteCells, coding: Coding, text: Sequence[Column], training: Mask
+) -> Task:
+    """Code the votes with their confidences, the text and the true labels."""
+    if cells.item_of is None:
+        voting = set(cells.columns)
+        others = [column for column in items.columns if column not in voting]
+        cells = replace(cells, beside=possible_confidences(others, coding.options))
+    coded = coding.votes(cells, items.key)
     classes = coding.classes
     for labels in items.true_labels():  # a class that only audit labels have comes last
         new = set(labels.keys) - {"", *map(fold, classes)}
@@ -173,14 +213,16 @@ def _coded_task(items: Items, cells: VoteCells, coding: Coding, others: Sequence
         name="",
         labelers=cells.labelers,
         classes=classes,
-        votes=votes,
+        votes=coded.votes,
         gold=gold,
-        ids=None if items.key is None else tuple(_cells(items.key)),
+        ids=None if items.key is None else tuple(items.key.cells()),
         groups=items.group_numbers(),
-        reading=coding.reading(),
-        roles=_roles(items, others),
-        notes=(*items.notes, *coding.notes, *notes),
+        texts=PlainTexts.of(*map(Column.cells, text)) if text else None,
+        reading=structs.replace(coding.reading(), text_columns=tuple(c.name for c in text)),
+        roles=_roles(items),
+        notes=(*items.notes, *coding.notes, *coded.notes),
     )
+    task = with_confidences(task, cells, coding, coded, training)
     if items.asked is not None and (skipped := items.asked & (gold == NONE)).any():
         task = replace(task, skipped=skipped)
     if items.corrections is not None and not items.corrections.empty().all():
@@ -198,12 +240,7 @@ def _label_sources(items: Items, task: Task) -> Iterator[LabelSource]:
         yield LabelSource(lines.kind, lines.name, rows, labels[rows])
 
 
-def _cells(column: Column) -> list[str]:
-    return list(map(column.values.__getitem__, column.index.tolist()))
-
-
-def _roles(items: Items, others: Sequence[Column]) -> Roles:
-    left_out = [column.name for column in others if column.name or any(column.values)]
+def _roles(items: Items) -> Roles:
     return Roles(
         layout=items.layout,
         vote_rows=0
@@ -212,14 +249,20 @@ def _roles(items: Items, others: Sequence[Column]) -> Roles:
         id=None if items.key is None else items.key.name or "index",
         gold=tuple(items.gold_sources),
         group=None if items.group is None else items.group.name,
-        left_out=(*left_out, *items.left_out),
     )
 
 
-def _left_out_note(others: Sequence[Column], classes: Sequence[str]) -> list[Note]:
+def _left_out(items: Items, others: Sequence[Column], used: Set[str]) -> tuple[str, ...]:
+    headers = [column.name for column in others if column.name or any(column.values)]
+    return tuple(name for name in (*headers, *items.left_out) if name not in used)
+
+
+def _left_out_note(
+    others: Sequence[Column], text: Sequence[Column], classes: Sequence[str]
+) -> list[Note]:
     """Name the columns that were left out though they hold classes, as a labeler's would."""
     keys = set(map(fold, classes))
-    doubtful = [column.name for column in others if holds_classes(column, keys)]
+    doubtful = [c.name for c in others if c not in text and holds_classes(c, keys)]
     return [note("left_out", columns=doubtful)] if doubtful else []
 
 
@@ -232,7 +275,9 @@ def _with_rates(task: Task, names: Sequence[str], options: ReadOptions) -> Task:
     return task
 
 
-def _item_columns(items: Items, others: Sequence[Column], task: Task) -> dict[str, list[str]]:
+def _item_columns(
+    items: Items, others: Sequence[Column], task: Task, options: ReadOptions
+) -> dict[str, list[str]]:
     """Return the columns that a person who labels the items may see."""
     classes = set(map(fold, task.classes))
     if items.votes and items.votes.item_of is not None:
@@ -241,6 +286,9 @@ def _item_columns(items: Items, others: Sequence[Column], task: Task) -> dict[st
     else:
         own = [column for column in others if describes_item(column, task.labelers, classes)]
     own = [column for column in own if not sums_up_votes(column, task.votes, classes)]
+    if options.text or not task.labelers:  # then a `comment` is known to be the item itself
+        text = [column for column in others if column.name in task.roles.text]
+        own += [c for c in text if c not in own and may_be_the_item(c, task.labelers)]
     if items.group is not None:
         own.insert(0, items.group)
-    return {column.name: _cells(column) for column in own if column.name not in ("id", "label")}
+    return {column.name: column.cells() for column in own if column.name not in ("id", "label")}

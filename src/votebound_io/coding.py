@@ -38,6 +38,13 @@ class NotTwoClassesError(InputError):
     """Scores can only choose between two classes."""
 
 
+@dataclass(frozen=True, eq=False)
+class CodedVotes:
+    votes: Votes
+    by_row: Codes  # the rows by the columns of the cells, with only the votes that count
+    notes: list[Note]
+
+
 @dataclass(frozen=True)
 class Coding:
     """How the cells of one table become codes. A value that is no class is no vote."""
@@ -83,7 +90,7 @@ class Coding:
                 found = scores.scores_of(cells.columns[at], self.options, cut)
                 yield at, (found >= cut).view(np.int8) - (found < cut)
 
-    def votes(self, cells: VoteCells, ids: Column | None) -> tuple[Votes, list[Note]]:
+    def votes(self, cells: VoteCells, ids: Column | None) -> CodedVotes:
         """Return the table of votes, with notes on the strays and repeats."""
         plain = without_labelers(cells, self.cuts)
         strays = self.strays(plain.columns)
@@ -96,9 +103,9 @@ class Coding:
             strays |= Counter({v: n for v, n in found.items() if not is_number(fold(v))})
         notes = strays_note("strays", strays)
         if cells.item_of is None:
-            return table, notes
-        votes, on_repeats = _pivot(cells, table[:, 0], ids, self.options.repeats)
-        return votes, notes + on_repeats
+            return CodedVotes(table, table, notes)
+        pivoted = _pivot(cells, table[:, 0], ids, self.options.repeats)
+        return replace(pivoted, notes=notes + pivoted.notes)
 
     def _plain_votes(self, cells: VoteCells) -> Codes:
         """Code the columns side by side, by the classes alone."""
@@ -106,7 +113,7 @@ class Coding:
         check_shape(cells.n_items, len(cells.columns))
         table = np.empty((count, len(cells.columns)), dtype=np.int8)
         codes = [(self.value_codes(column), column.index) for column in cells.columns]
-        for start in range(0, count, _BLOCK_ROWS):
+        for start in range(0, count if codes else 0, _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
             table[rows] = np.array([of.take(index[rows]) for of, index in codes]).T
         return table
@@ -279,9 +286,7 @@ def _marks_differ(value: str, name: str) -> bool:
     return has_marks and len(spellings) > 1
 
 
-def _pivot(
-    cells: VoteCells, codes: Codes, ids: Column | None, repeats: str
-) -> tuple[Votes, list[Note]]:
+def _pivot(cells: VoteCells, codes: Codes, ids: Column | None, repeats: str) -> CodedVotes:
     """Build the table from a vote in each row, and settle the votes that are given twice.
 
     A row without a vote conflicts with nothing, since it is often a failure that was tried again.
@@ -299,7 +304,10 @@ def _pivot(
     notes: list[Note] = []
     if repeated.any():
         rows, notes = _settle(cells, codes, rows, repeated, ids, repeats)
-    return from_cast(cells.item_of[rows], cells.labeler_of[rows], codes[rows], shape), notes
+    votes = from_cast(cells.item_of[rows], cells.labeler_of[rows], codes[rows], shape)
+    counted = np.full((len(codes), 1), NONE, dtype=np.int8)
+    counted[rows, 0] = codes[rows]
+    return CodedVotes(votes, counted, notes)
 
 
 def _settle(

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from votebound_core.data.votes import Floats, Ints
 from votebound_core.limits import check_shape
-from votebound_io.cells import blank_keys, number, spell
-from votebound_io.names import bare, role_names, score_of
+from votebound_io.cells import blank_keys, is_number, number, spell
+from votebound_io.names import bare, may_hold_confidences, role_names
 from votebound_io.options import ReadOptions
 from votebound_io.table import Column, Places, tidy_column
 
@@ -33,7 +33,8 @@ class _Codes(dict[str, int]):
         has_scales = options.threshold is None and bool(options.scores or options.cuts)
         # Joined tables are stacked by their text.
         self.exact = bare(name) in role_names(options) or (has_scales and options.join)
-        self.keeps_scores = has_scales or (options.threshold is None and bool(score_of(name)))
+        self.exact |= bare(name) in map(bare, options.text + options.rule_text)
+        self.keeps_scores = has_scales or may_hold_confidences(name, options)
         self.blocks: list[Ints] = [np.empty(0, dtype=np.uint8)]
         self.scores: list[Floats] = []  # of the last blocks, from the first shared code on
         self.threshold = options.threshold or 0.0
@@ -42,6 +43,8 @@ class _Codes(dict[str, int]):
 
     def __missing__(self, cell: str) -> int:
         code = len(self)
+        if code == MANY_VALUES:  # a text may happen to be a number, and must not be lost for that
+            self.exact |= 2 * sum(is_number(each.strip().lower()) for each in self) < code
         if code >= MANY_VALUES and not self.exact and (high := self._is_high(cell)) is not None:
             if high in self.sides:
                 return self.sides[high]

@@ -17,6 +17,7 @@ from votebound_io.filtering import Unfiltered, chosen_rows, conditions
 from votebound_io.matching import merge_spellings
 from votebound_io.options import ReadOptions
 from votebound_io.roles import layout, soundness
+from votebound_io.roles.confidences import possible_confidences
 from votebound_io.roles.layout import LongColumns
 from votebound_io.samples import LabelLines
 from votebound_io.shapes import not_a_row_each
@@ -207,7 +208,8 @@ def long_items(
         raise InputError(f"the column {group.name!r} puts an item in more than one group")
     places = item.places.take(item_rows)
     varying = [column for column in by_row.columns if varies(column, item_of)]
-    votes, on_votes = VoteCells(labelers, [vote], count, item_of, labeler_of), []
+    beside = possible_confidences(by_row.columns, options)
+    votes, on_votes = VoteCells(labelers, [vote], count, item_of, labeler_of, beside), []
     key = Column(item.name, item.values, item.index[item_rows], places)
     if varying:
         soundness.check_flags(vote, item_of, varying, voting_rows(votes, options))
@@ -218,7 +220,7 @@ def long_items(
     return replace(
         by_row,
         count=count,
-        columns=[c.take(item_rows, places) for c in by_row.columns if c not in varying],
+        columns=[_by_item(c, item_of, item_rows) for c in by_row.columns if c not in varying],
         votes=votes,
         key=key,
         gold=by_row.gold and gather(by_row.gold, item_of, count, options),
@@ -229,6 +231,13 @@ def long_items(
         varying=varying,
         has_seats=len(votes.labelers) > len(labelers),
     )
+
+
+def _by_item(column: Column, item_of: Ints, first_rows: Ints) -> Column:
+    """Take each item's cell from a row that has it, since only some of its rows may."""
+    rows, filled = first_rows.copy(), np.flatnonzero(~column.empty())[::-1]
+    rows[item_of[filled]] = filled
+    return column.take(rows, column.places.take(rows))
 
 
 def voting_rows(votes: VoteCells, options: ReadOptions) -> Mask:
@@ -306,7 +315,8 @@ def with_labelers(items: Items, wanted: Sequence[str], may_be_absent: bool = Fal
     renumbered = np.full(len(present), -1, dtype=np.int32)
     renumbered[list(found.values())] = [at for at, name in enumerate(kept) if name in found]
     rows = np.flatnonzero(renumbered[long.labeler_of] >= 0)
-    vote = long.columns[0].take(rows, long.columns[0].places.take(rows))
+    places = long.columns[0].places.take(rows)
+    vote, *beside = (column.take(rows, places) for column in (long.columns[0], *long.beside))
     labeler_of = renumbered[long.labeler_of[rows]]
-    votes = VoteCells(kept, [vote], items.count, long.item_of[rows], labeler_of)
+    votes = VoteCells(kept, [vote], items.count, long.item_of[rows], labeler_of, beside)
     return replace(items, votes=votes)

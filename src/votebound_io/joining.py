@@ -19,6 +19,7 @@ from votebound_io.items import Items, filled, long_items
 from votebound_io.matching import look_up
 from votebound_io.options import Input, ReadOptions
 from votebound_io.roles import layout
+from votebound_io.roles.confidences import without_companions
 from votebound_io.roles.layout import LongColumns, is_key
 from votebound_io.table import Column, Places, Table, end_to_end, spread, text_column
 
@@ -243,6 +244,8 @@ def _vote_column(
         return table.require(file.vote, "--vote")
     taken = [key, table.find(options.label), table.find(options.group)]
     taken += table.called(layout.ONLY_GOLD + names.LABELER)
+    taken += map(table.find, options.text)
+    taken += set(table.columns) - set(without_companions(table.columns, options))
     found = layout.possible_votes(table.without(taken))
     other_rows = look_up(key, other_key)
     rows = spread(other_rows >= 0, _COMPARED_ROWS).tolist()

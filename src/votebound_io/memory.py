@@ -71,6 +71,13 @@ def votes_from_arrays(
     votes: Any, options: ReadOptions, labelers: Sequence[str], classes: Sequence[str]
 ) -> Codes:
     """Return the votes of these labelers: by name from a frame, and by position from an array."""
+    return dense(known_task_from_arrays(votes, options, labelers, classes).votes)
+
+
+def known_task_from_arrays(
+    votes: Any, options: ReadOptions, labelers: Sequence[str], classes: Sequence[str]
+) -> Task:
+    """As `votes_from_arrays`, with the confidences and the text that a saved rule needs."""
     table = _table(votes, options)
     items = Items("", table.rows, table.columns)
     if not table.matrix:
@@ -83,7 +90,7 @@ def votes_from_arrays(
             f"the votes have {len(table.columns)} columns for {len(labelers)} labelers"
         )
     with telling_apart(classes):
-        return dense(with_advice(lambda tried, _: known_task(items, classes, tried), options).votes)
+        return with_advice(lambda tried, _: known_task(items, classes, tried), options)
 
 
 def gold_from_array(gold: Any, options: ReadOptions, classes: Sequence[str], items: int) -> Codes:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from votebound_io.cells import fold_name
 from votebound_io.options import ReadOptions
@@ -35,16 +36,22 @@ _BOOKKEEPING_WORDS = {
     *("retry", "retries", "attempt", "attempts", "turn", "round", "step", "epoch", "position"),
     *("order", "temperature", "cached", "status", "difficulty"),
 }
+_COMMENT_WORDS = {"note", "notes", "comment", "comments", "remark", "remarks", "feedback"}
 _REMARK_WORDS = {
-    *("note", "notes", "comment", "comments", "remark", "remarks", "reason", "reasons"),
+    *_COMMENT_WORDS,
+    *("reason", "reasons"),
     *("reasoning", "rationale", "explanation", "justification", "critique", "thought"),
-    *("thoughts", "thinking", "cot", "why", "feedback"),
+    *("thoughts", "thinking", "cot", "why"),
 }
 _OPINION_WORDS = {
     *("judge", "judgment", "judgement", "grader", "verdict", "vote", "votes", "score", "scores"),
     *("confidence", "prob", "probability", "pred", "prediction", "predicted", "majority"),
     *("consensus", "aggregated", "agreement", "gold", "label", "truth"),
+    *("conf", "certainty", "proba", "logprob"),
 }
+# The endings of a header of confidences, the likeliest first. `--threshold` cuts the later ones.
+_CONFIDENCES = ("confidence", "confidencescore", "confidencelevel", "conf", "certainty")
+_SCORES = ("logprob", "probability", "proba", "prob", "score")
 
 
 @lru_cache(maxsize=4096)
@@ -78,6 +85,13 @@ def is_remark_name(name: str) -> bool:
     return words(name)[-1] in _REMARK_WORDS
 
 
+def is_comment_name(name: str) -> bool:
+    """Say whether a header is that of a remark that nothing ties to a vote."""
+    parts = set(words(name))
+    others = (_OPINION_WORDS | _REMARK_WORDS | set(LABELER)) - _COMMENT_WORDS
+    return bool(parts & _COMMENT_WORDS) and not parts & others
+
+
 def is_bookkeeping_name(name: str) -> bool:
     """Say whether a header is that of an id, a measurement or a remark, or is missing."""
     parts = words(name)
@@ -97,10 +111,32 @@ def score_of(name: str, kinds: Container[str] = ("score", "confidence")) -> str:
     return bare(name).removesuffix(last).rstrip(".") if stem and last in kinds else ""
 
 
-def vote_headers(stem: str) -> set[str]:
-    """Return the bare headers that the votes beside `NAME_score` may have, such as `NAME_label`."""
-    endings = (*VOTE, "prediction", "pred", "class")
-    return {stem, *(stem + dot + ending for dot in ("", ".") for ending in endings)}
+class ConfidenceHeader(NamedTuple):
+    stem: str  # the letters and digits of NAME, or nothing for a plain `confidence`
+    rank: int  # lower for a likelier ending
+
+
+def confidence_header(name: str, options: ReadOptions) -> ConfidenceHeader | None:
+    """Take apart a header such as `NAME_confidence`, `NAME.prob` or `confidence_NAME`."""
+    parts = words(name)
+    key = "".join(parts)
+    endings = _CONFIDENCES + (_SCORES if options.threshold is None else ())
+    for rank, ending in enumerate(endings):
+        if key.endswith(ending) and key != "score":  # that alone may be a score of anything
+            return ConfidenceHeader(key.removesuffix(ending), rank)
+    return ConfidenceHeader("".join(parts[1:]), 0) if parts[0] == "confidence" else None
+
+
+def may_hold_confidences(name: str, options: ReadOptions) -> bool:
+    stated = [*options.stated_confidences().values(), *(options.rule_confidences or {}).values()]
+    return confidence_header(name, options) is not None or bare(name) in map(bare, stated)
+
+
+def stems_of_votes(name: str) -> list[str]:
+    """Return each NAME that the confidences beside these votes may have, as `a` for `a_label`."""
+    key = "".join(words(name))
+    endings = ("", *VOTE, "prediction", "pred", "class")
+    return [stem for end in endings if key.endswith(end) and (stem := key.removesuffix(end))]
 
 
 def positions(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:

@@ -272,6 +272,7 @@ class VoteCells:
     n_items: int
     item_of: Ints | None = None
     labeler_of: Ints | None = None
+    beside: Sequence[Column] = ()  # columns with the same rows that may hold the confidences
 
     @classmethod
     def wide(cls, columns: Sequence[Column], n_items: int) -> "VoteCells":

@@ -35,6 +35,7 @@ from votebound_io.advice import (
 )
 from votebound_io.building import build_task, known_task, match_labelers
 from votebound_io.cells import telling_apart
+from votebound_io.embeddings import with_embeddings
 from votebound_io.exports import saying_whose_ids
 from votebound_io.formats import FORMATS, PLAIN_TEXT, extension, is_table, is_text_table, read_table
 from votebound_io.formats.wrench import is_wrench
@@ -44,6 +45,7 @@ from votebound_io.names import positions
 from votebound_io.options import Input, ReadOptions
 from votebound_io.roles import soundness
 from votebound_io.roles.classes import NoVotesError
+from votebound_io.roles.confidences import without_companions
 from votebound_io.samples import check_drawn_from, row_order
 from votebound_io.seats import owners, with_their_seats
 from votebound_io.shapes import for_repeated_votes
@@ -211,7 +213,7 @@ def _task_reader(source: Input, settings: Settings | None, item_columns: bool) -
                 )
             with _naming(source), _advising_on_repeats(items, tried):
                 task = _tested_task(items, tried, settings, item_columns, on_trial)
-        task = _as_in_the_file(task, items, tried)
+        task = _as_in_the_file(with_embeddings(task, items, tried), items, tried)
         return replace(task, name=name, gold_moved=_has_moved_gold(source, tried))
 
     return read
@@ -231,9 +233,9 @@ def _tested_task(
     """
     are_guessed = items.votes is None and options.labelers is None
     if are_guessed and not options.accepted:
-        soundness.check_not_counts(items.columns)
+        soundness.check_not_counts(without_companions(items.columns, options))
     task = build_task(items, options, settings, item_columns)
-    if set(task.labelers) == set(options.accepted):
+    if set(task.labelers) == set(options.accepted) or not task.labelers:
         return task
     # Which column is left out bears on the rule, so the audit rows have no part in that.
     training = np.ones(items.count, dtype=bool) if task.audit is None else ~task.audit
@@ -288,7 +290,8 @@ def read_votes(
                 task = known_task(with_labelers(items, members, may_be_absent), classes, tried)
                 notes += remembered.notes_on_other_rows(tables, tried)
             reader.check_samples(items, tried)
-        task = _as_in_the_file(replace(task, notes=(*task.notes, *notes)), items, tried)
+        task = with_embeddings(replace(task, notes=(*task.notes, *notes)), items, tried)
+        task = _as_in_the_file(task, items, tried)
         return replace(task, name=name, gold_moved=with_gold and _has_moved_gold(source, tried))
 
     return with_advice(read, options)

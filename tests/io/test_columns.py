@@ -246,7 +246,7 @@ def test_a_measurement_that_holds_classes_must_follow_the_votes(judged, read_fra
         rule_count=np.where(truth == classes[1], truth, "-1"),
         weak_cot=rng.choice(classes, 300),
     )
-    assert read_frame(frame).roles.left_out == ("retries", "a_confidence", "temperature")
+    assert read_frame(frame).roles.left_out == ("retries", "temperature")
 
 
 def test_without_gold_the_labelers_are_the_columns_that_agree_beyond_chance(judged, read_frame):
@@ -285,7 +285,7 @@ def test_only_a_left_out_column_that_holds_classes_has_a_note(judged, read_frame
     assert read_frame(frame).notes == ()
     frame["retries"] = np.random.default_rng(1).choice(2, 300, p=[0.9, 0.1])
     task = read_frame(frame)
-    assert task.roles.left_out == ("text", "a_confidence", "retries")
+    assert task.roles.left_out == ("text", "retries")
     assert codes(task) == {"left_out": {"columns": ["retries"]}}
 
 

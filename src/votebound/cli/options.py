@@ -74,10 +74,14 @@ READING: dict[str, tuple[Any, str]] = {
     "where": (list[str] | None, "COLUMN=VALUE"),
     "counts": (str | None, "A,B,C"),
     "scores": (str | None, "A,B"),
+    "confidences": (list[str] | None, "NAME=COLUMN"),
+    "text": (list[str] | None, "COLUMN"),
+    "embeddings": (Path | None, "FILE"),
     "trust_labels": (bool, ""),
     "encoding": (str, "NAME"),
     "sheet": (str | None, "NAME"),
 }
+ONLY_IN_REVIEW: dict[str, tuple[Any, str]] = {"no_text": (bool, "")}
 WORK: dict[str, tuple[Any, str]] = {
     "broker": (str | None, "URL"),
     "jobs": (int | None, "N"),
@@ -87,7 +91,7 @@ WORK: dict[str, tuple[Any, str]] = {
 }
 RATES = ("prices", "error_rates")
 
-_PANELS = {"Method": METHOD, "Input": READING, "Where the work is done": WORK}
+_PANELS = {"Method": METHOD, "Input": READING | ONLY_IN_REVIEW, "Where the work is done": WORK}
 _MORE: dict[str, dict[str, Any]] = {
     "broker": {"envvar": "VOTEBOUND_BROKER"},
     "jobs": {"min": 1, "max": MOST_JOBS},

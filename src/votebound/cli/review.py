@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Context, Option
 
 import votebound
-from votebound.cli.options import RATES, READING, AsJson, with_options
+from votebound.cli.options import ONLY_IN_REVIEW, RATES, READING, AsJson, with_options
 from votebound.cli.printing import print_fields, print_json, print_table, say
 from votebound.public import for_command
 from votebound_core.wording import percent
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 DEMO_TARGET = 0.02
 
 
-@with_options(*READING, without=(*RATES, "group"))
+@with_options(*READING, *ONLY_IN_REVIEW, without=(*RATES, "group"))
 def review(
     context: Context,
     files: Annotated[

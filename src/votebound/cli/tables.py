@@ -45,7 +45,7 @@ def inspect(files: OneTable, as_json: AsJson = False, **options: Any) -> None:
         show(inspect_section(found))
 
 
-@with_options("random_gold", "seed", *READING, without=RATES)
+@with_options("random_gold", "seed", *READING, without=(*RATES, "embeddings"))
 def sample(
     files: OneTable,
     count: Annotated[int, Option("-n", "--count", metavar="N", min=1, help="How many rows.")] = 100,

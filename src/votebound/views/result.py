@@ -74,7 +74,10 @@ def what_was_read(roles: Roles, classes: Sequence[str], labelers: Sequence[str])
         "Gold": listed(roles.gold) or "none",
         "Groups": roles.group and f"column {roles.group}",
         "Classes": listed(classes, 12),
-        "Labelers": listed(labelers, 12),
+        "Labelers": listed(labelers, 12) or "none",
+        "Confidences": listed(roles.confidences, 12),
+        "Text": listed(roles.text),
+        "Embeddings": roles.embeddings,
         "Left out": listed(roles.left_out, 12),
     }
     named = (f"{role}: {names}." for role, names in parts.items() if names)

@@ -83,7 +83,7 @@ def estimate_rows(result: ReviewResult) -> list[tuple[str, str, str]]:
 
 
 def _work_so_far(result: ReviewResult) -> Fields:
-    fields = [("Labeled", _labeled(result))]
+    fields = [("Learns from", "; ".join(result.learns_from)), ("Labeled", _labeled(result))]
     if result.label_sources:
         given = "; ".join(
             f"{each['labels']:,} from {describe(each['kind'], each['name'])}"

@@ -64,6 +64,11 @@ class Evidence:
         """Cut the rows into blocks that are small enough to work on at once."""
         return row_blocks(self.votes, extra_columns + self.content_width())
 
+    def rows_with_content(self) -> Mask:
+        """Say which rows have a text or an embedding."""
+        found = np.full(len(self), self.embeddings is not None)
+        return found if self.texts is None else found | self.texts.filled()
+
     def content_width(self) -> int:
         """Return about how many features a row's text and embedding have."""
         width = 0 if self.texts is None else self.texts.size() // max(1, len(self))

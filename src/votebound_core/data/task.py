@@ -37,6 +37,9 @@ class VoteReading(Struct, frozen=True, kw_only=True):
     counts: tuple[str, ...] | None = None  # these three are the options of the same names
     repeats: str = "error"
     where: tuple[str, ...] = ()
+    confidence_columns: dict[str, str] = {}  # by labeler
+    confidence_cuts: dict[str, float] = {}  # where such a column holds a score for one class
+    text_columns: tuple[str, ...] = ()
 
 
 class Roles(Struct, frozen=True, kw_only=True):
@@ -48,6 +51,10 @@ class Roles(Struct, frozen=True, kw_only=True):
     group: str | None = None
     left_out: tuple[str, ...] = ()  # columns
     vote_rows: int = 0  # how many rows the table has, if each of them is one vote
+    confidences: tuple[str, ...] = ()  # columns
+    text: tuple[str, ...] = ()  # the columns that are learned from
+    unused_text: tuple[str, ...] = ()  # the columns that could be, if none is
+    embeddings: str | None = None  # where they came from, and their size
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,6 +49,9 @@ class HashedTexts:
         """Return about how many features the rows have in all."""
         return len(self.features)
 
+    def filled(self) -> Mask:
+        return np.diff(self.starts) > 0
+
     def hashed(self) -> "HashedTexts":
         return self
 
@@ -83,6 +86,9 @@ class PlainTexts:
     def size(self) -> int:
         """Return about how many features the rows have in all."""
         return 2 * int(self._lengths().sum())
+
+    def filled(self) -> Mask:
+        return np.fromiter((bool(text.strip()) for text in self.strings), dtype=bool)
 
     def hashed(self) -> HashedTexts:
         blocks = [_hash_block(self.strings[rows]) for rows in self._blocks()]

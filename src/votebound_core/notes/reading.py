@@ -75,6 +75,10 @@ SENTENCES = {
         "Read {count:#cell} as no vote, since the value is not a class: {shown}. `--classes` says "
         "which values are."
     ),
+    "not_confidences": (
+        "Read {count:#cell} as no confidence, since the value is neither a number nor low, medium "
+        "or high: {shown}."
+    ),
     "not_labels": "Read {count:#cell} of the true labels as no label: {shown}.",
     "gold_outside_classes": (
         "Left out {count:#true label} that `--classes` does not name: {shown}. The error figures "

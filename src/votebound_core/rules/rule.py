@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from votebound_core.data.evidence import Evidence
-from votebound_core.data.task import Task
+from votebound_core.data.task import Task, VoteReading
 from votebound_core.data.votes import (
     Codes,
     Floats,
@@ -126,6 +126,19 @@ def with_classes_of(rule: Rule, task: Task) -> Task:
         votes=recode(task.votes, order),
         gold=recode(task.gold, order),
         corrections=None if task.corrections is None else recode(task.corrections, order),
+    )
+
+
+def reading_for(rule: Rule, reading: VoteReading) -> VoteReading:
+    """Keep only what concerns the rule, so that a new table needs no other column."""
+    members, confident = set(rule.members), set(rule.members_with_confidence)
+    return structs.replace(
+        reading,
+        scored=tuple(name for name in reading.scored if name in members),
+        cuts={name: cut for name, cut in reading.cuts.items() if name in members},
+        confidence_columns={n: c for n, c in reading.confidence_columns.items() if n in confident},
+        confidence_cuts={n: c for n, c in reading.confidence_cuts.items() if n in confident},
+        text_columns=reading.text_columns if rule.uses_text else (),
     )
 
 

@@ -81,7 +81,9 @@ def _export(layout: ExportLayout, options: ReadOptions) -> Export:
     vote = _question(layout, item, labeler, usable, options)
     if len({item, labeler, vote}) < 3:
         raise InputError("`--item`, `--labeler` and `--vote` must name three different columns")
-    named = list(filter(None, map(layout.table.find, (options.label, options.group))))
+    stated = (options.label, options.group, *options.text, *options.stated_confidences().values())
+    stated += (*options.rule_text, *(options.rule_confidences or {}).values())
+    named = list(filter(None, map(layout.table.find, stated)))
     control = layout.controls.get(vote.name)
     controls = []
     # The user may have given the column of right answers another role.

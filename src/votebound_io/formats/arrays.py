@@ -21,16 +21,20 @@ from votebound_io.table import Column, Places, Table
 
 def read(path: Path, options: ReadOptions) -> Table:
     """Read a matrix of items by labelers, or a vector of gold labels."""
-    try:
-        # Mapping never unpickles, and tells the shape before anything is read.
-        array = open_memmap(path, mode="r")
-    except (ValueError, OverflowError, SyntaxError, TokenError) as error:
-        raise InputError(f"is not a .npy array of numbers or strings: {error}") from error
+    array = mapped_array(path)
     if array.ndim not in (1, 2) or array.dtype.kind not in "biufUS":
         raise InputError(
             f"holds {array.dtype} of shape {array.shape}, not a matrix of items by labelers"
         )
     return array_table(array[:, None] if array.ndim == 1 else array, options)
+
+
+def mapped_array(path: Path) -> NDArray[Any]:
+    """Open a .npy file. Mapping never unpickles, and tells the shape before anything is read."""
+    try:
+        return open_memmap(path, mode="r")
+    except (ValueError, OverflowError, SyntaxError, TokenError) as error:
+        raise InputError(f"is not a .npy array of numbers or strings: {error}") from error
 
 
 def array_table(votes: Any, options: ReadOptions) -> Table:

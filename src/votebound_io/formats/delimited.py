@@ -43,7 +43,7 @@ def read(path: Path, options: ReadOptions) -> Table:
             separator = declared[1]
             head[0] = "\n"
         else:
-            separator = _find_separator(head, path)
+            separator = find_separator(head, path)
         source = _Source(chain(head, lines), separator)
         table = read_grid(source.rows(), "line", options, bulk=source.blocks)
     return replace(table, columns=[_unescaped(column) for column in table.columns])
@@ -53,7 +53,7 @@ def has_even_rows(path: Path, encoding: str) -> bool:
     """Tell whether a separator cuts nearly all the first lines alike, as it does not with prose."""
     with suppress(text.EncodingError), text.open_text(path, encoding) as lines:
         head = [lines.readline(limits.MB) for _ in range(2 * HEAD)]
-        share, _ = _evenness(head, _find_separator(head, path))
+        share, _ = _evenness(head, find_separator(head, path))
         return share >= _EVEN and bool(head[_FEWEST_LINES - 1])
     return False
 
@@ -77,7 +77,7 @@ def _unescaped(column: Column) -> Column:
     return replace(column, name=unescaped(column.name).strip())
 
 
-def _find_separator(head: list[str], path: Path) -> str:
+def find_separator(head: list[str], path: Path) -> str:
     best = max(_SEPARATORS, key=lambda separator: _evenness(head, separator))
     share, _ = _evenness(head, best)
     # R and NumPy separate by spaces. Text has them too, so every line must have as many.

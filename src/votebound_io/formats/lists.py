@@ -23,7 +23,8 @@ _LONGEST_PYTHON_LIST = 10_000  # characters; Python's parser is slow, and no lis
 
 def with_lists_opened(table: Table, options: ReadOptions) -> Table:
     """Replace each list of one value by that value, and each list of votes by several columns."""
-    kept_whole = set(map(bare, filter(None, ("id", options.id, options.item, *options.ignore))))
+    whole = ("id", options.id, options.item, *options.ignore, *options.text, *options.rule_text)
+    kept_whole = set(map(bare, filter(None, whole)))
     never_votes = set(map(bare, filter(None, (options.label, options.labeler, options.vote))))
     columns = []
     notes = []

@@ -31,7 +31,7 @@ class RememberedInput(Struct, frozen=True):
     """The files that the last call read, by their paths from the folder, and how it read them."""
 
     folder: str  # where the folder then was
-    files: dict[str, list[str]]  # of the votes, and of each of LABEL_OPTIONS
+    files: dict[str, list[str]]  # of the votes, the embeddings, and each of LABEL_OPTIONS
     options: dict[str, Any]  # the other fields of ReadOptions, apart from those at their defaults
 
     @classmethod
@@ -46,10 +46,11 @@ class RememberedInput(Struct, frozen=True):
         options = {
             field.name: getattr(reading, field.name)
             for field in fields(reading)
-            if field.name not in (*LABEL_OPTIONS, "accepted")
+            if field.name not in (*LABEL_OPTIONS, "embeddings", "accepted", "finds_text")
             if getattr(reading, field.name) != field.default
         }
         tables = {"votes": votes, "gold": reading.gold, "corrections": reading.corrections}
+        tables["embeddings"] = [reading.embeddings]
         files = {
             role: [_path_from(folder, each) for each in given if isinstance(each, Path)]
             for role, given in tables.items()
@@ -61,7 +62,7 @@ class RememberedInput(Struct, frozen=True):
         base = os.path.realpath(folder)
         if not _path_to(base, self.files["votes"][0]).exists():
             base = self.folder
-        return [_path_to(base, name) for name in self.files[role]]
+        return [_path_to(base, name) for name in self.files.get(role, ())]
 
 
 class ReviewState(Review, frozen=True, eq=False, kw_only=True):

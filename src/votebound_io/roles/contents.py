@@ -150,12 +150,8 @@ def describes_item(column: Column, labelers: Sequence[str], classes: Set[str]) -
     name = names.words(column.name)
     if names.is_unnamed(column.name) or names.is_opinion_name(column.name) or not column.exact:
         return False
-    for words in map(names.words, labelers):
-        # Beside a labeler called `a`, the column `response_a` is still the item's.
-        if name[: len(words)] == words or (
-            name[-len(words) :] == words and len("".join(words)) > 1
-        ):
-            return False
+    if is_named_after(column.name, labelers):
+        return False
     each = Contents(column, MARKERS | {"", "-1"})
     if each.is_numeric and not is_key(column) and (each.is_bookkeeping or classes & set(name)):
         return False  # such as a judge's time, or the count of the votes for a class
@@ -163,6 +159,15 @@ def describes_item(column: Column, labelers: Sequence[str], classes: Set[str]) -
         return False
     opinions = {key for key in each.held if key in classes or is_fraction(key)}
     return 2 * each.count(opinions | VERDICTS if classes else opinions) < each.cells
+
+
+def is_named_after(header: str, labelers: Sequence[str]) -> bool:
+    """Beside a labeler called `a`, the column `a_answer` is its own, but not `response_a`."""
+    name = names.words(header)
+    return any(
+        name[: len(words)] == words or (name[-len(words) :] == words and len("".join(words)) > 1)
+        for words in map(names.words, labelers)
+    )
 
 
 def sums_up_votes(column: Column, votes: Votes, classes: Set[str]) -> bool:

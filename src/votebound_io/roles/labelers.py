@@ -18,7 +18,6 @@ from votebound_io.cells import (
 from votebound_io.options import ReadOptions
 from votebound_io.roles.classes import is_refusal
 from votebound_io.roles.contents import RARE, VERDICTS, Comparison, Contents
-from votebound_io.roles.layout import FEW_ITEMS
 from votebound_io.roles.scores import BINARY, reaches
 from votebound_io.table import Column
 
@@ -184,12 +183,3 @@ def _doubt(
         *suggestions,
         otherwise="If they are votes, spell the classes alike",
     )
-
-
-def without_companions(columns: Sequence[Column], options: ReadOptions) -> list[Column]:
-    """Leave out `NAME_confidence` and `NAME_score` beside the votes `NAME`, unless told to cut."""
-    headers = {names.bare(c.name) for c in columns if len(c.values) < max(len(c) / 2, FEW_ITEMS)}
-    kinds = ["confidence"] if options.threshold is not None else ["confidence", "score"]
-    stems = {column: names.score_of(column.name, kinds) for column in columns}
-    beside = {c for c, stem in stems.items() if stem and headers & names.vote_headers(stem)}
-    return [c for c in columns if c not in beside or c.name in (options.scores or ())]

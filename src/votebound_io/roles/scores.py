@@ -34,11 +34,13 @@ def named_scores(columns: Sequence[Column], classes: Set[str]) -> list[str]:
     """Return the columns `NAME_score` that hold numbers, unless those are the classes or gold."""
     found = []
     for column in columns:
+        stem = names.score_of(column.name, ["score"])
+        if not stem or stem in (*names.GOLD, "confidence"):
+            continue
         numbers = set(filter(is_number, column.keys)) - {"-1"}
         # Gold of 4 and 5 beside ratings from 1 to 5 shows only some of five classes.
         are_votes = numbers <= BINARY if classes <= BINARY else not numbers.isdisjoint(classes)
-        stem = names.score_of(column.name, ["score"])
-        if stem and stem not in (*names.GOLD, "confidence") and numbers and not are_votes:
+        if numbers and not are_votes:
             found.append(column.name)
     return found
 

@@ -1,0 +1,154 @@
+"""How sure each vote is: from a column of confidences, or from a score's distance to its cut."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from msgspec import structs
+
+from votebound_core.data.evidence import confidence_matrix
+from votebound_core.data.task import Task
+from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask
+from votebound_core.errors import InputError
+from votebound_io import names
+from votebound_io.cells import MARKERS, is_number
+from votebound_io.coding import CodedVotes, Coding, strays_note
+from votebound_io.options import ReadOptions
+from votebound_io.roles.confidences import confidence_columns, stated_columns
+from votebound_io.roles.layout import FEW_ITEMS
+from votebound_io.roles.scores import scores_of
+from votebound_io.table import Column, VoteCells
+
+# Only the order of a labeler's confidences counts. These also keep it among probabilities.
+LEVELS = {"verylow": 0.1, "low": 0.3, "medium": 0.5, "moderate": 0.5, "high": 0.7, "veryhigh": 0.9}
+_LARGEST = 1e100  # anything further out, such as an infinity, is no confidence
+_DIGITS = 12  # of a distance, so that 0.3 and 0.7 are equally far from 0.5
+_NONE = MARKERS | {"", "inf", "-inf", "infinity", "-infinity"}
+
+
+@dataclass(frozen=True, eq=False)
+class _Cast:
+    """The votes of one labeler that count: their rows in its column, their items and classes."""
+
+    labeler: int
+    rows: Ints
+    items: Ints
+    codes: Codes
+
+
+def with_confidences(
+    task: Task, cells: VoteCells, coding: Coding, coded: CodedVotes, training: Mask
+) -> Task:
+    """Add the confidences to a task. Only the `training` items settle how they are read."""
+    options = coding.options
+    own_scales = coding.cuts if options.threshold is None else {}  # a threshold is a hard cut
+    columns = confidence_columns(cells, options)
+    if not columns and not own_scales:
+        return task
+    stated = stated_columns(cells, options)
+    numbers = {column: _numbers(column) for column in set(columns.values())}
+    headers, cuts, entries = {}, dict(options.confidence_cuts or {}), []
+    for cast in _votes_of(cells, coded, {*columns, *own_scales}):
+        name = cells.labelers[cast.labeler]
+        if name in own_scales:
+            cut = own_scales[name]
+            values = _distance(_scores(cells, cast, cut, options), cut)
+        else:
+            values = numbers[columns[name]][cast.rows]
+            if options.rule_confidences is None:
+                seen = training[cast.items] & ~np.isnan(values)
+                if name not in stated and not _may_be_confidences(columns[name], values[seen]):
+                    continue
+                if (found := _cut_between_classes(values[seen], cast.codes[seen])) is not None:
+                    cuts[name] = found
+            values = _distance(values, cuts[name]) if name in cuts else values
+            headers[name] = columns[name].name
+        entries.append((cast.items, np.full(len(values), cast.labeler, np.int32), values))
+    for column in stated.values() if options.rule_confidences is None else ():
+        _require_numbers(column, numbers[column])
+    notes = strays_note("not_confidences", sum(map(_words, numbers), Counter[str]()))
+    if entries:
+        items, labelers, values = map(np.concatenate, zip(*entries, strict=True))
+        matrix = confidence_matrix(items, labelers, values, task.votes.shape)
+        task = replace(task, confidences=matrix)
+    reading = structs.replace(task.reading, confidence_columns=headers, confidence_cuts=cuts)
+    return replace(task, reading=reading, notes=(*task.notes, *notes))
+
+
+def _votes_of(cells: VoteCells, coded: CodedVotes, wanted: set[str]) -> Iterator[_Cast]:
+    positions = [at for at, name in enumerate(cells.labelers) if name in wanted]
+    if cells.item_of is None or cells.labeler_of is None:
+        for at in positions:
+            rows: Ints = np.flatnonzero(coded.by_row[:, at] != NONE).astype(np.int32)
+            yield _Cast(at, rows, rows, coded.by_row[rows, at])
+        return
+    kept = np.flatnonzero(coded.by_row[:, 0] != NONE)
+    kept = kept[np.argsort(cells.labeler_of[kept], kind="stable")]
+    starts = np.searchsorted(cells.labeler_of[kept], np.arange(len(cells.labelers) + 1))
+    for at in positions:
+        rows = kept[starts[at] : starts[at + 1]]
+        yield _Cast(at, rows, cells.item_of[rows], coded.by_row[rows, 0])
+
+
+def _scores(cells: VoteCells, cast: _Cast, cut: float, options: ReadOptions) -> Floats:
+    column = cells.column_of(cast.labeler)
+    return scores_of(column.take(cast.rows, column.places), options, cut)
+
+
+def _distance(scores: Floats, cut: float) -> Floats:
+    return np.abs(_finite(scores) - cut).round(_DIGITS)
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(np.abs(values) < _LARGEST, values, np.nan)
+
+
+def _numbers(column: Column) -> Floats:
+    """Return each row's confidence, or NaN."""
+    found = _finite(column.numbers(()))
+    levels = np.array([LEVELS.get(names.bare(key), np.nan) for key in column.keys])
+    is_percent = np.array([key.endswith("%") for key in column.keys])
+    if is_percent.any():  # then a bare 85 has only lost its sign
+        found[(found > 1) & ~is_percent[column.index]] /= 100
+    return np.where(np.isnan(found), levels[column.index], found)
+
+
+def _words(column: Column) -> Counter[str]:
+    """Count the cells that hold neither a confidence nor a usual mark for none."""
+    cells = zip(column.values, column.keys, column.counts, strict=True)
+    return Counter(
+        {
+            value: count
+            for value, key, count in cells
+            if not (is_number(key) or key in _NONE or names.bare(key) in LEVELS)
+        }
+    )
+
+
+def _may_be_confidences(column: Column, values: Floats) -> bool:
+    """A `NAME_score` of two values is more often a mark for a right answer, taken from the gold."""
+    least = 3 if names.score_of(column.name, ["score"]) else 1
+    return len(np.unique(values)) >= least
+
+
+def _cut_between_classes(values: Floats, codes: Codes) -> float | None:
+    """Return the cut from which the votes were made, if the values are scores for one class."""
+    sides = [values[codes == code] for code in np.unique(codes)]
+    if len(sides) != 2 or len(values) < FEW_ITEMS or min(map(len, sides)) < FEW_ITEMS // 4:
+        return None
+    low, high = sorted(sides, key=np.mean)
+    if low.max() > high.min() or low.min() == high.max():
+        return None
+    # Confidences that are mostly at their highest may leave one class no lower value by chance.
+    if low.max() == high.min() and max(np.mean(s == low.max()) for s in sides) > 1 / 2:
+        return None
+    return float(low.max() + high.min()) / 2
+
+
+def _require_numbers(column: Column, numbers: Floats) -> None:
+    if np.isnan(numbers).all():
+        held = column.first(set(column.keys) - {""}) if any(column.keys) else "it is empty"
+        raise InputError(
+            f"`--confidences` needs numbers, or low, medium and high, in {column.name!r}; {held}"
+        )
