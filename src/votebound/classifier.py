@@ -205,7 +205,12 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise outage(record, at, np.flatnonzero(missed).tolist())
         record.finished = True
         warn_of_drift(drift)
-        return self.classes_[rule.predict(Evidence(votes))[0]]
+        evidence = Evidence(votes)
+        if reading.cuts:  # a score also says how sure its vote is
+            scores = [list(map(raw.get, range(len(votes)))) for raw in record.raw]
+            table = np.array(scores, dtype=object).T
+            evidence = known_task_from_arrays(table, reading, rule.members, rule.classes).evidence
+        return self.classes_[rule.predict(evidence)[0]]
 
     @worded_for_python()
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -21,7 +21,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
 
 
 def test_every_command_and_option_is_documented():
-    pages = ("commands.md", "input.md", "review.md")
+    pages = ("commands.md", "input.md", "evidence.md", "review.md")
     manual = "".join((ROOT / "docs" / page).read_text() for page in pages)
     for name, command in get_command(app).commands.items():
         assert f"`{name}" in manual
