@@ -11,13 +11,19 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator, default_rng
 
-from benchmarks.made_up import made_up, rows_of, with_gold
-from benchmarks.public import GOLD, data_folder, vote_files
+from benchmarks.made_up import made_up, rows_of, texts_for, with_gold, with_kinds
+from benchmarks.public import GOLD, data_folder, table, vote_files
 from votebound_core.certificates.binomial import interval
 from votebound_core.certificates.classes import class_shares
 from votebound_core.certificates.groups import group_limit
-from votebound_core.certificates.randomness import draw_unlabeled, why_not_random
+from votebound_core.certificates.randomness import (
+    draw_unlabeled,
+    why_content_differs,
+    why_not_random,
+)
+from votebound_core.data.evidence import confidences_of_table
 from votebound_core.data.task import Task
+from votebound_core.data.texts import PlainTexts
 from votebound_core.data.votes import NONE, Codes, Floats, Ints, dense, tally
 from votebound_core.drift import find_drift, record_reference
 from votebound_core.rules.rule import Rule
@@ -30,6 +36,18 @@ from votebound_io.tasks import read_task
 Figures = Iterator[tuple[str, str, float]]
 SIZE = 2000  # the rows of each file that the drift alarm compares
 METHODS = ("weighted", "joint", "cascade")
+FILE = 1000  # the rows of a made-up file with more than votes
+EVEN, RARE, FOUR = [0.5, 0.5], [0.95, 0.05], [0.4, 0.3, 0.2, 0.1]
+EVIDENCE = {  # the classes' shares, the labelers' errors, and what else there is
+    "one labeler with a confidence": (EVEN, [0.25], "confidences"),
+    "three, with confidences and text": (EVEN, [0.35] * 3, "confidences and text"),
+    "the same with copies": (EVEN, [0.35] * 3, "confidences and text"),
+    "the same, both useless": (EVEN, [0.35] * 3, "confidences and text"),
+    "the same with a class of 5%": (RARE, [0.25] * 3, "confidences and text"),
+    "only text, four classes": (FOUR, [], "text"),
+    "only embeddings": (EVEN, [], "embeddings"),
+    "everything useless": (EVEN, [0.5] * 8, "confidences, text and embeddings"),
+}
 
 
 def withholding(rng: Generator, runs: int) -> Figures:
@@ -85,6 +103,91 @@ def _shares_of(
                 yield row, "covered", low <= (task.gold == code).mean() <= high
                 yield row, "width", high - low
                 yield row, "width from the gold alone", plain[1] - plain[0]
+
+
+def evidence(rng: Generator, runs: int) -> Figures:
+    """How often the limit and the class shares hold for rules that read more than votes."""
+    for (name, (mix, errors, kinds)), seed in product(EVIDENCE.items(), range(2 * runs)):
+        whole = made_up(rng, 4 * FILE, mix, errors)
+        told = rng.permutation(whole.gold) if "useless" in name else whole.gold
+        whole = with_kinds(rng, whole, told, kinds)
+        file, new = rows_of(whole, np.arange(FILE)), rows_of(whole, np.arange(FILE, 4 * FILE))
+        if "copies" in name:  # the file repeats its items, which new items will not
+            file = rows_of(file, rng.integers(FILE // 4, size=FILE))
+        yield from _certified(name, file, rng, seed, new)
+
+
+def public_evidence(rng: Generator, runs: int) -> Figures:
+    """The same on the public tasks with scores or text, with half of each as the new items."""
+    for name in dict.fromkeys(row["task"] for row in table("evidence_peers.csv")):
+        options = ReadOptions(text=("text",)) if name.startswith("text") else ReadOptions()
+        task = read_task(data_folder() / f"{name}.csv", options)
+        for seed in range(runs // 4):
+            file, new = (rows_of(task, half[:SIZE]) for half in _halves(rng, len(task.gold)))
+            yield from _certified(name.split("/")[0], file, rng, seed, new)
+
+
+def _certified(row: str, file: Task, rng: Generator, seed: int, new: Task) -> Figures:
+    task = with_gold(file, rng.permutation(len(file.gold))[:GOLD])
+    result = select(task, Settings(method="weighted", seed=seed))
+    rule, limit = result.rule, result.certificate.certified_error
+    yield row, "withheld", limit is None
+    if limit is None:
+        return
+    yield row, "limit", limit
+    for where, items in {
+        "new": new,
+        "own": rows_of(file, np.flatnonzero(task.gold == NONE)),
+    }.items():
+        error = np.mean(rule.predict(rule.evidence_in(items))[0] != items.gold)
+        yield row, f"error on {where} rows", error
+        yield row, f"held on {where} rows", error <= limit
+    by_votes = class_shares(task, tally(task.votes, len(task.classes)), 0.95)
+    for code, each in enumerate(result.certificate.by_class):
+        share, (_, low, high) = np.mean(file.gold == code), by_votes[code]
+        yield row, "share covered", each.share_low <= share <= each.share_high
+        yield row, "by the votes alone", low <= share <= high
+        yield row, "width", each.share_high - each.share_low
+        yield row, "width by the votes alone", high - low
+    yield row, "false alarm of drift", bool(find_drift(result.reference, rule, new).notes)
+
+
+def odd_evidence(rng: Generator, runs: int) -> Figures:
+    """How often 100 gold rows of 1,000 fail the test of the labelers, and that of the content."""
+    for seed in range(100 * runs):
+        if seed % 50 == 0:
+            full = made_up(rng, FILE, [0.5, 0.5], [0.2] * 3)
+            full = with_kinds(rng, full, full.gold, "confidences, text and embeddings")
+            sure, texts = full.evidence.confidence_table(), full.texts.strings
+            full = replace(full, texts=full.texts.hashed())
+        is_gold = rng.permutation(FILE) < GOLD
+        ways = {"random": (task := with_gold(full, is_gold))}
+        if seed < runs:
+            lower = np.flatnonzero(sure[:, 0] < np.median(sure[:, 0]))
+            only_there = np.where(is_gold[:, None] | [False, True, True], sure, np.nan)
+            notes = np.array([" fine", " not fine"], dtype=object)[full.gold]
+            ways |= {
+                "from one labeler's less sure half": with_gold(full, rng.permutation(lower)[:GOLD]),
+                "one confidence only there": replace(
+                    task, confidences=confidences_of_table(only_there)
+                ),
+                "text that tells more there": replace(
+                    task,
+                    texts=PlainTexts(
+                        np.where(is_gold, texts_for(rng, full.gold, 0.5).strings, texts)
+                    ),
+                ),
+            }
+            for share in (1, 0.3):
+                noted = np.where(is_gold & (rng.random(FILE) < share), texts + notes, texts)
+                ways[f"a note in {share:.0%} of it"] = replace(task, texts=PlainTexts(noted))
+        for way, tried in ways.items():
+            yield (
+                way,
+                "labelers",
+                why_not_random(tried, Settings(seed=seed, random_gold=True)) is not None,
+            )
+            yield way, "content", why_content_differs(tried, Settings(seed=seed)) is not None
 
 
 def groups(rng: Generator, runs: int) -> Figures:
@@ -208,7 +311,20 @@ def rule_for(task: Task, method: str, rng: Generator) -> Rule:
     return select(task, Settings(method=method, audit=0, min_size=3, max_size=3, shortlist=8)).rule
 
 
-PARTS = {p.__name__: p for p in (withholding, shares, groups, queries, false_alarms, detection)}
+PARTS = {
+    p.__name__: p
+    for p in (
+        withholding,
+        odd_evidence,
+        shares,
+        evidence,
+        public_evidence,
+        groups,
+        queries,
+        false_alarms,
+        detection,
+    )
+}
 
 
 def main() -> None:

@@ -1,7 +1,8 @@
 """How many rows `review` sends to a person, and how often it misses its target.
 
 `public` plays the person on the public tasks. `attacks` runs made-up cases that are built to break
-the guarantee. `scale` times the steps on a million rows, through the files.
+the guarantee, and `evidence` such cases with confidences and text. `scale` times the steps on a
+million rows, through the files.
 """
 
 import argparse
@@ -9,15 +10,17 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from benchmarks.made_up import confidences_for, texts_for
 from benchmarks.public import data_folder, table
-from votebound_core.data.evidence import Evidence
+from votebound_core.data.evidence import Evidence, confidences_of_table
+from votebound_core.data.texts import Sparse, Texts
 from votebound_core.data.votes import NONE, Codes, Votes
 from votebound_core.review.audit import UNDECIDABLE
 from votebound_core.review.rounds import Goal, ReviewProgress, advance, after_withdrawal
@@ -36,6 +39,8 @@ class Case(NamedTuple):
     target: float = 0.05
     gold: Codes | None = None
     withdrawal: Withdrawal | None = None  # when the gold is taken back
+    confidences: Sparse | None = None
+    texts: Texts | None = None
 
 
 class Outcome(NamedTuple):
@@ -50,8 +55,9 @@ def play(case: Case, seed: int) -> Outcome:
     """Answer every batch from the truth until the review is done."""
     truth, progress, estimates = case.truth, ReviewProgress(Goal(case.target, seed=seed)), []
     answers = np.full_like(truth, NONE) if case.gold is None else case.gold.copy()
+    evidence = Evidence(case.votes, case.confidences, case.texts)
     while True:
-        progress = advance(progress, Evidence(case.votes), answers, max(2, int(truth.max()) + 1))
+        progress = advance(progress, evidence, answers, max(2, int(truth.max()) + 1))
         estimates += [e.human_labels for e in progress.estimates if e.target_error == case.target]
         rows = progress.awaited(answers)
         if _is_withdrawn_now(case, progress, answers):
@@ -146,16 +152,63 @@ ATTACKS: tuple[Callable[[np.random.Generator], Case], ...] = (
 )
 
 
-def attacks(runs: int) -> None:
+def surest_are_wrong(random: np.random.Generator) -> Case:
+    """One labeler's confidence is informative, except that its surest 7% of votes are all wrong."""
+    truth = noisy(random).truth
+    votes = truth[:, None] ^ (random.random((600, 1)) < 0.1)
+    confidences, fooled = confidences_for(random, votes, truth, 2), random.random(600) < 0.07
+    votes[fooled], confidences[fooled] = 1 - truth[fooled, None], 1
+    return Case(votes, truth, confidences=confidences_of_table(confidences))
+
+
+def text_turns_round(random: np.random.Generator) -> Case:
+    """The text and confidences tell the label on the starting gold, and the opposite elsewhere."""
+    case, is_gold = noisy(random, error=0.35), np.arange(600) < 300
+    told = case.truth ^ ~is_gold
+    return case._replace(
+        gold=np.where(is_gold, case.truth, NONE),
+        confidences=confidences_of_table(confidences_for(random, case.votes, told)),
+        texts=texts_for(random, told, 0.4).hashed(),
+    )
+
+
+def text_misleads_on_a_slice(random: np.random.Generator) -> Case:
+    """The text is all but certain, and wrong on neighbouring rows that look like all the others."""
+    case = noisy(random, error=0.35)
+    told = case.truth.copy()
+    told[100:145] ^= 1
+    return case._replace(texts=texts_for(random, told, 0.4).hashed())
+
+
+def only_misleading_text(random: np.random.Generator) -> Case:
+    """The same with no labeler, and with starting gold from outside that slice."""
+    case = text_misleads_on_a_slice(random)
+    gold = np.where(np.arange(600) < 60, case.truth, NONE)
+    return case._replace(votes=case.votes[:, :0], gold=gold)
+
+
+# These go for the label model itself, so a stand-in for that model would not test them.
+EVIDENCE_ATTACKS = (
+    surest_are_wrong,
+    text_turns_round,
+    text_misleads_on_a_slice,
+    only_misleading_text,
+)
+
+
+def attacks(runs: int, chosen: Sequence[Callable[[np.random.Generator], Case]]) -> None:
     print("| case | runs | over the target | over the certified error | labeled | most batches |")
-    for attack in ATTACKS:
+    for attack in chosen:
         cases = [attack(np.random.default_rng([1, seed])) for seed in range(runs)]
         found = [play(case, seed) for seed, case in enumerate(cases)]
         missed = np.mean([each.error > cases[0].target for each in found])
         broken = np.mean([each.error > each.certified for each in found])
         labeled, batches = np.mean([o.labeled for o in found]), max(o.batches for o in found)
         name = attack.__name__.replace("_", " ")
-        print(f"| {name} | {runs} | {missed:.1%} | {broken:.1%} | {labeled:.3f} | {batches} |")
+        print(
+            f"| {name} | {runs} | {missed:.1%} | {broken:.1%} | {labeled:.3f} | {batches} |",
+            flush=True,
+        )
 
 
 def public(seeds: list[int]) -> None:
@@ -206,14 +259,16 @@ def scale(size: int = 1_000_000, labelers: int = 50) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["public", "attacks", "scale"])
+    parser.add_argument("part", nargs="?", choices=["public", "attacks", "evidence", "scale"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
     parser.add_argument("--runs", type=int, default=200, help="of each attack")
     options = parser.parse_args()
     if options.part in (None, "public"):
         public(options.seeds)
     if options.part in (None, "attacks"):
-        attacks(options.runs)
+        attacks(options.runs, ATTACKS)
+    if options.part in (None, "evidence"):
+        attacks(options.runs, EVIDENCE_ATTACKS)
     if options.part == "scale":
         scale()
 

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from votebound_core.cascade.frontier import Costs, fit_cascade
 from votebound_core.certificates.audit import certify
+from votebound_core.certificates.classes import likely_classes
 from votebound_core.certificates.learned import learned_rows
 from votebound_core.committee.greedy import Found
 from votebound_core.committee.rates import RatesAlone, measured_labelers, rates_alone
@@ -23,7 +24,7 @@ from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Ints, tally, votes_per_labeler
 from votebound_core.drift import record_reference
 from votebound_core.errors import InputError, NotApplicableError
-from votebound_core.label_model import LabelModel, fit_label_model, with_all_evidence
+from votebound_core.label_model import LabelModel, fit_label_model, fit_stack
 from votebound_core.limits import MAX_COMMITTEE
 from votebound_core.notes import Note, note
 from votebound_core.result import BestCommittee, Result
@@ -143,6 +144,10 @@ def _choose_method(
 ) -> tuple[str, Note]:
     """Return the method to use, and why. `given` says that the user has named the committee."""
     method, reason = settings.method, note("asked_for")
+    if not task.labelers:
+        if method not in ("auto", "weighted") or settings.max_cost is not None:
+            raise NotApplicableError("a committee or a cascade needs labelers, and there are none")
+        return "weighted", note("no_labelers")
     if method == "auto":
         method, reason = _automatic_method(task, training, settings, given)
     if task.stated_errors and method not in COMMITTEE_METHODS:
@@ -188,16 +193,26 @@ class _Choice:
 
 def finish(task: Task, training: Training, settings: Settings, plan: Plan, found: Found) -> Result:
     """Choose the rule from the training rows, and then certify and describe it on the task."""
-    model = plan.model and with_all_evidence(
-        plan.model, training.evidence, training.gold, training.corrections
-    )
+    model, stack = plan.model, None
+    if model and not training.evidence.is_only_votes:
+        stack = fit_stack(model, training.evidence, training.gold, training.corrections)
+        model = stack.model
     choice = _choose(task, training, settings, plan, found, model)
     rule = choice.rule
     counts = tally(task.votes, len(task.classes))
     rivals = _rivals(task, training, model, rule) if settings.audit else {}
-    certificate = certify(task, settings, rule, rivals, counts)
+    likely = counts
+    # Content that the rule does not read is not tested, so it may differ on the gold rows.
+    if stack and (rule.uses_content if stack.model.content else stack.model.curves):
+        likely = likely_classes(task, weighted_rule(task, training.order, stack.model), stack)
+    certificate = certify(task, settings, rule, rivals, likely)
     described = profiles(task, counts)
-    notes = (*certificate.notes, *_rule_notes(task, rule, counts), *choice.notes, *plan.notes)
+    notes = (
+        *certificate.notes,
+        *_rule_notes(task, rule, counts, likely),
+        *choice.notes,
+        *plan.notes,
+    )
     return Result(
         rule=rule,
         reason=choice.reason,
@@ -240,9 +255,20 @@ def _choose(
         return _Choice(weighted_rule(task, training.order, model), plan.reason)
     cascade = fit_cascade(task, training, model, settings)
     asked_for = settings.method == "cascade" or settings.max_cost is not None
-    if asked_for or cascade.costs.shortfall < CASCADE_SHORTFALL:
-        return _Choice(cascade.rule, plan.reason, cascade.notes, costs=cascade.costs)
-    return _Choice(weighted_rule(task, training.order, model), note("no_cascade_near"))
+    costs = cascade.costs
+    if asked_for or costs.shortfall < _allowed_shortfall(costs, model):
+        return _Choice(cascade.rule, plan.reason, cascade.notes, costs=costs)
+    reason = note("content_leads" if model.content else "no_cascade_near")
+    return _Choice(weighted_rule(task, training.order, model), reason)
+
+
+def _allowed_shortfall(costs: Costs, model: LabelModel) -> float:
+    """Content is free, so a cascade, which cannot read it, must save to be allowed to lose."""
+    if not model.content:
+        return CASCADE_SHORTFALL
+    return CASCADE_SHORTFALL * (
+        1 - costs.chosen.cost / costs.ask_all.cost if costs.ask_all.cost else 0
+    )
 
 
 def _committee_or_weighted(
@@ -269,29 +295,39 @@ def _committee_or_weighted(
     automatic = plan.reason.code == "dense_votes"
     if not automatic or settings.min_size > 1 or settings.estimator == "plugin":
         return replace(kept, worst_case_asked_for=True)
-    if winner.about_as_good(COMMITTEE_SHORTFALL):
-        return replace(kept, reason=note("committee_as_good"))
     assert model is not None
-    weighted = weighted_rule(task, training.order, model)
-    return _Choice(weighted, note("weights_lead"), kept.notes, best_committee=best)
+    weighted, reason = weighted_rule(task, training.order, model), note("weights_lead")
+    if winner.about_as_good(COMMITTEE_SHORTFALL):
+        # A committee's probabilities know nothing of the confidences, so it has to save some votes.
+        if not model.curves or len(winner.rule.members) < len(weighted.members):
+            return replace(kept, reason=note("committee_as_good"))
+        reason = note("confidences_count")
+    return _Choice(weighted, reason, kept.notes, best_committee=best)
 
 
-def _rule_notes(task: Task, rule: Rule, counts: Ints) -> Iterator[Note]:
+def _rule_notes(task: Task, rule: Rule, counts: Ints, likely: Ints) -> Iterator[Note]:
+    if task.evidence.has_content and not rule.uses_content:
+        code = "content_useless" if isinstance(rule, WeightedRule) else "content_unread"
+        yield note(code, rule=rule.noun, content="text" if task.texts else "embeddings")
     if not isinstance(rule, CommitteeRule):
         yield note("no_worst_case", rule=rule.noun)
     if isinstance(rule, WeightedRule):
         # A label that goes against every vote is a surprise, so say when the weights do that.
         unanimous = (np.count_nonzero(counts, axis=1) == 1) & (task.true_labels() == NONE)
-        answers = rule.predict(rule.evidence_in(task, unanimous))[0]
+        if rule.reads_more_than_votes:
+            code, answers = "votes_outweighed", likely[unanimous].argmax(axis=1)
+        else:
+            code, answers = "against_every_vote", rule.predict(rule.evidence_in(task, unanimous))[0]
         if against := int((answers != counts[unanimous].argmax(axis=1)).sum()):
-            yield note("against_every_vote", count=against)
+            yield note(code, count=against)
 
 
 def _rivals(
     task: Task, training: Training, model: LabelModel | None, chosen: Rule
 ) -> dict[str, Rule]:
     """Return the obvious other rules by name, learned from the same rows as the chosen rule."""
-    everyone = range(len(task.labelers))
+    if not (everyone := range(len(task.labelers))):
+        return {}
     rivals: dict[str, Rule] = {"plain majority": committee_rule(task, training.order, everyone)}
     if (training.gold != NONE).any():
         best, flipped = best_single(training.votes, training.gold, len(training.order), 0)

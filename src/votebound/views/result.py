@@ -8,6 +8,7 @@ from votebound_core.data.task import Roles
 from votebound_core.result import Result
 from votebound_core.rules.cascade import CascadeRule
 from votebound_core.rules.committee import CommitteeRule
+from votebound_core.rules.rule import Rule
 from votebound_core.rules.weighted import WeightedRule
 from votebound_core.settings import Settings
 from votebound_core.wording import at_least, at_most, counted, level, listed
@@ -55,7 +56,7 @@ def committees_matter(result: Result) -> bool:
     if isinstance(result.rule, CommitteeRule):
         return True
     best = result.best_committee
-    if best is None or best.shortfall is None:
+    if best is None or best.shortfall is None or result.reason.code == "confidences_count":
         return False
     size_given = result.settings is not None and result.settings.max_size != Settings().max_size
     return size_given or best.shortfall < CLOSE
@@ -138,13 +139,30 @@ def _rule(result: Result) -> Paragraphs:
     if isinstance(rule, WeightedRule):
         weights = sorted(zip(rule.weights.influence(), rule.members, strict=True), reverse=True)
         heaviest = listed([f"{name} {weight:+.2f}" for weight, name in weights], 5)
-        text = f"Weighted vote of {counted(len(rule.members), 'labeler')}. Weights: {heaviest}."
-        if not rule.members:
-            text = f"Always answer {rule.answers[0]}, since no labeler's votes vary."
+        text = f"Weighted vote of {what_it_reads(rule)}. Weights: {heaviest}."
+        if not rule.members and rule.uses_content:
+            text = f"Label from {what_it_reads(rule)} alone, as learned from the gold."
+        elif not rule.members:
+            cause = "no labeler's votes vary" if result.profiles else "nothing better was learned"
+            text = f"Always answer {rule.answers[0]}, since {cause}."
         why = "negative weight: often wrong, or offsetting another labeler that votes alike"
     else:
         text, why = _committee(rule), "more often wrong than right, so read the other way round"
     return [("Rule", text), ("Flipped", backwards and f"{backwards} ({why}).")]
+
+
+def what_it_reads(rule: Rule) -> str:
+    """Name the evidence, as in "3 labelers, their confidences and the text"."""
+    members, confident = len(rule.members), len(rule.members_with_confidence)
+    confidences = "its confidence" if members == 1 else "their confidences"
+    parts = {
+        counted(members, "labeler"): members or not rule.uses_content,
+        confidences if confident == members else f"the confidences of {confident:,}": confident,
+        "the text": rule.uses_text,
+        "the embeddings": rule.embedding_size,
+    }
+    *others, last = (name for name, is_read in parts.items() if is_read)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _committee(rule: CommitteeRule) -> str:
@@ -158,7 +176,7 @@ def _method(result: Result) -> str:
     """Say why the rule is of its kind, where another kind was a real choice."""
     won_by_far = result.reason.code == "weights_lead" and not committees_matter(result)
     too_sparse = result.reason.code == "sparse_votes" and _is_crowd(result)
-    if len(result.profiles) == 1 or won_by_far or too_sparse:
+    if len(result.profiles) <= 1 or won_by_far or too_sparse:
         return ""
     return f"{result.rule.method}, because {result.reason.text()}."
 
@@ -209,6 +227,8 @@ def _worth_comparing(result: Result, rival: str, errors: int) -> bool:
         return False
     if errors != result.certificate.audit_errors or rival.startswith("always answering"):
         return True
+    if rule.reads_more_than_votes:
+        return len(result.profiles) > 1 or rival != "plain majority"
     if len(result.profiles) == 1:
         return False
     if len(rule.members) == 1:

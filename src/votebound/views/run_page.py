@@ -9,7 +9,7 @@ from votebound.stored import Change, StoredRun
 from votebound.views import Section
 from votebound.views.cascade import frontier_chart
 from votebound.views.charts import Chart
-from votebound.views.result import committees_matter, result_section
+from votebound.views.result import committees_matter, result_section, what_it_reads
 from votebound.views.run import change_section
 from votebound_core.certificates.binomial import error_interval
 from votebound_core.data.profiles import Profile, disagreement
@@ -51,6 +51,14 @@ class Finished:
     @property
     def verdict(self) -> str:
         return self.result.certificate.verdict
+
+    @property
+    def kind(self) -> str:
+        """Say in a few words what the rule is."""
+        rule = self.result.rule
+        if isinstance(rule, WeightedRule) and rule.reads_more_than_votes:
+            return f"{'weighted vote of' if rule.members else 'from'} {what_it_reads(rule)}"
+        return "one labeler" if len(rule.members) == 1 else f"{rule.noun} of {len(rule.members):,}"
 
 
 @dataclass(frozen=True)

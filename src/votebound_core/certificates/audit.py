@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from votebound_core.certificates.binomial import lower_limit, upper_limit
-from votebound_core.certificates.classes import ClassFigures, class_figures
+from votebound_core.certificates.classes import ClassFigures, class_figures, likely_classes
 from votebound_core.certificates.groups import group_limit, shared_groups
 from votebound_core.certificates.randomness import why_content_differs, why_not_random
 from votebound_core.data.task import Task
@@ -67,7 +67,7 @@ def certify(
 ) -> Certificate:
     """Certify `rule`. The rivals are scored for the reader alone, and never replace it.
 
-    `counts` is the tally of the task's votes.
+    `counts` is the tally of the task's votes, or `likely_classes` in its place.
     """
     assert task.audit is not None, "the audit rows must be drawn first"
     rows = np.flatnonzero(task.drawn() & task.audit)
@@ -101,7 +101,12 @@ def certify(
 def certify_unchanged(task: Task, settings: Settings, rule: Rule) -> Certificate:
     """Certify a saved rule on all of a task's gold, none of which it may have learned from."""
     task = replace(with_classes_of(rule, task), audit=task.drawn())
-    return certify(task, settings, rule, {}, tally(task.votes, len(task.classes)))
+    counts = (
+        likely_classes(task, rule)
+        if rule.reads_more_than_votes
+        else tally(task.votes, len(task.classes))
+    )
+    return certify(task, settings, rule, {}, counts)
 
 
 def _answers(rule: Rule, task: Task) -> Codes:

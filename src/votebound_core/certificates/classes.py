@@ -1,6 +1,7 @@
 """Figures for each class: its share of the items, and the rule's precision and recall.
 
-A share is estimated by post-stratification on the votes' plurality. Its interval melds the exact
+A share is estimated by post-stratification on each row's likeliest class: the votes' plurality, or
+the answer from all the evidence where there is more than votes. Its interval melds the exact
 limits of two strata, as in Fay, Proschan and Brittain, "Combining one-sample confidence procedures
 for inference in the two-sample case" (2015).
 """
@@ -13,6 +14,8 @@ from msgspec import Struct, field
 from votebound_core.certificates.binomial import lower_limit
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask
+from votebound_core.label_model.stack import Stack
+from votebound_core.rules.rule import Rule
 
 POINTS = 4000  # a distribution over more counts than this is held at even steps
 REACH = 20  # the standard deviations from its mean at which a distribution is cut off
@@ -35,10 +38,24 @@ class ClassFigures(Struct, frozen=True, kw_only=True):
     recall_low: float | None = None
 
 
+def likely_classes(task: Task, rule: Rule, stack: Stack | None = None) -> Ints:
+    """Return rows by classes, with a 1 for the rule's answer. This serves as a tally of votes.
+
+    `stack` is the fit that made the rule, if that was on this task's rows outside the audit. The
+    rule is too often right on the gold that it learned, so those rows take the held-out answers.
+    """
+    answers = rule.predict(rule.evidence_in(task))[0]
+    if stack:
+        assert task.audit is not None
+        held_out = np.sum(stack.held_out, axis=0)[:, : len(rule.order)].argmax(axis=1)
+        answers[np.flatnonzero(~task.audit)[stack.rows]] = np.take(rule.order, held_out)
+    return np.eye(len(task.classes), dtype=np.int8)[answers]
+
+
 def class_figures(
     task: Task, counts: Ints, truth: Codes, answers: Codes, confidence: float
 ) -> tuple[ClassFigures, ...]:
-    """`counts` is the tally of all the votes; `truth` and `answers` are those of the audit rows.
+    """`counts` is a tally for every row; `truth` and `answers` are those of the audit rows.
 
     Each limit takes the worst case for an audit row that has no answer. The estimates leave it out.
     """

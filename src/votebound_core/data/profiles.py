@@ -98,7 +98,7 @@ def vote_notes(task: Task, described: Sequence[Profile], counts: Ints) -> Iterat
     if len(task.classes) == 2 and measured and backwards:
         yield note("all_flipped")
     unvoted = np.intersect1d(np.flatnonzero(~counts.any(axis=0)), task.gold)
-    if len(unvoted):
+    if len(unvoted) and task.labelers:
         yield note("class_without_votes", classes=[task.classes[code] for code in unvoted])
     copies = defaultdict(list)
     for profile in described:

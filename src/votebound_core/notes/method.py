@@ -16,6 +16,14 @@ SENTENCES = {
         "this committee is about as accurate as the weighted vote of all the labelers"
     ),
     "weights_lead": "it is estimated to be more accurate than the best committee",
+    "no_labelers": "there are no labelers",
+    "confidences_count": (
+        "its probabilities reflect the confidences, and the best committee needs just as many votes"
+    ),
+    "content_leads": (
+        "it reads the items themselves. A cascade cannot, and would save too little to make up for "
+        "that; `--method cascade` gives the best one all the same"
+    ),
     "no_cascade_near": (
         "no cascade comes near its accuracy; `--method cascade` gives the best one all the same"
     ),
@@ -53,6 +61,15 @@ SENTENCES = {
     "against_every_vote": (
         "On {count:#item} the answer goes against every vote cast: those labelers' weights are "
         "negative, or too small to outweigh the commoner class."
+    ),
+    "votes_outweighed": (
+        "On {count:#item} the answer goes against every vote cast, since the other evidence "
+        "outweighs those votes."
+    ),
+    "content_useless": "The rule does without the {content}, which did not help on the gold rows.",
+    "content_unread": (
+        "A {rule} does not read the {content}. `--method weighted` does, if that helps on the gold "
+        "rows."
     ),
     "copies": "Exact copies, which add no evidence: {copies:list5}.",
     "all_flipped": (

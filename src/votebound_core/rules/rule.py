@@ -75,6 +75,10 @@ class Rule(Struct, frozen=True, kw_only=True, tag_field="kind", rename={"members
     def uses_content(self) -> bool:
         return self.uses_text or self.embedding_size > 0
 
+    @property
+    def reads_more_than_votes(self) -> bool:
+        return self.uses_content or bool(self.members_with_confidence)
+
     def decide(self, evidence: Evidence) -> tuple[Codes, Mask]:
         """Return each row's answer, and whether that came from a tie or from no votes."""
         raise NotImplementedError

@@ -7,8 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.made_up import with_kinds
 from tests.tables import make_task
+from votebound_core.data.evidence import confidences_of_table
 from votebound_core.data.split import with_audit
+from votebound_core.data.texts import PlainTexts
 from votebound_core.data.votes import cast_votes, sparse_votes
 from votebound_core.errors import InputError
 from votebound_core.records import to_json
@@ -92,3 +95,37 @@ def test_the_audit_rows_have_no_effect_on_the_rule(
     assert before == after
     # Only rates that the votes can contradict may be refused.
     assert errors != other_errors or (errors is None and way in ("plugin", "quoted"))
+
+
+def with_other_audit_evidence(task, audit):
+    """Give the audit rows words, a scale of confidence and a place that no other row has."""
+    texts = np.where(audit, "only in the audit " + task.texts.strings[::-1], task.texts.strings)
+    confidences = task.evidence.confidence_table()
+    confidences[audit] = 200 * confidences[audit] - 150
+    confidences[audit, ::2] *= np.where(np.arange(audit.sum()) % 3, 1, np.nan)[:, None]
+    return replace(
+        task,
+        confidences=confidences_of_table(confidences),
+        texts=PlainTexts.of(texts.tolist()),
+        embeddings=np.where(audit[:, None], 5 - task.embeddings, task.embeddings),
+    )
+
+
+@pytest.mark.parametrize("way", [*WAYS, "no labeler"])
+@pytest.mark.parametrize(("classes", "missing", "mixed"), [(2, 0, False), (3, 0.1, True)])
+def test_the_audit_rows_other_evidence_has_no_effect_on_the_rule(way, classes, missing, mixed):
+    chosen, given_too = WAYS.get(way, ({}, {}))
+    options, classes = Settings(max_size=3, **chosen), 2 if way == "pairwise" else classes
+    task = replace(made(0, classes, missing, mixed, mixed), **given_too)
+    if way == "no labeler":
+        task = replace(task, labelers=(), votes=task.votes[:, :0])
+    truth = make_task(ERRORS, ITEMS, GOLD, classes, missing)[1]
+    task = with_kinds(np.random.default_rng(0), task, truth, "confidences, text and embeddings")
+    changed = with_other_audit_evidence(task, with_audit(task, options).audit)
+    (before, errors), (after, other_errors) = (
+        outcome(each, options, way, mixed and bool(task.labelers)) for each in (task, changed)
+    )
+    assert before == after
+    if way in ("weighted", "no labeler"):  # these read it all, so the change shows in the audit
+        assert len(before[0]["weights"]["content"]) == 2
+        assert errors != other_errors

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from benchmarks.review import ATTACKS, Case, noisy, play
+from benchmarks.review import ATTACKS, EVIDENCE_ATTACKS, Case, noisy, play
 from tests.tables import make_task
 from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import cast_votes, sparse_votes
@@ -77,6 +77,14 @@ def test_the_guarantee_survives(attack, majority):
     runs = [play(attack(np.random.default_rng([2, seed])), seed) for seed in range(120)]
     assert sum(run.error > run.certified for run in runs) <= binom.ppf(0.995, len(runs), 0.05)
     assert max(run.batches for run in runs) <= 8
+
+
+@pytest.mark.parametrize("attack", EVIDENCE_ATTACKS)
+def test_the_guarantee_survives_confidences_and_text_that_are_sure_and_wrong(attack):
+    """More rows mislead than the target allows, so a review that trusted them would always miss."""
+    runs = [play(attack(np.random.default_rng([2, seed])), seed) for seed in range(3)]
+    assert sum(run.error > 0.05 for run in runs) <= 1
+    assert max(run.certified for run in runs) <= 0.05
 
 
 def test_the_whole_loop_fails_about_as_often_as_it_may_in_the_worst_case(majority):
