@@ -1,6 +1,7 @@
 """The commands that work on one file, and the demo."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -96,3 +97,17 @@ def test_predict_refuses_what_it_cannot_use(tmp_path):
         )
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "No space left" in done.stderr
+
+
+def test_the_demos_show_what_confidences_and_text_add(capsys, tmp_path):
+    from votebound.cli.demo import show_demo, show_review_demo
+
+    show_demo(tmp_path, None, 1, None, as_json=False)
+    errors = re.findall(r"([0-9.]+)% wrong", capsys.readouterr().out)
+    assert len(errors) == 3 and float(errors[2]) < float(errors[0]) - 2
+    show_review_demo(1, None, as_json=False)
+    said = " ".join(capsys.readouterr().out.replace(",", "").split())
+    labeled, without = (
+        int(re.search(each, said)[1]) for each in (r"Labeled (\d+)", r"label (\d+)\.")
+    )
+    assert "the text" in said and labeled < without / 2

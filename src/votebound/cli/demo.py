@@ -1,21 +1,34 @@
-"""The demo: `select` on made-up data, checked against the truth."""
+"""The demos: `select` and `review` on made-up data, checked against the truth."""
 
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from votebound.cli.printing import print_json, show
+from votebound.cli.printing import print_json, say, show
 from votebound.cli.progress import showing_progress
-from votebound.demo import synthetic_task
+from votebound.cli.review import print_review
+from votebound.demo import message_task, synthetic_task
+from votebound.ongoing_review import OngoingReview, ReviewOptions
+from votebound.review_result import ReviewResult, label_columns
 from votebound.stored import public_fields
 from votebound.submitting import select
 from votebound.views import Section
 from votebound.views.result import result_section
+from votebound.views.review import PURPOSES
+from votebound_core import selection
+from votebound_core.data.evidence import Evidence
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Codes, dense, plurality
 from votebound_core.result import Result
+from votebound_core.settings import Settings
 from votebound_core.wording import at_most, percent
+from votebound_io.options import ReadOptions
+from votebound_io.review.folder import Folder
 from votebound_io.writing import write_table
+
+REVIEW_TARGET = 0.02
 
 
 def show_demo(scratch: Path, db: str | None, seed: int, out: Path | None, as_json: bool) -> None:
@@ -40,7 +53,27 @@ def show_demo(scratch: Path, db: str | None, seed: int, out: Path | None, as_jso
             ("Plain majority", f"{percent(errors['majority_error'])} ({shared})"),
         ],
     )
-    show(result_section(task.name, result), revealed)
+    show(result_section(task.name, result), revealed, _beyond_votes(seed))
+
+
+def _beyond_votes(seed: int) -> Section:
+    """Show what the same labelers and gold give with each further kind of evidence."""
+    task, truth = message_task(seed=seed)
+    kinds = {
+        "Votes alone": Evidence(task.votes),
+        "With the confidence": replace(task.evidence, texts=None),
+        "And with the text": task.evidence,
+    }
+    fields = []
+    for name, evidence in kinds.items():
+        some = task.with_evidence(evidence)
+        result = selection.select(some, Settings(seed=seed))
+        fields.append((name, f"{percent(_true_errors(some, truth, result)['true_error'])} wrong"))
+    return Section(
+        f"votebound uses more than votes. On {len(truth):,} made-up messages, with keyword rules "
+        "and an LLM that says how sure it is:",
+        fields,
+    )
 
 
 def _true_errors(task: Task, truth: Codes, result: Result) -> dict[str, float]:
@@ -57,3 +90,36 @@ def _write_votes(task: Task, path: Path) -> None:
     names = np.array([*task.classes, ""])  # no gold label, coded -1, is the last
     columns = dict(zip(task.labelers, names[dense(task.votes).T].tolist(), strict=True))
     write_table(path, {"id": task.item_ids(), "label": names[task.gold].tolist(), **columns})
+
+
+def show_review_demo(seed: int, out: Path | None, as_json: bool) -> None:
+    """Play the person on made-up messages, and check the result against the known truth."""
+    task, truth = message_task(gold=0, seed=seed)
+    ongoing, result = _played(task, truth, seed, Folder(out) if out else None)
+    labels = np.array(label_columns(ongoing.state, ongoing.items)["prediction"])
+    error = float(np.mean(labels != np.array(task.classes)[truth]))
+    majority = float(np.mean(plurality(task.votes, len(task.classes))[0] != truth))
+    if as_json:
+        print_json(result.fields() | {"true_error": error, "majority_error": majority})
+        return
+    say(f"{len(truth):,} made-up messages, with keyword rules, an LLM that says how sure it is,")
+    say("and no gold labels. The demo plays the person, and fills in each batch from the truth.")
+    for number, batch in enumerate(ongoing.state.progress.batches, 1):
+        say(f"  Batch {number}: {len(batch.rows):5,} rows, {PURPOSES[batch.stage]}")
+    say()
+    print_review(result)
+    say()
+    say(f"The true error is {percent(error)}. The plain majority's is {percent(majority)}.")
+    by_votes = _played(task.with_evidence(Evidence(task.votes)), truth, seed, None)[1]
+    say(f"Without the confidence and the text, a person would label {by_votes.human_labels:,}.")
+
+
+def _played(
+    task: Task, truth: Codes, seed: int, folder: Folder | None
+) -> tuple[OngoingReview, ReviewResult]:
+    with folder.locked() if folder else nullcontext():
+        ongoing = OngoingReview(task, ReviewOptions(REVIEW_TARGET, seed=seed), folder)
+        ongoing.read_answers(ReadOptions())
+        while len(rows := ongoing.advance()):
+            ongoing.record(rows, truth[ongoing.items.file_rows[rows]])
+        return ongoing, ongoing.publish()

@@ -1,6 +1,5 @@
-"""The command that takes a review one step on, and a demo of a whole review on made-up data."""
+"""The command that takes a review one step on."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,13 +9,9 @@ import votebound
 from votebound.cli.options import ONLY_IN_REVIEW, RATES, READING, AsJson, with_options
 from votebound.cli.printing import print_fields, print_json, print_table, say
 from votebound.public import for_command
-from votebound_core.wording import percent
-from votebound_io.options import ReadOptions
 
 if TYPE_CHECKING:
     from votebound.review_result import ReviewResult
-
-DEMO_TARGET = 0.02
 
 
 @with_options(*READING, *ONLY_IN_REVIEW, without=(*RATES, "group"))
@@ -75,7 +70,7 @@ def review(
     if as_json:
         print_json(step.result.fields())
     else:
-        _print_result(step.result)
+        print_review(step.result)
 
 
 def _was_typed(context: Context, name: str) -> bool:
@@ -83,7 +78,7 @@ def _was_typed(context: Context, name: str) -> bool:
     return source is not None and source.name == "COMMANDLINE"
 
 
-def _print_result(result: "ReviewResult") -> None:
+def print_review(result: "ReviewResult") -> None:
     from votebound.views import review as wording
 
     say(wording.headline(result))
@@ -92,38 +87,3 @@ def _print_result(result: "ReviewResult") -> None:
         say()
         say(wording.ESTIMATES_INTRO)
         print_table(["target", "estimated labels", ""], wording.estimate_rows(result), indent=2)
-
-
-def show_review_demo(seed: int, out: Path | None, as_json: bool) -> None:
-    """Play the person on made-up data, and check the result against the known truth."""
-    import numpy as np
-
-    from votebound.demo import synthetic_task
-    from votebound.ongoing_review import OngoingReview, ReviewOptions
-    from votebound.review_result import label_columns
-    from votebound.views.review import PURPOSES
-    from votebound_core.data.votes import plurality
-    from votebound_io.review.folder import Folder
-
-    task, truth = synthetic_task(gold=0, seed=seed)
-    folder = Folder(out) if out else None
-    with folder.locked() if folder else nullcontext():
-        ongoing = OngoingReview(task, ReviewOptions(DEMO_TARGET, seed=seed), folder)
-        ongoing.read_answers(ReadOptions())
-        while len(rows := ongoing.advance()):
-            ongoing.record(rows, truth[ongoing.items.file_rows[rows]])
-        result = ongoing.publish()
-    labels = np.array(label_columns(ongoing.state, ongoing.items)["prediction"])
-    error = float(np.mean(labels != np.array(task.classes)[truth]))
-    majority = float(np.mean(plurality(task.votes, len(task.classes))[0] != truth))
-    if as_json:
-        print_json(result.fields() | {"true_error": error, "majority_error": majority})
-        return
-    say(f"{len(truth):,} made-up items, {len(task.labelers)} labelers and no gold labels.")
-    say("The demo plays the person, and fills in each batch from the known truth.")
-    for number, batch in enumerate(ongoing.state.progress.batches, 1):
-        say(f"  Batch {number}: {len(batch.rows):5,} rows, {PURPOSES[batch.stage]}")
-    say()
-    _print_result(result)
-    say()
-    say(f"The true error is {percent(error)}. The plain majority's is {percent(majority)}.")

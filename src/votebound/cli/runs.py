@@ -273,12 +273,10 @@ def demo(
     ] = None,
 ) -> None:
     """Run `select` on made-up data, and check it against the known truth."""
-    if review:
-        from votebound.cli.review import show_review_demo
+    from votebound.cli.demo import show_demo, show_review_demo
 
+    if review:
         show_review_demo(seed, out, as_json)
         return
-    from votebound.cli.demo import show_demo
-
     with TemporaryDirectory() as scratch:
         show_demo(Path(scratch), db, seed, out, as_json)
