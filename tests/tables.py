@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from votebound.demo import message_task
 from votebound_core.data.split import training_rows, with_audit
 from votebound_core.data.task import Task
 from votebound_core.selection import prepare
@@ -49,6 +50,18 @@ def make_frame(*shape, seed=0, **options):
     task, words = with_scattered_gold(task, truth, seed), np.array(["ham", "spam", None])
     columns = {"id": [f"item-{seed}-{at}" for at in range(len(truth))], "label": words[task.gold]}
     columns |= dict(zip(task.labelers, words[task.votes.T], strict=True))
+    return pd.DataFrame(columns), pd.Series(words[truth])
+
+
+def message_frame(items=800, gold=200, seed=0):
+    """Messages as users have them, with an LLM's confidences and keyword rules, and their truth."""
+    import pandas as pd
+
+    task, truth = message_task(items, gold, seed)
+    words = np.array([*task.classes, None])
+    columns = {"id": range(items), **task.item_columns, "label": words[task.gold]}
+    columns |= dict(zip(task.labelers, words[task.votes.T], strict=True))
+    columns["llm_confidence"] = task.evidence.confidence_table()[:, 0]
     return pd.DataFrame(columns), pd.Series(words[truth])
 
 

@@ -2,17 +2,20 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from votebound_core.data.task import Task
+from votebound_core.data.texts import PlainTexts
 from votebound_core.data.votes import SparseVotes, cast_votes
 from votebound_core.errors import InputError
+from votebound_core.limits import MAX_STORED_CHARACTERS, MAX_STORED_NUMBERS
 from votebound_core.selection import require_gold
 from votebound_core.settings import Settings
 from votebound_core.stored import pack_task
@@ -55,6 +58,9 @@ def submit(db: Database, sources: Iterable[Source], request: Submission) -> int:
 def _add(db: Database, run_id: int, source: Source, request: Submission) -> None:
     # A study draws an audit for each of its trials. Any other task's is drawn here, and stored.
     task = source.read(None if request.design else request.settings)
+    _check_content_size(task)
+    if task.texts is not None:
+        task = replace(task, texts=task.texts.hashed())
     stored: Json = {"fingerprint": _fingerprint(task), "data": pack_task(task)}
     if request.design:
         require_labels(task)
@@ -67,6 +73,22 @@ def _add(db: Database, run_id: int, source: Source, request: Submission) -> None
     runs.add_tasks(db, run_id, source.name, stored, variants)
 
 
+def _check_content_size(task: Task) -> None:
+    """Refuse what could not be stored, before minutes and gigabytes go into hashing it."""
+    characters = task.texts.characters() if isinstance(task.texts, PlainTexts) else 0
+    numbers = 0 if task.embeddings is None else task.embeddings.size
+    for count, limit, what in (
+        (characters, MAX_STORED_CHARACTERS, "characters of text"),
+        (numbers, MAX_STORED_NUMBERS, "numbers in the embeddings"),
+    ):
+        if count > limit:
+            raise InputError(
+                f"found {count:,} {what}, and a run stores at most {limit:,} for one task. Choose "
+                "the rule on a random part of the rows, with all the gold, and label the rest "
+                "with `votebound predict`"
+            )
+
+
 def _fingerprint(task: Task) -> str:
     """A digest of what was read, the same in whatever format it was saved."""
     digest = hashlib.sha256(
@@ -74,10 +96,28 @@ def _fingerprint(task: Task) -> str:
     )
     votes = cast_votes(task.votes) if isinstance(task.votes, SparseVotes) else [task.votes]
     prices = None if task.prices is None else np.array(task.prices)
-    for array in (*votes, task.gold, task.corrections, task.skipped, task.groups, prices):
+    for array in (
+        *votes,
+        task.gold,
+        task.corrections,
+        task.skipped,
+        task.groups,
+        prices,
+        *_others(task),
+    ):
         if array is not None:
             digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
+
+
+def _others(task: Task) -> Iterator[Any]:
+    """Yield the arrays of the evidence beside the votes."""
+    if task.confidences is not None:
+        cells = task.confidences.tocoo()
+        yield from (cells.row, cells.col, cells.data)
+    if task.texts is not None:
+        yield from vars(task.texts.hashed()).values()
+    yield task.embeddings
 
 
 def _recorded(request: Submission) -> Json:

@@ -52,7 +52,7 @@ class ReviewResult:
     batches: int
     items: int
     classes: list[str]
-    learns_from: list[str]  # such as "the votes of 3 labelers" and "the text in body"
+    learns_from: list[str]  # such as "the votes of 3 labelers" and "the text in the column body"
     human_labels: int  # the rows that a person has answered, gold included
     label_sources: list[GivenLabels]
     undecidable: int
@@ -122,11 +122,15 @@ def _evidence_read(task: Task) -> Iterator[str]:
     if task.confidences is not None and task.reading.cuts:
         yield f"the scores of {listed(list(task.reading.cuts))}"
     if task.roles.confidences:
-        yield f"the confidences in {listed(task.roles.confidences)}"
+        yield f"the confidences in {_columns(task.roles.confidences)}"
     if task.roles.text:
-        yield f"the text in {listed(task.roles.text)}"
+        yield f"the text in {_columns(task.roles.text)}"
     if task.roles.embeddings:
         yield f"the embeddings ({task.roles.embeddings})"
+
+
+def _columns(headers: Sequence[str]) -> str:
+    return f"the column{'s' if len(headers) > 1 else ''} {listed(headers)}"
 
 
 def _waiting(result: ReviewResult, state: ReviewState, items: ReviewItems) -> ReviewResult:

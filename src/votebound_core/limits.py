@@ -7,6 +7,10 @@ MAX_LABELERS = 20_000
 MAX_CELLS = 1_000_000_000  # a wide table is held as one byte for each item and labeler
 MAX_CLASSES = 100
 MAX_EMBEDDING_NUMBERS = 500_000_000  # items times dimensions, of four bytes each
+# A run stores a task as one value, which a database limits to 1 GB. A character takes up to 16
+# bytes once it is hashed, and a number of an embedding 4.
+MAX_STORED_CHARACTERS = 60_000_000
+MAX_STORED_NUMBERS = 200_000_000
 MAX_COMMITTEE = 13  # the programs have 2 ** size columns
 MAX_SEARCHED = 500  # a search weighs about labelers ** 3 / 2 candidates in each iteration
 

@@ -3,6 +3,7 @@
 `select` takes them in one process, with no database. A cluster runs the same steps as jobs.
 """
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -24,7 +25,7 @@ from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Ints, tally, votes_per_labeler
 from votebound_core.drift import record_reference
 from votebound_core.errors import InputError, NotApplicableError
-from votebound_core.label_model import LabelModel, fit_label_model, fit_stack
+from votebound_core.label_model import LabelModel, fit_label_model, fit_stack, likeliest
 from votebound_core.limits import MAX_COMMITTEE
 from votebound_core.notes import Note, note
 from votebound_core.result import BestCommittee, Result
@@ -38,6 +39,7 @@ DENSE = 0.75  # the share of cells with a vote from which a few labelers cover e
 # The estimated accuracy that `auto` gives up to the weighted vote, to keep a simpler rule.
 COMMITTEE_SHORTFALL = 0.008
 CASCADE_SHORTFALL = 0.05
+ERROR_WORTH_TEXT = 0.15  # the estimated error from which the text is suggested
 
 
 def select(task: Task, settings: Settings) -> Result:
@@ -210,6 +212,7 @@ def finish(task: Task, training: Training, settings: Settings, plan: Plan, found
     notes = (
         *certificate.notes,
         *_rule_notes(task, rule, counts, likely),
+        *_advice_on_text(task, training, settings, model),
         *choice.notes,
         *plan.notes,
     )
@@ -320,6 +323,21 @@ def _rule_notes(task: Task, rule: Rule, counts: Ints, likely: Ints) -> Iterator[
             code, answers = "against_every_vote", rule.predict(rule.evidence_in(task, unanimous))[0]
         if against := int((answers != counts[unanimous].argmax(axis=1)).sum()):
             yield note(code, count=against)
+
+
+def _advice_on_text(
+    task: Task, training: Training, settings: Settings, model: LabelModel | None
+) -> Iterator[Note]:
+    """Suggest the text where the votes leave much in doubt.
+
+    The audit has no say, or following the advice would be a choice made on its rows.
+    """
+    may_read_text = settings.method in ("auto", "weighted") and settings.max_cost is None
+    if model and may_read_text and task.roles.unused_text and not task.evidence.has_content:
+        sure = likeliest(model.probabilities, training.evidence, training.n_classes)[1]
+        if (error := float(1 - sure.mean())) >= ERROR_WORTH_TEXT:
+            options = " ".join(f"--text {shlex.quote(name)}" for name in task.roles.unused_text)
+            yield note("text_may_help", error=error, options=options)
 
 
 def _rivals(

@@ -1,6 +1,6 @@
 """Turning cells into columns, a block at a time and in bounded memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count, filterfalse
@@ -23,7 +23,52 @@ MANY_VALUES = 1000
 _BLOCK = 1 << 16  # cells; few enough to stay in the processor's cache
 _BLOCK_ROWS = 128  # the fewest rows in a block
 
-Coded = tuple[list[str], Ints]  # distinct cells, and the position of each row's among them
+Coded = tuple[Sequence[str], Ints]  # distinct cells, and the position of each row's among them
+
+
+class ArrowCells(Sequence[str]):
+    """Strings that stay in Arrow, so that scores need not become Python objects."""
+
+    def __init__(self, strings: Any) -> None:
+        self._strings = strings
+
+    def __len__(self) -> int:
+        return len(self._strings)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._strings[at].as_py()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._strings.to_pylist())
+
+    def numbers(self) -> Floats:
+        """Return each cell's number, with a decimal point or comma, or else NaN."""
+        import pyarrow.compute as pc  # slow to import
+
+        cells = pc.replace_substring(pc.utf8_trim_whitespace(self._strings), ",", ".")
+        is_plain = pc.match_substring_regex(cells, r"^-?\d*\.?\d+([eE][+-]?\d\d?)?$")
+        plain = np.from_dlpack(is_plain.cast("uint8")).astype(bool)
+        numbers = np.empty(len(cells))
+        numbers[plain] = np.from_dlpack(pc.filter(cells, is_plain).cast("float64"))
+        numbers[~plain] = list(map(_number_in, pc.filter(cells, pc.invert(is_plain)).to_pylist()))
+        return numbers
+
+
+def _numbers_in(cells: Sequence[str]) -> Floats:
+    """Return each cell's number, or NaN."""
+    if isinstance(cells, ArrowCells):
+        return cells.numbers()
+    try:
+        return np.array([cell.replace(",", ".") or "nan" for cell in cells], dtype=float)
+    except ValueError:  # there is a word among the scores
+        return np.array([_number_in(cell) for cell in cells])
+
+
+def _number_in(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return np.nan
 
 
 class _Codes(dict[str, int]):
@@ -56,10 +101,7 @@ class _Codes(dict[str, int]):
         """Tell whether a score reaches the threshold. Any other cell gives None."""
         if "." not in cell and "," not in cell and "e-" not in cell:
             return None
-        try:
-            score = float(cell.replace(",", "."))
-        except ValueError:
-            return None
+        score = _number_in(cell)
         return score >= self.threshold if score % 1 > 0 and score not in self.abstentions else None
 
     def of_cells(self, cells: Sequence[str]) -> Ints:
@@ -71,10 +113,6 @@ class _Codes(dict[str, int]):
             self.update(zip(filterfalse(self.__contains__, cells), count(start)))
             if len(self) == start + len(cells):
                 return np.arange(start, len(self), dtype=np.uint32)
-        elif self.sides:
-            with suppress(ValueError):  # there is a word among the scores
-                scores = np.array([cell.replace(",", ".") or "nan" for cell in cells], dtype=float)
-                return self.of_scores(scores, cells.__getitem__)
         index = np.fromiter(map(self.__getitem__, cells), dtype=np.uint32, count=len(cells))
         return index.astype(np.min_scalar_type(len(self)))
 
@@ -87,8 +125,17 @@ class _Codes(dict[str, int]):
         index[rest] = [self[cell(row)] for row in rest.tolist()]
         return index.astype(np.min_scalar_type(len(self)))
 
+    def add_cells(self, cells: Sequence[str], rows: Ints | slice = slice(None)) -> None:
+        """Add a block, given some cells and which of them each row holds."""
+        if self.sides:
+            scores = _numbers_in(cells)
+            self.add(self.of_scores(scores, cells.__getitem__), scores, rows)
+        else:
+            cells = cells if isinstance(cells, list) else list(cells)
+            self.add(self.of_cells(cells), cells, rows)
+
     def add(self, index: Ints, cells: Any, rows: Ints | slice = slice(None)) -> None:
-        """Add a block, given the codes of some cells and which of them each row holds."""
+        """As `add_cells`, given the codes of the cells too."""
         self.blocks.append(index[rows])
         if self.keeps_scores and self.sides:
             shared = np.flatnonzero(np.isin(index, list(self.sides.values())))
@@ -96,7 +143,7 @@ class _Codes(dict[str, int]):
             if isinstance(cells, np.ndarray) and cells.dtype.kind == "f":
                 scores[shared] = cells[shared]
             else:
-                scores[shared] = [float(spell(cells[at]).replace(",", ".")) for at in shared]
+                scores[shared] = [_number_in(spell(cells[at])) for at in shared]
             self.scores.append(scores[rows])
 
     def column(self, name: str, places: Places) -> Column:
@@ -137,15 +184,14 @@ class Collector:
         self.rows += len(cells) // width
         check_shape(self.rows, self._labelers)
         for at, codes in enumerate(self._codes):
-            own = cells[at::width]
-            codes.add(codes.of_cells(own), own)
+            codes.add_cells(cells[at::width])
 
     def add_coded(self, columns: Sequence[Coded]) -> None:
         """Add whole rows, given as columns."""
         self.rows += len(columns[0][1])
         check_shape(self.rows, self._labelers)
         for codes, (cells, index) in zip(self._codes, columns, strict=True):
-            codes.add(codes.of_cells(cells), cells, index)
+            codes.add_cells(cells, index)
 
     @property
     def block_cells(self) -> int:

@@ -3,21 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from msgspec import structs
 
-from votebound_core.data.evidence import confidence_matrix
+from votebound_core.data.evidence import confidences_of_labelers
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask
 from votebound_core.errors import InputError
 from votebound_io import names
 from votebound_io.cells import MARKERS, is_number
 from votebound_io.coding import CodedVotes, Coding, strays_note
-from votebound_io.options import ReadOptions
 from votebound_io.roles.confidences import confidence_columns, stated_columns
 from votebound_io.roles.layout import FEW_ITEMS
-from votebound_io.roles.scores import scores_of
 from votebound_io.table import Column, VoteCells
 
 # Only the order of a labeler's confidences counts. These also keep it among probabilities.
@@ -46,34 +45,34 @@ def with_confidences(
     columns = confidence_columns(cells, options)
     if not columns and not own_scales:
         return task
-    stated = stated_columns(cells, options)
-    numbers = {column: _numbers(column) for column in set(columns.values())}
-    headers, cuts, entries = {}, dict(options.confidence_cuts or {}), []
+    is_new = options.rule_confidences is None
+    stated = stated_columns(cells, options) if is_new else {}
+    numbers = lru_cache(1)(_numbers)  # the labelers of a long table share a column
+    for column in dict.fromkeys(stated.values()):
+        _require_numbers(column, numbers(column))
+    headers, cuts, found = {}, dict(options.confidence_cuts or {}), {}
     for cast in _votes_of(cells, coded, {*columns, *own_scales}):
         name = cells.labelers[cast.labeler]
         if name in own_scales:
-            cut = own_scales[name]
-            values = _distance(_scores(cells, cast, cut, options), cut)
-        else:
-            values = numbers[columns[name]][cast.rows]
-            if options.rule_confidences is None:
-                seen = training[cast.items] & ~np.isnan(values)
-                if name not in stated and not _may_be_confidences(columns[name], values[seen]):
-                    continue
-                if (found := _cut_between_classes(values[seen], cast.codes[seen])) is not None:
-                    cuts[name] = found
-            values = _distance(values, cuts[name]) if name in cuts else values
-            headers[name] = columns[name].name
-        entries.append((cast.items, np.full(len(values), cast.labeler, np.int32), values))
-    for column in stated.values() if options.rule_confidences is None else ():
-        _require_numbers(column, numbers[column])
-    notes = strays_note("not_confidences", sum(map(_words, numbers), Counter[str]()))
-    if entries:
-        items, labelers, values = map(np.concatenate, zip(*entries, strict=True))
-        matrix = confidence_matrix(items, labelers, values, task.votes.shape)
-        task = replace(task, confidences=matrix)
-    reading = structs.replace(task.reading, confidence_columns=headers, confidence_cuts=cuts)
-    return replace(task, reading=reading, notes=(*task.notes, *notes))
+            scores = numbers(cells.column_of(cast.labeler))[cast.rows]
+            found[cast.labeler] = cast.items, _distance(scores, own_scales[name])
+            continue
+        values = numbers(columns[name])[cast.rows]
+        if is_new:
+            seen = training[cast.items] & ~np.isnan(values)
+            if name not in stated and not _may_be_confidences(columns[name], values[seen]):
+                continue
+            if (cut := _cut_between_classes(values[seen], cast.codes[seen])) is not None:
+                cuts[name] = cut
+        headers[name] = columns[name].name
+        found[cast.labeler] = cast.items, _distance(values, cuts[name]) if name in cuts else values
+    words = sum(map(_words, dict.fromkeys(columns.values())), Counter[str]())
+    return replace(
+        task,
+        confidences=confidences_of_labelers(found, task.votes.shape),
+        reading=structs.replace(task.reading, confidence_columns=headers, confidence_cuts=cuts),
+        notes=(*task.notes, *strays_note("not_confidences", words)),
+    )
 
 
 def _votes_of(cells: VoteCells, coded: CodedVotes, wanted: set[str]) -> Iterator[_Cast]:
@@ -91,27 +90,23 @@ def _votes_of(cells: VoteCells, coded: CodedVotes, wanted: set[str]) -> Iterator
         yield _Cast(at, rows, cells.item_of[rows], coded.by_row[rows, 0])
 
 
-def _scores(cells: VoteCells, cast: _Cast, cut: float, options: ReadOptions) -> Floats:
-    column = cells.column_of(cast.labeler)
-    return scores_of(column.take(cast.rows, column.places), options, cut)
-
-
 def _distance(scores: Floats, cut: float) -> Floats:
-    return np.abs(_finite(scores) - cut).round(_DIGITS)
-
-
-def _finite(values: Floats) -> Floats:
-    return np.where(np.abs(values) < _LARGEST, values, np.nan)
+    return np.abs(scores - cut).round(_DIGITS)
 
 
 def _numbers(column: Column) -> Floats:
     """Return each row's confidence, or NaN."""
-    found = _finite(column.numbers(()))
-    levels = np.array([LEVELS.get(names.bare(key), np.nan) for key in column.keys])
+    found = column.numbers(())
+    found[np.abs(found) > _LARGEST] = np.nan
+    levels = np.array([_level(key) for key in column.keys])
     is_percent = np.array([key.endswith("%") for key in column.keys])
     if is_percent.any():  # then a bare 85 has only lost its sign
         found[(found > 1) & ~is_percent[column.index]] /= 100
     return np.where(np.isnan(found), levels[column.index], found)
+
+
+def _level(key: str) -> float:
+    return LEVELS.get(names.bare(key), np.nan) if key[:1].isalpha() else np.nan
 
 
 def _words(column: Column) -> Counter[str]:
@@ -121,7 +116,7 @@ def _words(column: Column) -> Counter[str]:
         {
             value: count
             for value, key, count in cells
-            if not (is_number(key) or key in _NONE or names.bare(key) in LEVELS)
+            if not (is_number(key) or key in _NONE or _level(key) > 0)
         }
     )
 

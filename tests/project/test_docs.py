@@ -12,6 +12,7 @@ import pandas as pd
 from typer.main import get_command
 
 from tests.services import clean_environment, votebound
+from tests.tables import message_frame
 from votebound import CommitteeClassifier
 from votebound.cli.main import app
 from votebound.demo import synthetic_task
@@ -122,6 +123,16 @@ def test_the_cascade_prints_what_the_guide_shows(tmp_path):
     settled = pd.read_csv(tmp_path / "labels.csv").query("source != 'pending'")
     assert len(settled) == len(labels) - model.asked_.calls["crowd"]
     assert list(labels[settled.index]) == list(settled["prediction"])
+
+
+def test_the_example_of_confidences_and_text_runs(tmp_path):
+    message_frame()[0].to_csv(tmp_path / "votes.csv", index=False)
+    message_frame(gold=0, seed=1)[0].to_csv(tmp_path / "new.csv", index=False)
+    [script] = blocks("docs/evidence.md", "sh")
+    printed = shell(script, tmp_path)
+    for shown in blocks("docs/evidence.md", "text"):
+        assert_shown(shown, printed)
+    assert "Wrote 800 labels" in printed
 
 
 def test_the_python_examples_run(tmp_path):

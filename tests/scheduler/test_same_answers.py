@@ -9,6 +9,7 @@ import pytest
 from tests.services import execute, wait_until
 from tests.stored import value
 from tests.tables import codes, make_task
+from votebound.demo import message_task
 from votebound_core.data.split import with_audit
 from votebound_core.selection import select
 from votebound_core.settings import Settings
@@ -23,6 +24,12 @@ ERRORS = np.linspace(0.15, 0.3, 7)
 
 def made(errors=ERRORS, **options):
     return make_task(errors, **options)[0]
+
+
+def messages():
+    task, truth = message_task(items=500, gold=160)
+    noise = np.random.default_rng(0).normal(size=(500, 3))
+    return replace(task, embeddings=(noise + np.eye(3)[truth]).astype(np.float32))
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +47,8 @@ def cases():
             Settings(method="joint", max_size=3),
         ),
         "grouped": (replace(made(gold=240), groups=np.arange(600) // 3), three),
+        "all the evidence": (messages(), Settings()),
+        "confidences and a search": (messages(), Settings(method="joint", max_size=3)),
         "cascade": (replace(made(), prices=tuple(np.arange(7.0, 0, -1))), Settings()),
     }
     return {name: (task, each, select(task, each)) for name, (task, each) in cases.items()}
@@ -49,6 +58,8 @@ def test_the_cases_are_what_they_are_called(cases):
     results = {name: result for name, (_, _, result) in cases.items()}
     assert results["weighted"].rule.method == "weighted"
     assert results["cascade"].rule.method == "cascade"
+    rule = results["all the evidence"].rule
+    assert rule.uses_text and rule.members_with_confidence and rule.embedding_size
     assert results["quoted"].quoted
     assert "sampled" in codes(results["sampled"])
     task, settings, grouped = cases["grouped"]

@@ -31,7 +31,7 @@ def inspect_section(found: Inspection) -> Section:
     heading = f"{task.name}: {sizes(len(task.gold), len(rows), int((task.gold != NONE).sum()))}"
     paragraphs = [("Read", what_was_read(task.roles, task.classes, task.labelers))]
     paragraphs += [("Note", note.text()) for note in task.notes if note.code not in UNDER_READ]
-    return Section(heading, paragraphs, [_labeler_table(rows)])
+    return Section(heading, paragraphs, [_labeler_table(rows)] if rows else [])
 
 
 def _labeler_table(rows: Sequence[dict[str, Any]]) -> TextTable:

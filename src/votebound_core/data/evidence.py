@@ -1,6 +1,6 @@
 """What is known about some rows apart from their true labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -97,6 +97,21 @@ def confidence_matrix(
         return None
     cells = items[kept].astype(np.int32), labelers[kept].astype(np.int32)
     return csr_array((values[kept].astype(float), cells), shape=shape)
+
+
+def confidences_of_labelers(
+    found: Mapping[int, tuple[Ints, Floats]], shape: tuple[int, int]
+) -> Sparse | None:
+    """As `confidence_matrix`, in less memory, from some labelers' items and their values."""
+    from scipy.sparse import csc_array  # slow to import
+
+    kept = {at: ~np.isnan(found[at][1]) for at in sorted(found)}
+    counts = np.zeros(shape[1] + 1, dtype=np.int32)
+    counts[[at + 1 for at in kept]] = list(map(np.count_nonzero, kept.values()))
+    if not counts.any():
+        return None
+    items, values = (np.concatenate([found[at][part][kept[at]] for at in kept]) for part in (0, 1))
+    return csc_array((values, items, counts.cumsum(dtype=np.int32)), shape=shape).tocsr()
 
 
 def confidences_of_table(table: Floats) -> Sparse | None:

@@ -85,7 +85,11 @@ class PlainTexts:
 
     def size(self) -> int:
         """Return about how many features the rows have in all."""
-        return 2 * int(self._lengths().sum())
+        return 2 * self.characters()
+
+    def characters(self) -> int:
+        """Count the characters that are used."""
+        return int(self._lengths().sum())
 
     def filled(self) -> Mask:
         return np.fromiter((bool(text.strip()) for text in self.strings), dtype=bool)

@@ -66,6 +66,10 @@ SENTENCES = {
         "On {count:#item} the answer goes against every vote cast, since the other evidence "
         "outweighs those votes."
     ),
+    "text_may_help": (
+        "The labelers alone leave an estimated {error:.0%} of the items wrong. Learning from the "
+        "items' text too may be worth trying: `{options}`."
+    ),
     "content_useless": "The rule does without the {content}, which did not help on the gold rows.",
     "content_unread": (
         "A {rule} does not read the {content}. `--method weighted` does, if that helps on the gold "

@@ -24,6 +24,8 @@ class Split:
 
 
 def require_labels(task: Task) -> None:
+    if not task.labelers:
+        raise InputError("a study compares ways to combine labelers, and there is no labeler")
     if missing := int((task.gold == NONE).sum()):
         raise InputError(
             f"a study needs the true class of every row, and {missing:,} of {len(task.gold):,} "

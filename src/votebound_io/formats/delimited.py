@@ -13,7 +13,7 @@ import numpy as np
 
 from votebound_core import limits
 from votebound_core.errors import InputError
-from votebound_io.columns import Coded
+from votebound_io.columns import ArrowCells, Coded
 from votebound_io.formats import PLAIN_TEXT, extension, text
 from votebound_io.formats.grid import HEAD, Block, Row, read_grid
 from votebound_io.options import ReadOptions
@@ -24,6 +24,7 @@ _SEPARATORS = "\t;|,"
 _EVEN, _FEWEST_LINES = 0.8, 4  # the share and number of lines that show a table
 _BULK_CELLS = 1 << 20
 _BULK_LINES = 256  # the fewest that are parsed at once
+_JOINED_TEXTS = 4096  # searched at once
 _LINE_CELLS = 20  # a line takes as much memory as this many further cells
 
 # A `'` keeps a spreadsheet from running a cell as a formula. Numbers and identifiers need none.
@@ -68,7 +69,11 @@ def unescaped(text: str) -> str:
 
 def may_need_mark(texts: Iterable[str]) -> bool:
     """Tell quickly whether `escaped` or `unescaped` could change any of many texts."""
-    return _RISKY_START.search("\0" + "\0".join(texts)) is not None
+    texts = iter(texts)
+    while some := list(islice(texts, _JOINED_TEXTS)):
+        if _RISKY_START.search("\0" + "\0".join(some)):
+            return True
+    return False
 
 
 def _unescaped(column: Column) -> Column:
@@ -175,7 +180,7 @@ def _parse_plain(lines: list[str], separator: str, width: int) -> list[Coded] | 
     if table.num_rows != len(lines):
         return None
     chunks = [column.combine_chunks() for column in table.columns]
-    return [(c.dictionary.to_pylist(), np.asarray(np.from_dlpack(c.indices))) for c in chunks]
+    return [(ArrowCells(c.dictionary), np.asarray(np.from_dlpack(c.indices))) for c in chunks]
 
 
 def _is_plain(lines: str, separator: str) -> bool:

@@ -22,6 +22,7 @@ from votebound_io.formats.arrays import cell_texts
 from votebound_io.formats.delimited import find_separator
 from votebound_io.formats.frames import header_text, is_counting
 
+_READING = {"use_threads": False, "block_size": limits.MAX_LINE_BYTES}
 _FIRST_LINES = 5  # they show the separator
 
 
@@ -64,7 +65,7 @@ def _file(path: Path, id_headers: Sequence[str], encoding: str) -> Any:
         raise InputError("embeddings must be a .npy array, or a .csv, .tsv, .jsonl or .parquet")
     text.check_lines(path, quoted=False)
     if kind in (".jsonl", ".ndjson"):
-        return json.read_json(path, json.ReadOptions(False, limits.MAX_LINE_BYTES))
+        return json.read_json(path, json.ReadOptions(**_READING))
     with text.open_text(path, encoding) as lines:
         head = list(islice(lines, _FIRST_LINES))
     separator = find_separator(head, path)
@@ -72,7 +73,7 @@ def _file(path: Path, id_headers: Sequence[str], encoding: str) -> Any:
     key = _id_header(headers, id_headers)
     return csv.read_csv(
         path,
-        csv.ReadOptions(False, limits.MAX_LINE_BYTES, encoding=encoding.removesuffix("-sig")),
+        csv.ReadOptions(**_READING, encoding=encoding.removesuffix("-sig")),
         csv.ParseOptions(delimiter=separator, newlines_in_values=True),
         csv.ConvertOptions(column_types={} if key is None else {key: pa.string()}),  # keeps 007
     )

@@ -198,5 +198,6 @@ def check_against_gold(votes: VoteCells, gold: Column, blank: Set[str]) -> None:
             ("there are no votes for a gold class: " if disjoint else "")
             + f"{example.first(other)}, but the gold labels are {listing(sorted(labels))}",
             *as_scores(votes, other),
+            Suggestion("if that only describes the items", ignore=(example.name,)),
             otherwise="If they are votes, spell the classes alike, or list all with `--classes`",
         )
