@@ -1,4 +1,7 @@
-"""Cascades on the standard split: accuracy and cost, certificates, and CPU time beside `joint`."""
+"""Cascades on the standard split: accuracy and cost, certificates, and CPU time beside `joint`.
+
+`--confidences` measures what stopping on confidence saves, on the priced tasks that have them.
+"""
 
 import argparse
 import time
@@ -10,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.public import data_folder, standard_split, table, vote_files
-from votebound_core.data.evidence import Evidence
 from votebound_core.data.task import Task
 from votebound_core.data.votes import Codes, Ints
 from votebound_core.result import Result
@@ -20,6 +22,7 @@ from votebound_core.settings import Settings
 FAMILIES = ("priced", "awa2", "judge", "zoo")
 METHODS = ("cascade", "weighted", "joint")
 WORST = {"cost misreported by", "cascade's time over joint's"}  # their highest value is shown too
+SHARE_OF_COST = 0.6  # of the cascade of plain votes, as the limit for one with confidences
 
 
 def task_files(family: str) -> list[Path]:
@@ -29,9 +32,9 @@ def task_files(family: str) -> list[Path]:
 
 
 def with_prices(task: Task, file: Path) -> Task:
-    if file.parent.name != "priced":
+    if not (prices := file.with_suffix(".prices.csv")).exists():
         return task
-    price = {row["labeler"]: row["price"] for row in table(f"priced/{file.stem}.prices.csv")}
+    price = {row["labeler"]: row["price"] for row in table(f"{file.parent.name}/{prices.name}")}
     return replace(task, prices=tuple(float(price[name]) for name in task.labelers))
 
 
@@ -42,10 +45,10 @@ def accuracy(result: Result, task: Task, rows: Ints, truth: Codes) -> float:
 def spent(result: Result, task: Task, rows: Ints) -> float:
     """The mean cost of these rows, from asking each member only where the rule needs it."""
     rule, total = result.rule, 0.0
-    votes = np.asarray(rule.evidence_in(task)[rows].votes)
+    evidence = rule.evidence_in(task, rows)
     for at, member in enumerate(rule.members):
         price = task.prices[task.labelers.index(member)] if task.prices else 1
-        total += price * rule.needs_next(Evidence(votes[:, :at])).mean()
+        total += price * rule.needs_next(evidence.of_labelers(range(at))).mean()
     return total
 
 
@@ -81,11 +84,45 @@ def audited(task: Task, rows: Ints, truth: Codes) -> dict[str, float]:
     return found
 
 
+def with_confidences(file: Path, seed: int) -> dict[str, tuple[float, float]]:
+    """Return the accuracy and the cost of cascades with no, real and useless confidences."""
+    task, rows, truth = standard_split(file, seed)
+    task = with_prices(task, file)
+    assert task.confidences is not None
+    shuffled = task.confidences[np.random.default_rng(seed).permutation(len(task.gold))]
+
+    def outcome(given: Task, max_cost: float | None = None) -> tuple[float, float]:
+        result = select(given, Settings(method="cascade", audit=0, max_cost=max_cost))
+        return accuracy(result, given, rows, truth), spent(result, given, rows)
+
+    plain = replace(task, confidences=None)
+    found = {"plain votes": outcome(plain), "with confidences": outcome(task)}
+    limit = SHARE_OF_COST * found["plain votes"][1]
+    return found | {
+        "with shuffled confidences": outcome(replace(task, confidences=shuffled)),
+        f"plain votes, at {SHARE_OF_COST:.0%} of their cost": outcome(plain, limit),
+        "with confidences, at that limit": outcome(task, limit),
+    }
+
+
+def compare_confidences(seeds: list[int]) -> None:
+    files = sorted(f for f in (data_folder() / "scored").glob("api_*.csv") if "." not in f.stem)
+    by_file = [[with_confidences(file, seed) for seed in seeds] for file in files]
+    print("| accuracy, and cost |", " | ".join(file.stem for file in files), "|")
+    for name in by_file[0][0]:
+        means = (np.mean([run[name] for run in runs], axis=0) for runs in by_file)
+        print("|", name, "|", " | ".join(f"{right:.4f}, {cost:.2f}" for right, cost in means), "|")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
+    parser.add_argument("--confidences", action="store_true")
     options = parser.parse_args()
+    if options.confidences:
+        compare_confidences(options.seeds)
+        return
     measure(task_files(options.families[0])[0], options.seeds[0])  # so that no import is timed
     figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for family in options.families:

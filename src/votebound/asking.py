@@ -9,21 +9,24 @@ from typing import Any
 import numpy as np
 
 from votebound.calling import NOT_LISTS, UnmatchedError, batches, call
-from votebound_core.data.evidence import Evidence
-from votebound_core.data.votes import NONE, Codes, Ints, Mask
+from votebound.confident_votes import WANTED, as_pair, by_item
+from votebound_core.data.evidence import Evidence, confidences_of_table
+from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask
 from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
 from votebound_core.rules.rule import Rule
 from votebound_core.wording import counted, listed
 
 Labeler = Callable[[Any], Any]  # takes some items, and returns a vote for each
-Coder = Callable[[str, list[Any]], Codes]  # a member's raw votes, as positions in the classes
+# Reads a member's answers as positions in the classes, and as confidences with NaN for none.
+Coder = Callable[[str, list[Any]], tuple[Codes, Floats]]
 # How many missing votes in a row are an outage. It takes the member's position, the rows that need
 # it, and from before the run the rows that it was asked about and those on which it gave no vote.
 RunLimit = Callable[[int, int, int, int], float]
 
 LEAST_RUN = 20  # fewer missing votes in a row are no outage, unless the member gave no vote at all
 BESIDE = 20  # a batch is read beside this many earlier votes
+TRIAL_ITEMS = 10  # a first call is about no more, if it has yet to show that it gives confidences
 
 
 @dataclass(eq=False)
@@ -33,12 +36,18 @@ class Asked:
     members: tuple[str, ...]
     items: Any  # a copy, by which to tell that a later call is about the same ones
     votes: Codes  # items by members; -1 for no vote, and where the member was not asked
+    confidences: Floats  # items by members; NaN for none, and where the rule uses none
     asked: Mask  # items by members
     raw: list[dict[int, Any]]  # for each member, what it returned, by the item's position
     calls: dict[str, int]  # how many items each member has been asked about
     batches: dict[str, int]  # in how many calls of its function
     finished: bool = False
     unmatched: Any = None  # what a function last returned that did not fit its batch
+
+    def evidence(self, n_members: int | None = None) -> Evidence:
+        """Return the votes and confidences of all the members, or of the first few."""
+        confidences = confidences_of_table(self.confidences[:, :n_members])
+        return Evidence(self.votes[:, :n_members], confidences)
 
     def is_for(self, rule: Rule, items: Any) -> bool:
         return self.members == rule.members and _same(self.items, _copied(items))
@@ -60,7 +69,8 @@ def start_asking(rule: Rule, items: Any, earlier: Asked | None = None) -> Asked:
     votes, asked = np.full(shape, NONE, dtype=np.int8), np.zeros(shape, dtype=bool)
     raw: list[dict[int, Any]] = [{} for _ in rule.members]
     none = dict.fromkeys(rule.members, 0)
-    return Asked(rule.members, _copied(items), votes, asked, raw, none, dict(none))
+    confidences = np.full(shape, np.nan)
+    return Asked(rule.members, _copied(items), votes, confidences, asked, raw, none, dict(none))
 
 
 def ask(
@@ -71,8 +81,8 @@ def ask(
     record: Asked,
     batch_size: int | None = 100,
     run_limit: RunLimit | None = None,
-) -> Codes:
-    """Ask each member in turn about the items that need it, and return the members' votes.
+) -> Evidence:
+    """Ask each member in turn about the items that need it, and return the members' evidence.
 
     Each batch goes into `record` as it arrives, so an error from a function or from `code` passes
     through with nothing lost. A `batch_size` of None makes one call for each member. With a
@@ -81,12 +91,14 @@ def ask(
     functions = _functions(rule, labelers)
     if batch_size is not None and not (isinstance(batch_size, Integral) and batch_size > 0):
         raise InputError(f"batch_size must be a whole number, 1 or more, not {batch_size!r}")
+    confident = set(rule.members_with_confidence)
     for at, member in enumerate(rule.members):
-        _read_again(record, at, code)
-        needed = rule.needs_next(Evidence(record.votes[:, :at]))
-        turn = _Turn(record, at, needed, code, run_limit)
+        needs_confidence = member in confident
+        _read_again(record, at, code, needs_confidence)
+        needed = rule.needs_next(record.evidence(at))
+        turn = _Turn(record, at, needed, code, run_limit, needs_confidence)
         turn.ask(items, functions[member], batch_size or max(1, len(items)))
-    return record.votes
+    return record.evidence()
 
 
 def outage(record: Asked, at: int, rows: list[int]) -> InputError:
@@ -107,7 +119,13 @@ class _Turn:
     """Asking one member about the rows that need it, while watching for an outage."""
 
     def __init__(
-        self, record: Asked, at: int, needed: Mask, code: Coder, run_limit: RunLimit | None
+        self,
+        record: Asked,
+        at: int,
+        needed: Mask,
+        code: Coder,
+        run_limit: RunLimit | None,
+        needs_confidence: bool,
     ) -> None:
         self.record, self.at, self.code, self.run_limit = record, at, code, run_limit
         done = needed & record.asked[:, at]
@@ -115,12 +133,18 @@ class _Turn:
         self.run: list[int] = []  # the rows since its last vote
         # The rows before those, and how many of them got no vote.
         self.asked, self.missed = int(done.sum()), int(np.sum(record.votes[done, at] == NONE))
+        self.needs_confidence = needs_confidence
+        self.has_confidence = not np.isnan(record.confidences[:, at]).all()
+        self.unstated: list[int] = []  # the rows on which it has voted since its last confidence
 
     def ask(self, items: Any, function: Labeler, size: int) -> None:
         """Go through the rows in order, and after a run of missing votes in a random order.
 
         Neighbouring items are often alike, so only a run among random ones shows an outage.
         """
+        if self.needs_confidence and not self.has_confidence:
+            for rows, batch in batches(items, self.waiting[:TRIAL_ITEMS], size):
+                self._take(rows, batch, function)
         for rows, batch in batches(items, self.waiting, size):
             self._take(rows, batch, function)
             if self.run_limit and len(self.run) >= LEAST_RUN:
@@ -141,11 +165,16 @@ class _Turn:
         earlier = (vote for row, vote in raw.items() if record.asked[row, at])
         votes = [*map(raw.__getitem__, rows.tolist()), *islice(earlier, BESIDE)]
         try:
-            codes = self.code(record.members[at], votes)[: len(rows)]
+            codes, confidences = (
+                read[: len(rows)] for read in self.code(record.members[at], votes)
+            )
         except InputError:  # the strays may have begun in an earlier batch
             record.asked[self.run, at] = False
             raise
         record.votes[rows, at], record.asked[rows, at] = codes, True
+        if self.needs_confidence:
+            record.confidences[rows, at] = confidences
+            self._require_confidences(rows[codes != NONE])
         self.waiting = self.waiting[len(rows) :]
         cast = np.flatnonzero(codes != NONE)
         if through := int(cast[-1]) + 1 if len(cast) else 0:
@@ -153,6 +182,28 @@ class _Turn:
             self.missed += len(self.run) + through - len(cast)
             self.run = []
         self.run += rows[through:].tolist()
+
+    def _require_confidences(self, voted: Ints) -> None:
+        """Stop at a function that gives only votes, or whose confidences have ceased."""
+        record, at = self.record, self.at
+        if len(stated := np.flatnonzero(~np.isnan(record.confidences[voted, at]))):
+            self.has_confidence, self.unstated, voted = True, [], voted[stated[-1] + 1 :]
+        self.unstated += voted.tolist()
+        if not self.unstated:
+            return
+        last = record.raw[at][self.unstated[-1]]
+        gives_only_votes = not self.has_confidence and as_pair(last) is None
+        if gives_only_votes or (self.run_limit and len(self.unstated) >= LEAST_RUN):
+            record.asked[self.unstated, at] = False
+            allowed = ". If it really has none on them, pass stop_at_outage=False"
+            raise InputError(
+                f"the rule needs the confidences of {record.members[at]}, but its function gave "
+                f"none with {counted(len(self.unstated), 'vote')}, the last of which was "
+                f"{repr(last)[:80]}; {WANTED}, or the scores of a member that gives only those. "
+                "All the votes are kept. Call ask again with the "
+                "same items, and it goes on from the first of those"
+                + ("" if gives_only_votes else allowed)
+            )
 
     def _stop_if_long(self, length: int) -> None:
         if not self.run_limit or not self.run or length < min(LEAST_RUN, self.rows):
@@ -164,9 +215,9 @@ class _Turn:
 def _keep(record: Asked, at: int, rows: Ints, batch: Any, function: Labeler) -> None:
     """Call a member's function, and record its votes and what they cost, even if it fails."""
     member, votes = record.members[at], list[Any]()
-    paid = 0
+    name, paid = f"the function for {member}", 0
     try:
-        call(function, batch, f"the function for {member}", "vote", votes)
+        call(lambda some: by_item(function(some), len(rows), name), batch, name, "vote", votes)
         record.unmatched = None
     except UnmatchedError as error:
         record.unmatched, paid = error.returned, len(rows)
@@ -178,7 +229,7 @@ def _keep(record: Asked, at: int, rows: Ints, batch: Any, function: Labeler) -> 
             record.batches[member] += 1
 
 
-def _read_again(record: Asked, at: int, code: Coder) -> None:
+def _read_again(record: Asked, at: int, code: Coder, needs_confidence: bool) -> None:
     """Take in the votes of a batch that failed. Only those that cannot be read are asked again."""
     alike: dict[str, list[int]] = {}
     for row, vote in record.raw[at].items():
@@ -186,10 +237,14 @@ def _read_again(record: Asked, at: int, code: Coder) -> None:
             alike.setdefault(repr(vote), []).append(row)
     for rows in alike.values():
         try:  # with no other votes beside it, a stray is an error
-            record.votes[rows, at] = code(record.members[at], [record.raw[at][rows[0]]])[0]
+            (vote,), (confidence,) = code(record.members[at], [record.raw[at][rows[0]]])
         except InputError:
             continue
-        record.asked[rows, at] = True
+        if needs_confidence:
+            if vote != NONE and np.isnan(confidence):
+                continue
+            record.confidences[rows, at] = confidence
+        record.votes[rows, at], record.asked[rows, at] = vote, True
 
 
 def _functions(rule: Rule, labelers: Mapping[Any, Labeler]) -> dict[str, Labeler]:

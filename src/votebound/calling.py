@@ -94,7 +94,7 @@ def _in_order_of(batch: Any, returned: Any, name: str, noun: str) -> list[Any]:
     if indexed and not is_dict and returned.index.equals(batch.index):
         return votes
     keys = list(returned) if is_dict else returned.index.tolist()
-    own, positions = _listed(batch.index if indexed else batch), list(range(len(batch)))
+    own, positions = plain_values(batch.index if indexed else batch), list(range(len(batch)))
     orders = [_order(keys, own, may_repeat=not indexed)]
     # A Series that was made from a list counts from 0. Any other order may be another table's.
     if is_dict or keys == positions:
@@ -132,10 +132,10 @@ def _order(keys: list[Any], names: Sequence[Any], may_repeat: bool = False) -> t
 
 def _columns(frame: Any) -> list[list[Any]]:
     columns = (column for _, column in frame.items()) if hasattr(frame, "iloc") else frame.columns
-    return [_listed(frame[each] if isinstance(each, str) else each) for each in columns]
+    return [plain_values(frame[each] if isinstance(each, str) else each) for each in columns]
 
 
-def _listed(values: Any) -> list[Any]:
+def plain_values(values: Any) -> list[Any]:
     """Return plain Python values, or none for a frame, whose rows are no keys."""
     if hasattr(values, "columns"):
         return []

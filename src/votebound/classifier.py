@@ -1,7 +1,9 @@
 """The method as a scikit-learn estimator."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,18 +15,29 @@ from sklearn.utils.validation import check_is_fitted
 
 from votebound.applying import warn_of_drift, watch
 from votebound.asking import Asked, Labeler, ask, outage, start_asking
-from votebound.options import Names, PerLabeler, as_path, options_among
+from votebound.calling import NOT_LISTS, plain_values
+from votebound.confident_votes import read_answers
+from votebound.options import (
+    Embeddings,
+    Names,
+    Pairs,
+    PerLabeler,
+    as_path,
+    as_source,
+    options_among,
+)
 from votebound.public import with_shared_options
 from votebound.values import own_classes, python_values, storable
 from votebound_core.data.evidence import Evidence
-from votebound_core.data.votes import NONE, Codes
+from votebound_core.data.task import Task
+from votebound_core.data.votes import NONE
 from votebound_core.drift import Watch
 from votebound_core.errors import InputError, worded_for_python
 from votebound_core.notes import note
 from votebound_core.result import saved_rule
 from votebound_core.saved_rule import PythonFit, SavedRule, read_rule
 from votebound_core.settings import Settings
-from votebound_core.wording import in_python
+from votebound_core.wording import in_python, listed
 from votebound_io.formats import is_frame
 from votebound_io.formats.arrays import as_array
 from votebound_io.formats.frames import header_text
@@ -33,7 +46,7 @@ from votebound_io.memory import (
     gold_from_array,
     known_task_from_arrays,
     task_from_arrays,
-    votes_from_arrays,
+    with_row_embeddings,
 )
 from votebound_io.options import ReadOptions
 
@@ -53,7 +66,8 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Labels items from weak labelers' votes, and certifies its error rate.
 
     `X` holds the votes, items by labelers, as an array or a data frame. `y` holds the gold labels.
-    In both, -1, None, NaN and "" mean that there is none.
+    In both, -1, None, NaN and "" mean that there is none. `X` may also hold columns such as
+    `NAME_confidence` and `NAME_score`, and the items' text. Embeddings are passed to each method.
 
     After `fit`:
 
@@ -102,6 +116,8 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         abstain: Names | int | None = None,
         threshold: float | None = None,
         scores: Names | None = None,
+        confidences: Pairs | None = None,
+        text: Names | None = None,
     ) -> None:
         self.method = method
         self.estimator = estimator
@@ -120,6 +136,8 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.abstain = abstain
         self.threshold = threshold
         self.scores = scores
+        self.confidences = confidences
+        self.text = text
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -127,11 +145,18 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     @worded_for_python()
-    def fit(self, X: Any, y: Any, groups: Any = None, corrections: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        corrections: Any = None,
+        embeddings: Embeddings | None = None,
+    ) -> Self:
         """Choose and certify a rule. The gold labels must be a random sample of the items.
 
         `groups` has a value for each item, equal where items belong together. `corrections` is like
-        `y`, for true labels that were not drawn at random.
+        `y`, for true labels that were not drawn at random. `embeddings` has a vector for each item.
         """
         from votebound_core.selection import select  # OR-Tools is not needed to apply a rule
 
@@ -140,6 +165,7 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options = self.get_params(deep=False)
         options["seed"] = _seed(options.pop("random_state"))
         settings, reading = options_among(options, Settings), options_among(options, ReadOptions)
+        reading = replace(reading, embeddings=as_source(embeddings))
         task = task_from_arrays(X, y, reading, settings, groups, corrections)
         if (task.gold == NONE).all():
             raise InputError(
@@ -158,15 +184,15 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._adopt(structs.replace(saved, findings=findings))
 
     @worded_for_python()
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Label items. A data frame needs only the members' columns; an array needs them all."""
-        evidence = self._member_evidence(X)
+    def predict(self, X: Any, embeddings: Embeddings | None = None) -> NDArray[Any]:
+        """Label items. A data frame needs only the columns that the rule uses, and an array all."""
+        evidence = self._member_evidence(X, embeddings)
         return self.classes_[self.saved_rule_.rule.predict(evidence)[0]]
 
     @worded_for_python()
-    def predict_proba(self, X: Any) -> NDArray[Any]:
+    def predict_proba(self, X: Any, embeddings: Embeddings | None = None) -> NDArray[Any]:
         """Return items by `classes_`. The class that `predict` gives is the likeliest."""
-        evidence, rule = self._member_evidence(X), self.saved_rule_.rule
+        evidence, rule = self._member_evidence(X, embeddings), self.saved_rule_.rule
         if not rule.has_probabilities:
             raise InputError(note("no_probabilities").text())
         return rule.probabilities(evidence)
@@ -178,6 +204,8 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labelers: Mapping[Any, Labeler],
         batch_size: int | None = 100,
         stop_at_outage: bool = True,
+        text: Any = None,
+        embeddings: Embeddings | None = None,
     ) -> NDArray[Any]:
         """Label items by calling `labelers[name](some_items)`, only as far as the rule needs.
 
@@ -185,37 +213,35 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Series or dict that is matched by its keys. `asked_` then holds the votes and counts the
         calls. A member that stops voting is an error, and one that votes differently a warning.
         After any error, call this again with the same items: it goes on from where it stopped.
+
+        A vote may be a pair `(vote, confidence)`, and must be if the rule uses that confidence. A
+        member that gives only a score returns its score. A rule that uses the items' `text` or
+        `embeddings` needs those too, though it finds its text in a frame of items by itself.
         """
         check_is_fitted(self)
         rule, habits = self.saved_rule_.rule, self.saved_rule_.findings.reference
-        reading = self._reading()
-
-        def code(member: str, votes: list[Any]) -> Codes:
-            column = np.fromiter(votes, dtype=object)[:, None]
-            return votes_from_arrays(column, reading, [member], rule.classes)[:, 0]
-
+        code = partial(read_answers, self._reading(), rule.classes)
         self.asked_: Asked = start_asking(rule, items, getattr(self, "asked_", None))
         record, watching = self.asked_, Watch(rule, habits, len(items))
         run_limit = watching.run_limit if stop_at_outage else None
-        votes = ask(rule, items, labelers, code, record, batch_size, run_limit)
-        drift = watching.drift(Evidence(votes), record.asked)
+        content = self._content(items, text, embeddings)
+        evidence = ask(rule, items, labelers, code, record, batch_size, run_limit)
+        evidence = replace(evidence, texts=content.texts, embeddings=content.embeddings)
+        drift = watching.drift(evidence, record.asked)
         if drift.silent and stop_at_outage:  # a stray vote now and then has hidden the outage
             at = rule.members.index(drift.silent[0])
-            missed = record.asked[:, at] & (votes[:, at] == NONE)
+            missed = record.asked[:, at] & (record.votes[:, at] == NONE)
             raise outage(record, at, np.flatnonzero(missed).tolist())
         record.finished = True
         warn_of_drift(drift)
-        evidence = Evidence(votes)
-        if reading.cuts:  # a score also says how sure its vote is
-            scores = [list(map(raw.get, range(len(votes)))) for raw in record.raw]
-            table = np.array(scores, dtype=object).T
-            evidence = known_task_from_arrays(table, reading, rule.members, rule.classes).evidence
         return self.classes_[rule.predict(evidence)[0]]
 
     @worded_for_python()
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, embeddings: Embeddings | None = None
+    ) -> float:
         """Return the accuracy on the items that have a gold label."""
-        evidence, saved = self._member_evidence(X), self.saved_rule_
+        evidence, saved = self._member_evidence(X, embeddings), self.saved_rule_
         answers = saved.rule.predict(evidence)[0]
         reading = ReadOptions(abstain=saved.reading.abstain)
         truth = gold_from_array(y, reading, saved.rule.classes, len(answers))
@@ -284,20 +310,42 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         stated = saved.classes_stated or self.classes is not None
         return ReadOptions().like(structs.replace(saved, classes_stated=stated))
 
-    def _member_evidence(self, X: Any) -> Evidence:
+    def _member_evidence(self, X: Any, embeddings: Embeddings | None) -> Evidence:
         """Read the members' votes, and warn if they have changed since the rule was certified."""
         check_is_fitted(self)
-        saved, rule = self.saved_rule_, self.saved_rule_.rule
+        saved, rule, headers = self.saved_rule_, self.saved_rule_.rule, self._columns
         if not is_frame(X):
             if (width := _width(X)) != self.n_features_in_:
                 raise InputError(
                     f"X has {width} features, but {type(self).__name__} is expecting "
                     f"{self.n_features_in_} features as input: an array needs every column of `fit`"
                 )
-            X = as_array(X)[:, list(map(self._columns.index, rule.members))]
-        task = known_task_from_arrays(X, self._reading(), rule.members, rule.classes)
+            beside = (*saved.reading.confidence_columns.values(), *saved.reading.text_columns)
+            used = {*rule.members, *beside}
+            kept = [at for at, header in enumerate(headers) if header in used] or [0]
+            X, headers = as_array(X)[:, kept], [headers[at] for at in kept]
+        task = known_task_from_arrays(X, self._reading(), rule.members, rule.classes, headers)
+        if rule.embedding_size:
+            task = with_row_embeddings(task, as_source(embeddings), X)
         saved.require_evidence(task)
         warn_of_drift(watch(saved, task))
+        return task.evidence
+
+    def _content(self, items: Any, text: Any, embeddings: Embeddings | None) -> Evidence:
+        """Read the text and the embeddings that the rule uses, before any labeler is paid."""
+        saved, rule = self.saved_rule_, self.saved_rule_.rule
+        no_gold = np.full(len(items), NONE, dtype=np.int8)
+        task = Task("", (), rule.classes, no_gold[:, None][:, :0], no_gold)
+        if not len(items):
+            return task.evidence
+        if headers := saved.reading.text_columns:
+            texts = _text_table(items if text is None and is_frame(items) else text, headers)
+            if len(texts) != len(items):
+                raise InputError(f"there are {len(texts):,} texts for {len(items):,} items")
+            task = known_task_from_arrays(texts, self._reading(), (), rule.classes, headers)
+        if rule.embedding_size:
+            task = with_row_embeddings(task, as_source(embeddings), items)
+        saved.require_evidence(task)
         return task.evidence
 
 
@@ -329,6 +377,22 @@ def _seed(random_state: Any) -> Any:
     ):
         raise InputError(f"`random_state` must be a whole number, 0 or more, not {random_state!r}")
     return Settings.seed if random_state is None else random_state
+
+
+def _text_table(text: Any, headers: Sequence[str]) -> NDArray[Any]:
+    """Return items by these columns of text, from a frame or from the one column itself."""
+    if is_frame(text):
+        own = {header_text(label): label for label in _column_labels(text) or ()}
+        columns = [text[own[header]] for header in headers if header in own]
+    else:
+        columns = [] if text is None or isinstance(text, NOT_LISTS) else [text]
+    if len(columns) != len(headers):
+        alone = ", or a list of the texts" if len(headers) == 1 else ""
+        raise InputError(
+            f"the rule needs the items' text: pass as `text` a frame with {listed(headers)} "
+            f"among its columns{alone}"
+        )
+    return np.column_stack([np.fromiter(plain_values(each), dtype=object) for each in columns])
 
 
 def _column_labels(X: Any) -> list[Any] | None:

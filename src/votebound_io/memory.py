@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from votebound_core.data.task import Task
-from votebound_core.data.votes import Codes, dense
+from votebound_core.data.votes import Codes
 from votebound_core.errors import InputError
 from votebound_core.settings import Settings
 from votebound_io.advice import with_advice
 from votebound_io.building import build_task, known_task
 from votebound_io.cells import telling_apart
-from votebound_io.formats import is_frame
+from votebound_io.embeddings import with_embeddings
+from votebound_io.formats import extension, is_frame
 from votebound_io.formats.arrays import array_table, as_array, vector_column
 from votebound_io.formats.lists import with_lists_opened
 from votebound_io.items import Items, filled, wide_items, with_labelers
@@ -52,6 +54,10 @@ def _task(
     ids = [column for column in table.called(("id",)) if column not in stated]
     items = wide_items(table.without([*ids, *ignored]), options, options.labelers or (), True)
     items = replace(items, left_out=[*items.left_out, *(column.name for column in ignored)])
+    if table.matrix:  # all the columns of an array are votes, unless an option says otherwise
+        others = set(map(table.find, (*options.stated_confidences().values(), *options.text)))
+        voting = [column for column in items.columns if column not in others]
+        items = replace(items, votes=VoteCells.wide(voting, table.rows))
 
     def column_of(values: Any, what: str) -> Column:
         return vector_column("label", _vector(values, what, votes, table.rows), options)
@@ -64,33 +70,47 @@ def _task(
         items = replace(items, corrections=column_of(corrections, "corrections"))
     with telling_apart(options.classes):
         task = build_task(with_true_labels(items, [], options), options, settings)
-    return replace(task, name="votes")
-
-
-def votes_from_arrays(
-    votes: Any, options: ReadOptions, labelers: Sequence[str], classes: Sequence[str]
-) -> Codes:
-    """Return the votes of these labelers: by name from a frame, and by position from an array."""
-    return dense(known_task_from_arrays(votes, options, labelers, classes).votes)
+    return with_row_embeddings(replace(task, name="votes"), options.embeddings, votes)
 
 
 def known_task_from_arrays(
-    votes: Any, options: ReadOptions, labelers: Sequence[str], classes: Sequence[str]
+    votes: Any,
+    options: ReadOptions,
+    labelers: Sequence[str],
+    classes: Sequence[str],
+    headers: Sequence[str] | None = None,
 ) -> Task:
-    """As `votes_from_arrays`, with the confidences and the text that a saved rule needs."""
+    """Return these labelers' votes, with the confidences and the text that a saved rule needs.
+
+    A frame is read by name. An array's columns have the `headers`, or else are the labelers'.
+    """
     table = _table(votes, options)
-    items = Items("", table.rows, table.columns)
-    if not table.matrix:
-        items = with_labelers(items, labelers)
-    elif len(table.columns) == len(labelers):
-        columns = [replace(c, name=name) for c, name in zip(table.columns, labelers, strict=True)]
-        items = replace(items, votes=VoteCells.wide(columns, table.rows))
-    else:
-        raise InputError(
-            f"the votes have {len(table.columns)} columns for {len(labelers)} labelers"
-        )
+    columns = table.columns
+    if table.matrix:
+        headers = labelers if headers is None else headers
+        if len(columns) != len(headers):
+            raise InputError(f"the votes have {len(columns)} columns for {len(headers)} labelers")
+        columns = [replace(c, name=name) for c, name in zip(columns, headers, strict=True)]
+    items = with_labelers(Items("", table.rows, columns), labelers)
     with telling_apart(classes):
         return with_advice(lambda tried, _: known_task(items, classes, tried), options)
+
+
+def with_row_embeddings(task: Task, embeddings: Any, votes: Any) -> Task:
+    """Add embeddings that go by position, as everything does here. They may be None."""
+    _check_order(embeddings, "embeddings", votes)
+    has_ids = isinstance(embeddings, Path) and extension(embeddings) != ".npy"
+    if is_frame(embeddings):
+        has_ids = "id" in getattr(embeddings, "column_names", embeddings.columns)
+        embeddings = as_array(embeddings)
+        if embeddings.shape[1] == 1 and embeddings.dtype == object:  # a column of lists
+            embeddings = embeddings[:, 0]
+    if has_ids:
+        raise InputError(
+            "the estimator matches rows by position, so its embeddings must be an array, a .npy "
+            "file or a frame without ids, with a row for each item in order"
+        )
+    return with_embeddings(task, Items("", len(task.gold), ()), ReadOptions(embeddings=embeddings))
 
 
 def gold_from_array(gold: Any, options: ReadOptions, classes: Sequence[str], items: int) -> Codes:
@@ -122,10 +142,14 @@ def _vector(values: Any, what: str, votes: Any, items: int) -> NDArray[Any]:
             + ("" if what == "groups" else ", with -1 for unknown")
             + f"; its shape is {vector.shape}"
         )
+    _check_order(values, what, votes)
+    return vector.reshape(items)
+
+
+def _check_order(values: Any, what: str, votes: Any) -> None:
     indexed = hasattr(values, "iloc") and hasattr(votes, "iloc")
     if indexed and not values.index.equals(votes.index) and set(values.index) == set(votes.index):
         raise InputError(
             f"the votes and the {what} have the same index in different orders; pass "
             f"{what}.loc[votes.index] to match by index, or {what}.to_numpy() by position"
         )
-    return vector.reshape(items)

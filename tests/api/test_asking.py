@@ -9,7 +9,6 @@ import pytest
 
 from tests.tables import make_task
 from votebound.asking import ask, start_asking
-from votebound_core.data.evidence import Evidence
 from votebound_core.errors import InputError
 from votebound_core.rules.committee import committee_rule
 from votebound_core.selection import select
@@ -23,7 +22,7 @@ MAJORITY = committee_rule(TASK, (0, 1), [0, 1, 2])
 def code(member, votes):
     if any(vote not in (-1, 0, 1) for vote in votes):
         raise InputError(f"{member} gave an unknown vote")
-    return np.array(votes, dtype=np.int8)
+    return np.array(votes, dtype=np.int8), np.full(len(votes), np.nan)
 
 
 class Services(dict):
@@ -45,8 +44,8 @@ class Services(dict):
 
 def asked(rule, items, services, record=None, **options):
     record = start_asking(rule, items, record)
-    votes = ask(rule, items, services, code, record, **options)
-    assert np.array_equal(rule.predict(Evidence(votes))[0], rule.predict(rule.evidence_in(TASK))[0])
+    evidence = ask(rule, items, services, code, record, **options)
+    assert np.array_equal(rule.predict(evidence)[0], rule.predict(rule.evidence_in(TASK))[0])
     return record
 
 
@@ -134,7 +133,7 @@ def test_votes_are_reused_only_for_the_same_unfinished_items():
     assert start_asking(MAJORITY, ITEMS, finished) is not finished
 
 
-@pytest.mark.parametrize("returned", [None, "01", [0], [0, 1, 1], {0, 1}, np.zeros((2, 2))])
+@pytest.mark.parametrize("returned", [None, "01", [0], [0, 1, 1], {0, 1}, np.eye(2)])
 def test_a_function_must_return_one_vote_for_each_item(returned):
     labelers = dict.fromkeys(MAJORITY.members, lambda items: returned)
     with pytest.raises(InputError, match=r"l0 returned .* a list of 2 votes"):

@@ -40,9 +40,9 @@ class Voting(CommitteeClassifier):
             self.rows_, self.labels_ = np.array(X, dtype=float), np.ravel(y)
         return super().fit(self._votes(X), y)
 
-    def _member_votes(self, X):
+    def _member_evidence(self, X, embeddings):
         check_is_fitted(self)
-        return super()._member_votes(self._votes(X))
+        return super()._member_evidence(self._votes(X), embeddings)
 
     def _votes(self, X):
         if not hasattr(self, "rows_") or np.shape(X)[1:] != self.rows_.shape[1:]:

@@ -6,10 +6,14 @@ import pytest
 from votebound.values import own_classes
 from votebound_core.errors import InputError
 from votebound_core.settings import Settings
-from votebound_io.memory import task_from_arrays, votes_from_arrays
+from votebound_io.memory import known_task_from_arrays, task_from_arrays
 from votebound_io.options import ReadOptions
 
 PLAIN = ReadOptions()
+
+
+def votes_from_arrays(*given):
+    return known_task_from_arrays(*given).votes
 
 
 def read(votes, gold, options, settings=None, groups=None, corrections=None):
