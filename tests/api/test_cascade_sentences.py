@@ -64,7 +64,7 @@ def test_the_description_fits_the_table(result, going, words):
             "x with a confidence under 0.6, or y with a confidence under 0.9",
         ),
         ([(0, 0), (1, 0)], {"a": 5}, "x or y with a score between 4.4 and 5.6:"),
-        ([(1, 0), (1, 1), (1, 2)], {}, "when a says y at all:"),
+        ([(1, 0), (1, 1), (1, 2)], {}, "when a says y with any confidence:"),
         ([(0, 1)], {}, "when the vote of a and its confidence leave the class in doubt"),
     ],
 )

@@ -180,7 +180,7 @@ def _after_first_confidence(rule: CascadeRule, cut: float | None) -> str:
         if not going[:count].all():
             return None
         if count == len(going):
-            return "at all"
+            return "with any confidence" if cut is None else "with any score"
         edge = bands.edges[count - 1]
         if cut is None:
             return f"with a confidence under {edge:.10g}"
