@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from msgspec import structs
@@ -47,7 +47,9 @@ def with_confidences(
         return task
     is_new = options.rule_confidences is None
     stated = stated_columns(cells, options) if is_new else {}
-    numbers = lru_cache(1)(_numbers)  # the labelers of a long table share a column
+    rows = training if cells.item_of is None else training[cells.item_of]
+    # The labelers of a long table share a column.
+    numbers = lru_cache(1)(partial(_numbers, training=rows))
     for column in dict.fromkeys(stated.values()):
         _require_numbers(column, numbers(column))
     headers, cuts, found = {}, dict(options.confidence_cuts or {}), {}
@@ -94,14 +96,14 @@ def _distance(scores: Floats, cut: float) -> Floats:
     return np.abs(scores - cut).round(_DIGITS)
 
 
-def _numbers(column: Column) -> Floats:
-    """Return each row's confidence, or NaN."""
+def _numbers(column: Column, training: Mask) -> Floats:
+    """Return each row's confidence, or NaN. Only the `training` rows say that all are percents."""
     found = column.numbers(())
     found[np.abs(found) > _LARGEST] = np.nan
     levels = np.array([_level(key) for key in column.keys])
-    is_percent = np.array([key.endswith("%") for key in column.keys])
-    if is_percent.any():  # then a bare 85 has only lost its sign
-        found[(found > 1) & ~is_percent[column.index]] /= 100
+    is_percent = np.array([key.endswith("%") for key in column.keys])[column.index]
+    if is_percent[training].any():  # then a bare 85 has only lost its sign
+        found[(found > 1) & ~is_percent] /= 100
     return np.where(np.isnan(found), levels[column.index], found)
 
 

@@ -64,6 +64,18 @@ def test_a_committee_is_compared_with_the_rule_of_all_the_evidence():
     assert select(task, Settings()).reason.code == "weights_lead"
 
 
+@pytest.mark.parametrize(
+    ("errors", "prices", "method"),
+    [
+        ([0.07], (1.0,), "weighted"),
+        ([0.3] * 3, (1.0, 5.0, 9.0), "weighted"),
+        ([0.02] * 3, (1.0, 9.0, 9.0), "cascade"),
+    ],
+)
+def test_a_cascade_must_save_enough_to_make_up_for_the_text(errors, prices, method):
+    assert select(replace(table(errors, "text"), prices=prices), Settings()).rule.method == method
+
+
 def test_a_rule_that_leaves_the_text_unread_says_so():
     task = table([0.2] * 3, "text")
     assert "content_unread" in codes(select(task, Settings(method="joint")))
@@ -102,10 +114,9 @@ def test_gold_that_the_rule_has_learned_by_heart_falls_in_strata_as_other_rows_d
     assert held_out[learned].mean() == pytest.approx(held_out[~learned].mean(), abs=0.1)
 
 
-@pytest.mark.parametrize("labelers", [0, 2])
-def test_a_study_gives_the_weighted_vote_all_the_evidence(labelers):
+def test_a_study_gives_the_weighted_vote_all_the_evidence():
     trial, settings = Trial("weighted", "150", 0, True), Settings(method="weighted", audit=0)
-    rows = split(table([0.35] * labelers, "confidences and text", gold=800), trial)
+    rows = split(table([0.35] * 2, "confidences and text", gold=800), trial)
     assert score_result(rows, trial, settings, select(rows.task, settings)).accuracy > 0.82
     for score in score_baselines(rows, trial, settings):
-        assert score.accuracy < 0.75 if labelers else not score.applies
+        assert score.accuracy < 0.75

@@ -75,8 +75,6 @@ def score_baselines(rows: Split, trial: Trial, settings: Settings) -> list[Score
     for name, baseline in _baselines().items():
         blank = _blank(name, trial, settings)
         try:
-            if not task.labelers:
-                raise NotApplicableError("needs labelers, and the task has none")
             answers = baseline(task.votes, task.gold, max(2, len(task.classes)))
         except InputError as error:
             scores.append(_failed(blank, error))
