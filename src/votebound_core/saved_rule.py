@@ -66,10 +66,10 @@ class SavedRule(Struct, frozen=True):
         """Refuse new items that lack what the rule was certified with."""
         size = 0 if task.embeddings is None else task.embeddings.shape[1]
         if self.rule.embedding_size not in (0, size):
-            found = f"but these have {size:,}" if size else "which `--embeddings` names"
+            found = f"these have {size:,}" if size else "pass them with `--embeddings`"
             raise InputError(
                 f"the rule needs embeddings of size {self.rule.embedding_size:,}, from the model "
-                f"that made those it learned from, {found}"
+                f"that made those it learned from; {found}"
             )
         if self.rule.uses_text and task.texts is None:
             raise InputError("the rule needs the items' text, and there is none")

@@ -209,10 +209,11 @@ def finish(task: Task, training: Training, settings: Settings, plan: Plan, found
         likely = likely_classes(task, weighted_rule(task, training.order, stack.model), stack)
     certificate = certify(task, settings, rule, rivals, likely)
     described = profiles(task, counts)
+    is_given = plan.reason.code == "tightest_bound"  # the user has named the committee
     notes = (
         *certificate.notes,
         *_rule_notes(task, rule, counts, likely),
-        *_advice_on_text(task, training, settings, model),
+        *(() if is_given else _advice_on_text(task, training, settings, model)),
         *choice.notes,
         *plan.notes,
     )

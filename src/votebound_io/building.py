@@ -144,7 +144,7 @@ def _coded_cells(
     if cells is None:
         cells = VoteCells.wide(find_labelers(items.columns, labels, classes, options), items.count)
     if not cells.columns:
-        _check_needs_no_labeler(items, classes, options)
+        _check_needs_no_labeler(items, options)
     scored = scores.scored_labelers(cells, classes, options)
     if items.gold is not None and options.classes is None:
         check_against_gold(without_labelers(cells, scored), items.gold, blank_keys(options.abstain))
@@ -161,16 +161,11 @@ def _coded_cells(
     return cells, coding
 
 
-def _check_needs_no_labeler(items: Items, classes: Set[str], options: ReadOptions) -> None:
+def _check_needs_no_labeler(items: Items, options: ReadOptions) -> None:
     """Refuse a table without votes, unless there is a text or an embedding to learn from."""
     text = [column.name for column in find_text(items, ())]
     if options.text or options.embeddings is not None or (text and options.finds_text):
-        if classes:
-            return
-        raise NoVotesError(
-            "found no column of votes, and no gold label that names a class. To do without "
-            "labelers, name the classes with `--classes`"
-        )
+        return
     headers = listing((column.name for column in items.columns), 40)
     among = f" among {headers}; name them with `--labelers`" if headers else ""
     alone = f". To learn from the text alone, pass {option('text', text[0])}" if text else ""

@@ -96,7 +96,7 @@ class Coding:
         strays = self.strays(plain.columns)
         if self.options.classes is None and not self.options.classes_stated:
             check_strays(plain, self.classes, set(map(fold, strays)))
-        table, high = self._plain_votes(cells), int(self.high_class != self.classes[0])
+        table, high = self._plain_votes(cells), int(self.high_class not in self.classes[:1])
         for at, sides in self.sides(cells):
             np.copyto(table[:, at], (sides > 0) == high, where=sides != 0)
             found = self.strays([cells.columns[at]])

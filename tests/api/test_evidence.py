@@ -105,7 +105,7 @@ def test_a_rule_needs_embeddings_of_its_size_or_ignores_them(tmp_path):
     rule = rule_file(tmp_path, KEYWORDS, embeddings=VECTORS)
     labels = votebound.predict(rule, KEYWORDS, embeddings=VECTORS, text="absent")
     assert np.mean(labels["prediction"] == TRUTH) > 0.8
-    for given, message in ((None, "which `embeddings` names"), (VECTORS[:, :2], "these have 2")):
+    for given, message in ((None, "pass them with `embeddings`"), (VECTORS[:, :2], "these have 2")):
         with pytest.raises(InputError, match=f"needs embeddings of size 3, .*{message}"):
             votebound.predict(rule, KEYWORDS, embeddings=given)
     plain = rule_file(tmp_path, KEYWORDS)
@@ -178,6 +178,21 @@ def test_a_review_needs_no_labeler_and_no_gold(embeddings):
     done = votebound.review(table, 0.15, answer, classes=set(TRUTH), embeddings=embeddings)
     assert done.human_labels < len(table) / 2
     assert np.mean(done.labels["prediction"] != TRUTH) <= 0.15
+
+
+def test_without_labelers_the_classes_may_come_from_gold_given_apart():
+    table, gold = FRAME[["text"]], TRUTH[:30].to_dict()
+    assert votebound.review(table, 0.1, lambda ids: {}, gold=gold).classes == sorted(set(TRUTH))
+    with pytest.raises(InputError, match="name the classes with `classes`"):
+        votebound.review(table, 0.1, answer)
+
+
+def test_a_rule_needs_no_labeler(tmp_path):
+    rule = rule_file(tmp_path, FRAME[["id", "text", "label"]], text=("text",))
+    labels = votebound.predict(rule, FRAME[["text"]])
+    assert np.mean(labels["prediction"] == TRUTH) > 0.7
+    with pytest.raises(InputError, match="there is no labeler"):
+        votebound.study(FRAME[["text"]].assign(label=TRUTH), tmp_path / "runs.db", text="text")
 
 
 def test_a_folder_remembers_what_to_learn_from(tmp_path):

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from votebound_core.data.texts import PlainTexts
 from votebound_core.errors import InputError
 from votebound_io import embeddings
 from votebound_io.options import ReadOptions
@@ -75,7 +76,7 @@ def test_a_column_that_cannot_be_the_text_is_refused(judged, read_frame, name, m
         read_frame(frame.assign(found=np.where(frame["label"].isna(), "", BODY)), text=(name,))
 
 
-def test_a_text_needs_no_labeler_but_classes(judged, read_frame):
+def test_a_text_needs_no_labeler(judged, read_frame):
     frame = judged()[0][["id", "label"]].assign(body=BODY)
     task = read_frame(frame, finds_text=True)
     assert (task.votes.shape, task.classes) == ((300, 0), ("no", "yes"))
@@ -83,8 +84,11 @@ def test_a_text_needs_no_labeler_but_classes(judged, read_frame):
         read_frame(frame)
     with pytest.raises(InputError, match="`--ignore shop` would keep"):
         read_frame(frame.assign(shop=["north", "south"] * 150), finds_text=True)
-    with pytest.raises(InputError, match="name the classes with `--classes`"):
-        read_frame(frame.drop(columns="label"), finds_text=True)
+
+
+def test_an_accent_is_one_however_it_is_written():
+    whole, apart = (PlainTexts.of([text]).hashed() for text in ("caf\u00e9 au", "cafe\u0301 au"))
+    assert whole.features.tolist() == apart.features.tolist()
 
 
 def by_id(frame):

@@ -5,6 +5,7 @@ vocabulary, so what a rule or a database keeps holds none of the text. Saved rul
 very hashes, so they must never change.
 """
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -139,6 +140,7 @@ def _hash_block(strings: NDArray[np.object_]) -> tuple[Ints, Ints, Ints]:
 
 def _normalised(text: str) -> str:
     """Lower the case, and put one space between the words and around them all."""
+    text = unicodedata.normalize("NFC", text)  # some systems write an accent apart from its letter
     if len(text) > LONGEST:
         text = f"{text[: LONGEST // 2]} {text[-LONGEST // 2 :]}"
     words = text.lower().split()

@@ -37,6 +37,11 @@ class ReviewItems:
             spellings.setdefault(self._key(name), name)
         self.classes = tuple(spellings.values())
         check_shape(0, 0, len(self.classes))
+        if len(self.classes) < 2 and not task.labelers:
+            raise InputError(
+                "found no column of votes, and no gold labels of two classes. To do without "
+                "labelers, name the classes with `--classes`"
+            )
         if len(self.classes) < 2:
             raise InputError("the votes hold only one class; name the others with `--new-class`")
         own = {key: code for code, key in enumerate(spellings)}
