@@ -13,6 +13,9 @@ MAX_STORED_CHARACTERS = 60_000_000
 MAX_STORED_NUMBERS = 200_000_000
 MAX_COMMITTEE = 13  # the programs have 2 ** size columns
 MAX_SEARCHED = 500  # a search weighs about labelers ** 3 / 2 candidates in each iteration
+MAX_SLICES = 1000
+MAX_SHARES = 20_000  # slices times classes
+MAX_COMPARISONS = 5000  # pairs of slices times classes; 100 slices have 4,950 pairs
 
 MB = 1 << 20
 MAX_LINE_BYTES = 16 * MB  # of a line, a cell or one object of a JSON array

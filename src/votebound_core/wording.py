@@ -6,7 +6,8 @@ from math import ceil, floor
 
 _OPTION = re.compile(r"--([a-z][a-z-]*)(?:[ =](?!--)((?:(?! --).)+))?")
 _FUNCTIONS = {
-    **{name: f"votebound.{name}" for name in ("check", "inspect", "review", "sample", "select")},
+    **{name: f"votebound.{name}" for name in ("check", "estimate", "inspect", "review")},
+    **{name: f"votebound.{name}" for name in ("sample", "select")},
     **{name: f"Run.{name}" for name in ("cancel", "resume", "retry", "status")},
     "results": "Run.export",
     "runs": "votebound.list_runs",
@@ -23,6 +24,10 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def slice_name(name: str) -> str:
+    return name or "(blank)"
 
 
 def percent(share: float | None) -> str:

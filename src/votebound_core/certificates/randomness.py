@@ -44,10 +44,15 @@ Difference = tuple[str, float, float]  # a feature, its mean on the gold and its
 def draw_unlabeled(task: Task, count: int, seed: int) -> list[int]:
     """Draw rows not drawn before, in such an order that labeling only the first is random too.
 
-    With groups, every group gets a gold row before any gets a second, and so on.
+    With groups, every group gets a gold row before any gets a second, and so on. With slices, each
+    gets `count` rows, and they take turns in the same way.
     """
     rng = np.random.default_rng([seed, DRAW_STREAM])
     rows = rng.permutation(np.flatnonzero(~task.drawn()))
+    if task.slices is not None:
+        turn = places_in_groups(task.slices.numbers[rows])
+        rows, turn = rows[turn < count], turn[turn < count]
+        return [int(row) for row in rows[np.lexsort((rng.random(len(rows)), turn))]]
     if (all_groups := shared_groups(task)) is not None:
         groups, n_groups = all_groups[rows], int(all_groups.max()) + 1
         labeled = np.bincount(all_groups[task.drawn()], minlength=n_groups)
@@ -66,6 +71,24 @@ def group_advice(task: Task, rows: list[int]) -> Note | None:
 def why_not_random(task: Task, settings: Settings) -> Note | None:
     """Say why the task's gold is plainly no random sample, if it is not."""
     return _why_not_random(task, settings, np.arange(len(task.gold)), labeler_features)
+
+
+def why_not_random_in_slices(task: Task, slices: Ints, settings: Settings) -> Note | None:
+    """Say why the gold is plainly no random sample of each slice, going by all slices together."""
+    rng = np.random.default_rng([settings.seed, TEST_STREAM])
+    in_place = not (settings.random_gold or task.gold_moved)
+
+    def difference(rows: Ints) -> Difference | None:
+        return _difference_within(task, rows, slices[rows], in_place, labeler_features, rng)
+
+    found = difference(np.arange(len(slices)))
+    # The gold may have been drawn after the corrections were made.
+    uncorrected = np.flatnonzero(task.true_labels() == task.gold)
+    if found and len(uncorrected) < len(slices) and not difference(uncorrected):
+        return None
+    if found and found[0] == PLACE:
+        return note("gold_placed_in_slices")
+    return _unusual("gold_slices_unusual", found, "the gold rows", "the other rows of their slices")
 
 
 def why_content_differs(task: Task, settings: Settings) -> Note | None:
@@ -148,6 +171,15 @@ def _unusual_within_groups(
     task: Task, rows: Ints, groups: Ints, in_place: bool, describe: Describe, rng: Generator
 ) -> Note | None:
     """Test whether each group's gold rows are a random sample of that group."""
+    found = _difference_within(task, rows, groups, in_place, describe, rng)
+    if found and found[0] == PLACE:
+        return note("gold_placed_in_groups")
+    return _unusual("gold_groups_unusual", found, "the gold rows", "the other rows of their groups")
+
+
+def _difference_within(
+    task: Task, rows: Ints, groups: Ints, in_place: bool, describe: Describe, rng: Generator
+) -> Difference | None:
     gold, sizes = task.drawn()[rows], np.bincount(groups)
     labeled = np.bincount(groups, gold)
     mixed = np.flatnonzero((labeled > 0) & (labeled < sizes))
@@ -160,10 +192,7 @@ def _unusual_within_groups(
     features = describe(task, rows[pool])
     if in_place:
         features[PLACE] = place[kept]
-    found = _difference(features, gold[pool], groups[pool], rng)
-    if found and found[0] == PLACE:
-        return note("gold_placed_in_groups")
-    return _unusual("gold_groups_unusual", found, "the gold rows", "the other rows of their groups")
+    return _difference(features, gold[pool], groups[pool], rng)
 
 
 def _unusual(code: str, found: Difference | None, gold: str, others: str) -> Note | None:

@@ -25,6 +25,20 @@ class LabelSource:
     labels: Codes
 
 
+@dataclass(frozen=True, eq=False)
+class Slices:
+    """The parts into which one column's values cut the items."""
+
+    column: str
+    names: tuple[str, ...]  # in order; the items with an empty cell come last, and have no name
+    numbers: Ints  # each item's position in `names`
+
+    def rows(self) -> list[Ints]:
+        """Return the items of each slice."""
+        order = np.argsort(self.numbers, kind="stable")
+        return np.split(order, np.cumsum(np.bincount(self.numbers))[:-1])
+
+
 class VoteReading(Struct, frozen=True, kw_only=True):
     """How cells became votes. A saved rule keeps this, so that new votes are read alike."""
 
@@ -88,6 +102,7 @@ class Task:
     # The fields below are never stored, and the last two are read only on request.
     rows_read: Ints | None = None  # each item's row in a wide table, if only some rows were read
     chosen_by: tuple[str, ...] = ()  # the conditions of `--where` that left out some items
+    slices: Slices | None = None  # with `--by`
     label_sources: tuple[LabelSource, ...] = ()
     item_columns: dict[str, list[str]] = field(default_factory=dict)  # such as the items' text
     row_order: str = ""  # a digest of the order of the rows, where they have no ids

@@ -5,6 +5,8 @@ _SAMPLE = "`votebound sample` draws rows at random."
 _MOVED = "If yours were drawn at random and then moved, pass `--random-gold`."
 _GROUP = "If you labeled whole groups, such as queries, name their column with `--group COLUMN`."
 _REVIEW = "`votebound review` gives a labeled file with an error that you choose."
+_NO_SHARES = "do not look like a random sample of each slice, so they tell only of their own rows"
+_SAMPLE_BY = "With `--by`, `votebound sample` draws rows of each slice at random."
 
 SENTENCES = {
     "no_audit": "No certificate: `--audit 0` sets no gold aside.",
@@ -57,6 +59,27 @@ SENTENCES = {
     "many_groups": (
         "Drew {rows:#row} from {groups:#group}. Label many groups with a few rows each: the "
         "certificate narrows with the number of groups, and hardly with the rows in each."
+    ),
+    "gold_slices_unusual": f"The gold labels {_NO_SHARES}: {{difference}}. {_SAMPLE_BY}",
+    "gold_placed_in_slices": (
+        f"The gold labels {_NO_SHARES}: they lie toward one end of their slices. {_SAMPLE_BY} "
+        + _MOVED
+    ),
+    "slice_gold_unusual": (
+        f"In {{slices:list}}, the gold labels {_NO_SHARES}: they lie together, or their votes are "
+        f"unlike the other rows'. {_SAMPLE_BY} {_MOVED}"
+    ),
+    "slices_without_gold": (
+        f"There is no random gold in {{slices:list}}, so any share is possible there. {_SAMPLE_BY}"
+    ),
+    "rows_skipped_in_slices": (
+        "The sample has {count:#row} with no answer. The intervals allow for any answer on those, "
+        "since the rows that people skip tend to be the hard ones. Answer them to narrow the "
+        "intervals."
+    ),
+    "too_many_comparisons": (
+        "There are no differences, since they would take {count:,} comparisons and the limit is "
+        "{limit:,}. Choose some slices with `--where`, or one class of many with `--class`."
     ),
     "member_silent": (
         "{member} has fallen silent: it voted on {before:.0%} of its rows when the rule was made, "
