@@ -9,6 +9,7 @@ from votebound_core.version import __version__
 if TYPE_CHECKING:
     from votebound.applying import check, predict
     from votebound.classifier import CommitteeClassifier, gold_accuracy
+    from votebound.estimating import EstimateResult, estimate
     from votebound.results import BoundResult, CheckResult
     from votebound.review_result import ReviewResult
     from votebound.reviewing import review
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "applying": ("check", "predict"),
     "classifier": ("CommitteeClassifier", "gold_accuracy"),
+    "estimating": ("EstimateResult", "estimate"),
     "review_result": ("ReviewResult",),
     "reviewing": ("review",),
     "results": ("BoundResult", "CheckResult"),
@@ -35,6 +37,7 @@ __all__ = [
     "CheckResult",
     "CommitteeClassifier",
     "DriftWarning",
+    "EstimateResult",
     "InputError",
     "ReviewResult",
     "Run",
@@ -43,6 +46,7 @@ __all__ = [
     "__version__",
     "bound",
     "check",
+    "estimate",
     "gold_accuracy",
     "inspect",
     "list_runs",

@@ -179,4 +179,5 @@ _FORMS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("gold", "corrections"), _sources),
     **dict.fromkeys(("prices", "error_rates", "embeddings"), as_source),
     **dict.fromkeys(("label", "id", "group", "item", "labeler", "vote", "sheet", "encoding"), str),
+    "by": str,
 }

@@ -22,13 +22,18 @@ from votebound.options import (
 from votebound.public import public
 from votebound.results import Bound, BoundResult, DrawnSample, Inspection
 from votebound.values import data_frame, labels_frame, rows_read, with_index_of
-from votebound_core.certificates.randomness import draw_unlabeled, group_advice, why_not_random
-from votebound_core.data.task import Task
+from votebound_core.certificates.randomness import (
+    draw_unlabeled,
+    group_advice,
+    why_not_random,
+    why_not_random_in_slices,
+)
+from votebound_core.data.task import Slices, Task
 from votebound_core.errors import InputError
 from votebound_core.notes import Note, note
 from votebound_core.records import to_json
 from votebound_core.settings import Settings
-from votebound_core.wording import in_python
+from votebound_core.wording import in_python, slice_name
 from votebound_io import samples
 from votebound_io.options import ReadOptions
 from votebound_io.tasks import match_labelers, read_task
@@ -95,6 +100,7 @@ def sample(
     n: int = 100,
     *,
     count: int | None = None,
+    by: str | None = None,
     out: PathName | None = None,
     random_gold: bool = False,
     seed: int = 0,
@@ -130,6 +136,7 @@ def sample(
         table: The votes, as a path or a data frame.
         n: How many rows to draw.
         count: The same as `n`, under the command's longer name for it.
+        by: Draw `n` rows from each slice of this column, for `estimate`.
         out: A file to which the table is also written.
     """
     settings, reading = options_among(locals(), Settings), options_among(locals(), ReadOptions)
@@ -138,6 +145,8 @@ def sample(
         raise InputError(f"the number of rows to draw must be 1 or more, not {count!r}")
     source = one_table(table, join)
     task = read_task(source, reading, item_columns=True)
+    if task.slices is not None and task.groups is not None:
+        raise InputError("a sample cannot be drawn by slices and by groups; `--by` takes no groups")
     rows = draw_unlabeled(task, count, settings.seed)
     columns = _sample_columns(task, rows)
     if out is not None:
@@ -152,7 +161,10 @@ def _sample_columns(task: Task, rows: list[int]) -> dict[str, Sequence[Any]]:
     design = samples.SampleDesign(name, len(rows), task.roles.group, task.row_order, task.chosen_by)
     ids = task.item_ids()
     columns: dict[str, Sequence[Any]] = {"id": [ids[row] for row in rows]}
-    columns[samples.HEADER] = design.cells()
+    slices = task.slices
+    columns[samples.HEADER] = (
+        design.cells() if slices is None else design.cells_by_slice(slices, rows)
+    )
     for header, cells in task.item_columns.items():
         unused = f"item {header}" if header in columns else header
         columns[unused] = [cells[row] for row in rows]
@@ -163,12 +175,25 @@ def _sample_notes(task: Task, rows: list[int], wanted: int, settings: Settings) 
     notes = list(task.notes)
     if advice := group_advice(task, rows):
         notes.append(advice)
-    if len(rows) < wanted:
-        notes.append(note("few_unlabeled", count=len(rows)))
-    if why_not_random(task, settings):
+    if task.slices is None:
+        is_biased = why_not_random(task, settings)
+        if len(rows) < wanted:
+            notes.append(note("few_unlabeled", count=len(rows)))
+    else:
+        is_biased = why_not_random_in_slices(task, task.slices.numbers, settings)
+        notes += _slice_notes(task.slices, rows, wanted)
+    if is_biased:
         notes.append(note("old_gold_not_random"))
     if task.roles.id is None:
         notes.append(note("numbered_rows"))
+    return notes
+
+
+def _slice_notes(slices: Slices, rows: list[int], wanted: int) -> list[Note]:
+    drawn = np.bincount(slices.numbers[rows], minlength=len(slices.names))
+    notes = [note("drawn_by_slice", rows=len(rows), slices=len(drawn), column=slices.column)]
+    if small := [slice_name(slices.names[at]) for at in np.flatnonzero(drawn < wanted)]:
+        notes.append(note("small_slices", slices=small, count=int(wanted)))
     return notes
 
 

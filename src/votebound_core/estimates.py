@@ -32,6 +32,7 @@ from votebound_core.wording import slice_name
 
 # The votes that one standard deviation of confidence is worth, as in the label model's prior.
 CONFIDENCE_WEIGHT = 0.4
+KEPT_VARIANCE = 0.8  # at most; fewer new labels would move the estimate more than they narrow it
 
 
 class Figure(Struct, frozen=True, kw_only=True):
@@ -54,6 +55,8 @@ class Figure(Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
+    task: Task
+    by: str  # the column of slices
     shares: tuple[Figure, ...]
     differences: tuple[Figure, ...]
     comparisons: int  # that the simultaneous intervals allow for
@@ -90,7 +93,13 @@ def estimate(task: Task, settings: Settings, code: int | None = None) -> Estimat
         for first, second in combinations(found, 2) if comparisons else ():
             differences.append(_difference(first, second, settings.confidence, comparisons))
     return Estimates(
-        tuple(shares), tuple(differences), comparisons, settings.confidence, tuple(notes)
+        task=task,
+        by=task.slices.column,
+        shares=tuple(shares),
+        differences=tuple(differences),
+        comparisons=comparisons,
+        confidence=settings.confidence,
+        notes=(*task.notes, *notes),
     )
 
 
@@ -234,7 +243,7 @@ def _more_labels(parts: list[_Slice], margin: float, wanted: float) -> int | Non
     lasting = sum(part.skipped / (part.answered + part.skipped) for part in parts) / 2
     if not lasting < wanted <= margin:
         return None
-    shrink = ((wanted - lasting) / (margin - lasting)) ** 2
+    shrink = min(KEPT_VARIANCE, ((wanted - lasting) / (margin - lasting)) ** 2)
     more = 0.0
     for part in parts:
         drawn = part.answered + part.skipped

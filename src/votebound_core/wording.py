@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from keyword import iskeyword
 from math import ceil, floor
 
 _OPTION = re.compile(r"--([a-z][a-z-]*)(?:[ =](?!--)((?:(?! --).)+))?")
@@ -72,7 +73,7 @@ def _as_keywords(options: re.Match[str]) -> str:
 
 
 def _as_keyword(option: str, value: str) -> str:
-    keyword = option.replace("-", "_")
+    keyword = option.replace("-", "_") + "_" * iskeyword(option)
     if not value or value in ("FILE", "COLUMN", "VALUE", "NAME"):
         return keyword
     if option in _LISTS:

@@ -41,6 +41,7 @@ from votebound_io.roles.labelers import find_labelers
 from votebound_io.roles.text import find_text, may_be_the_item, stated_text
 from votebound_io.samples import row_order
 from votebound_io.side_tables import merge, only_rows
+from votebound_io.slices import slices_of
 from votebound_io.table import Column, VoteCells
 from votebound_io.true_labels import draw_audit_rows
 
@@ -212,6 +213,7 @@ def _coded_task(
         gold=gold,
         ids=None if items.key is None else tuple(items.key.cells()),
         groups=items.group_numbers(),
+        slices=None if items.by is None else slices_of(items.by),
         texts=PlainTexts.of(*map(Column.cells, text)) if text else None,
         reading=structs.replace(coding.reading(), text_columns=tuple(c.name for c in text)),
         roles=_roles(items),
@@ -284,6 +286,5 @@ def _item_columns(
     if options.text or not task.labelers:  # then a `comment` is known to be the item itself
         text = [column for column in others if column.name in task.roles.text]
         own += [c for c in text if c not in own and may_be_the_item(c, task.labelers)]
-    if items.group is not None:
-        own.insert(0, items.group)
+    own = [*filter(None, [items.group, items.by]), *own]
     return {column.name: column.cells() for column in own if column.name not in ("id", "label")}

@@ -22,6 +22,7 @@ from votebound_io.roles.layout import LongColumns
 from votebound_io.samples import LabelLines
 from votebound_io.shapes import not_a_row_each
 from votebound_io.side_tables import gather, no_label_keys
+from votebound_io.slices import slice_column
 from votebound_io.table import Column, Table, VoteCells, in_order_met, varies
 
 # Two spellings are taken for one item only in a table that has so many of all possible votes. In
@@ -41,6 +42,7 @@ class Items:
     gold: Column | None = None
     corrections: Column | None = None  # true labels that were not drawn at random
     group: Column | None = None
+    by: Column | None = None  # its values are the slices
     gold_sources: Sequence[str] = ()
     label_lines: Sequence[LabelLines] = ()  # where the true labels came from
     asked: Mask | None = None  # the items of a sample that a person got as far as
@@ -159,7 +161,7 @@ def wide_items(
         table, (key, *stated) = _without_rows(table, empty, [key, *stated])
         _check_ids(key, table, options)
     elif not table.matrix:
-        if not labelers and (item := layout.repeated_item(table)):
+        if not labelers and (item := layout.repeated_item(table.without([table.find(options.by)]))):
             cause = f"looks like a long table, with several rows for each {item.name!r}"
             raise not_a_row_each(
                 f"{cause} (if it is wide, pass `--labelers`)", item, table, options
@@ -206,6 +208,12 @@ def long_items(
     group = by_row.group
     if group is not None and varies(group, item_of, as_typed=True):
         raise InputError(f"the column {group.name!r} puts an item in more than one group")
+    if (by := by_row.by) is not None and varies(by, item_of):
+        raise InputError(
+            f"the column {by.name!r} puts an item in more than one slice. If each slice has its "
+            f"own answer to the same {item.name!r}, add a column of ids that tells those apart, and "
+            "name it with `--item`"
+        )
     places = item.places.take(item_rows)
     varying = [column for column in by_row.columns if varies(column, item_of)]
     beside = possible_confidences(by_row.columns, options)
@@ -226,6 +234,7 @@ def long_items(
         gold=by_row.gold and gather(by_row.gold, item_of, count, options),
         corrections=gather(answers[0], item_of, count, options) if answers else None,
         group=group and group.take(item_rows, places),
+        by=by and _by_item(by, item_of, item_rows),
         left_out=[*(column.name for column in varying), *by_row.left_out],
         notes=[*table.notes, *on_labelers, *on_items, *by_row.notes, *on_votes],
         varying=varying,
@@ -249,16 +258,18 @@ def voting_rows(votes: VoteCells, options: ReadOptions) -> Mask:
 def _with_gold_and_group(
     items: Items, table: Table, taken: Sequence[Column | None], options: ReadOptions
 ) -> Items:
-    """Find these two columns of the table. The gold is none of those that are `taken`."""
+    """Find these two columns and that of slices. The gold is none of those that are `taken`."""
     group = None if options.group is None else filled(table.require(options.group, "--group"))
-    gold, rivals = layout.find_gold(table.without([*taken, group]), options)
+    by = slice_column(table, [*taken, group], options)
+    gold, rivals = layout.find_gold(table.without([*taken, group, by]), options)
     left_out = [column.name for column in rivals]
     return replace(
         items,
-        columns=[column for column in items.columns if column not in (gold, group, *rivals)],
+        columns=[column for column in items.columns if column not in (gold, group, by, *rivals)],
         gold=gold,
         gold_sources=[] if gold is None else [f"column {gold.name}"],
         group=group,
+        by=by,
         left_out=left_out,
         notes=[note("named_like_gold", columns=left_out)] if left_out else [],
     )

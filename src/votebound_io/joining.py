@@ -242,7 +242,7 @@ def _vote_column(
     table = file.table
     if file.vote is not None:
         return table.require(file.vote, "--vote")
-    taken = [key, table.find(options.label), table.find(options.group)]
+    taken = [key, *map(table.find, (options.label, options.group, options.by))]
     taken += table.called(layout.ONLY_GOLD + names.LABELER)
     taken += map(table.find, options.text)
     taken += set(table.columns) - set(without_companions(table.columns, options))

@@ -21,6 +21,7 @@ from votebound_io.formats.arrays import array_table, as_array, vector_column
 from votebound_io.formats.lists import with_lists_opened
 from votebound_io.items import Items, filled, wide_items, with_labelers
 from votebound_io.options import ReadOptions
+from votebound_io.samples import check_drawn_from
 from votebound_io.table import Column, Table, VoteCells
 from votebound_io.true_labels import with_true_labels
 
@@ -69,7 +70,9 @@ def _task(
     if corrections is not None:
         items = replace(items, corrections=column_of(corrections, "corrections"))
     with telling_apart(options.classes):
-        task = build_task(with_true_labels(items, [], options), options, settings)
+        items = with_true_labels(items, [], options)
+        check_drawn_from(items.label_lines, [table], where=())
+        task = build_task(items, options, settings)
     return with_row_embeddings(replace(task, name="votes"), options.embeddings, votes)
 
 

@@ -62,8 +62,9 @@ def bare(name: str) -> str:
 
 def role_names(options: ReadOptions) -> frozenset[str]:
     """Return the bare headers of columns that may hold something other than one labeler's votes."""
-    given = (options.label, options.id, options.item, options.labeler, options.vote, options.group)
-    return frozenset((*ITEM, *LABELER, *VOTE, *GOLD, *(bare(name) for name in given if name)))
+    given = (options.label, options.id, options.item, options.labeler, options.vote)
+    stated = (bare(name) for name in (*given, options.group, options.by) if name)
+    return frozenset((*ITEM, *LABELER, *VOTE, *GOLD, *stated))
 
 
 def is_unnamed(name: str) -> bool:

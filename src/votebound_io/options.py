@@ -24,6 +24,7 @@ class ReadOptions:
     label: str | None = None  # the gold column; None is `label`, if there is one
     id: str | None = None  # the id column; None is `id`, if there is one
     group: str | None = None  # the column whose value says which items belong together
+    by: str | None = None  # the column whose values are the slices; for `estimate` and `sample`
     labelers: tuple[str, ...] | None = None  # exactly these are the labelers
     classes: tuple[str, ...] | None = None  # exactly these are the classes, lowest first
     gold: tuple[Input, ...] = ()  # gold labels in tables of their own

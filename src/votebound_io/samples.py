@@ -6,26 +6,29 @@ from one in which rows were skipped. docs/certificates.md says why that matters.
 
 A sample of only some items ends each cell with their conditions, as in "where week=1". The lines
 of one file may differ in these, and are then a sample of each slice, with its own size and order.
+That is what `sample --by` writes.
 """
 
 import re
 import shlex
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from votebound_core.data.task import SourceKind
+from votebound_core.data.task import Slices, SourceKind
 from votebound_core.data.votes import Ints, Mask
 from votebound_core.errors import InputError
 from votebound_core.notes import Note, note
 from votebound_io.advice import Suggestion
-from votebound_io.cells import NULLS, UNDECIDABLE_MARKS, listing
+from votebound_io.cells import NULLS, UNDECIDABLE_MARKS, fold_name, listing
 from votebound_io.columns import MANY_VALUES
-from votebound_io.filtering import lacking, meeting
+from votebound_io.filtering import column_of, conditions, lacking, meeting
+from votebound_io.slices import slices_of
 from votebound_io.table import Column, Table
 
 HEADER = "drawn"
@@ -55,6 +58,26 @@ class SampleDesign:
         where = f" where {shlex.join(self.where)}" if self.where else ""
         record = f"of {self.size} {how} (sample {self.name}{rows}){where}"
         return [f"{place} {record}" for place in range(1, self.size + 1)]
+
+    def cells_by_slice(self, slices: Slices, rows: Sequence[int]) -> list[str]:
+        """Return that column for these rows, which are a sample of each slice."""
+        if "=" in slices.column:
+            raise InputError(f"a sample cannot record the column {slices.column!r}; drop its `=`")
+        # Two conditions on one column would mean either of them.
+        others = [each for each in self.where if not _is_on(each, slices.column)]
+        numbers = slices.numbers[list(rows)]
+        cells = [
+            iter(replace(self, size=size, where=(*others, f"{slices.column}={name}")).cells())
+            for name, size in zip(slices.names, np.bincount(numbers).tolist(), strict=False)
+        ]
+        return [next(cells[number]) for number in numbers.tolist()]
+
+    def conditions_on(self, column: Column | None) -> list[str]:
+        return [each for each in self.where if column is not None and _is_on(each, column.name)]
+
+
+def _is_on(condition: str, column: str) -> bool:
+    return fold_name(column_of(condition)) == fold_name(column)
 
 
 class SampleLine(NamedTuple):
@@ -93,10 +116,10 @@ def _read_cell(cell: str) -> SampleLine | None:
         return None
     place, size, group, name, order, where = match.groups(default="")
     try:
-        conditions = tuple(shlex.split(where))
+        chosen_by = tuple(shlex.split(where))
     except ValueError:
         raise InputError(f"a sample's record of its draw is damaged: {listing([cell])}") from None
-    design = SampleDesign(name.lower(), int(size), group or None, order.lower(), conditions)
+    design = SampleDesign(name.lower(), int(size), group or None, order.lower(), chosen_by)
     return SampleLine(design, int(place))
 
 
@@ -104,27 +127,71 @@ def designs_in(record: Iterable[SampleLine | None]) -> set[SampleDesign]:
     return {line.design for line in record if line}
 
 
+def sliced_by(designs: Iterable[SampleDesign]) -> str | None:
+    """Return the column by whose slices one of these samples was drawn, if one was."""
+    endings = sorted({(design.name, design.where[-1]) for design in designs if design.where})
+    again = (last for (name, _), (other, last) in pairwise(endings) if name == other)
+    return next(map(column_of, again), None)
+
+
 def check_drawn_from(
-    sources: Sequence[LabelLines], tables: Sequence[Table], where: Sequence[str]
+    sources: Sequence[LabelLines],
+    tables: Sequence[Table],
+    where: Sequence[str],
+    by: Column | None = None,
 ) -> None:
     """Refuse a sample as the gold of rows that it could not have drawn.
 
     The rows are those of these tables that meet `where`. A sample of them all serves any part.
+    With the column `by`, each of its slices is such a part, and needs no sample.
     """
     gold = [source for source in sources if source.kind in ("column", "gold") and source.record]
     lines = [pair for each in gold for pair in zip(each.record, each.items, strict=True)]
     used = designs_in(line for line, item in lines if item >= 0)
     designs = used or designs_in(line for line, _ in lines)
-    for own in sorted({design.where for design in designs if design.where}):
+    if by is not None:
+        _check_same_slices(lines, by)
+    # One design for each set of conditions, without those on the slices.
+    by_conditions = {
+        tuple(each for each in design.where if each not in design.conditions_on(by)): design
+        for design in designs
+    }
+    for own, design in sorted(by_conditions.items()):
+        if not own:
+            continue
         cause = f"a sample was drawn only from the rows with {listing(own)}"
         otherwise = "pass the sample as `--corrections FILE`, beside a new one"
         if lacking(tables, own):
             raise InputError(f"{cause}, and the votes lack such a column; keep it, or {otherwise}")
         if any((meeting(table, where) & ~meeting(table, own)).any() for table in tables):
+            column = sliced_by(each for each in designs if each.name == design.name)
+            if column is not None and column_of(own[-1]) == column:
+                raise InputError(
+                    f"a sample was drawn from each slice of {column!r} by itself, so it is no "
+                    f"uniform sample. It serves `votebound estimate` with {Suggestion(by=column)}, "
+                    f"or one slice, as with {Suggestion(where=own)}. Otherwise {otherwise}"
+                )
             raise InputError(
                 f"{cause}, so it can certify nothing about the others. Read just those rows, with "
                 f"{Suggestion(where=own)}; or to label others too, {otherwise}"
             )
+
+
+def _check_same_slices(lines: Sequence[tuple[SampleLine | None, int]], by: Column) -> None:
+    """Refuse a sample of a slice whose rows are now in another, as when two have been merged."""
+    items = defaultdict(list)
+    for line, item in lines:
+        if line and item >= 0:
+            items[line.design].append(item)
+    for design, drawn in items.items():
+        own = design.conditions_on(by)
+        for keys in conditions(Table([by]), own).values():
+            if moved := [by[item] for item in drawn if by.keys[by.index[item]] not in keys]:
+                raise InputError(
+                    f"a sample was drawn from the rows with {listing(own)}, and one of its rows "
+                    f"now has {listing(moved[:1])} there. Put the column back as it was, or pass "
+                    "the sample as `--corrections FILE`, beside a new one"
+                )
 
 
 def row_order(columns: Sequence[Column], count: int) -> str:
@@ -154,7 +221,7 @@ def _column_digest(column: Column, rows: int) -> str:
 
 
 def asked_items(
-    sources: Sequence[LabelLines], count: int, no_label: frozenset[str]
+    sources: Sequence[LabelLines], count: int, no_label: frozenset[str], by: Column | None = None
 ) -> tuple[Mask, list[Note]]:
     """Return the items that were drawn for a person and that the person got as far as.
 
@@ -181,14 +248,24 @@ def asked_items(
             before, after = np.split(source.items, [reached])
             asked[before[before >= 0]] = True
             notes += _unfinished(int(np.sum(after >= 0)), reached)
+    left, lost = Counter[str](), Counter[str]()  # by sample, whose slices count together
+    begun = set()
     for design, lines in samples.items():
         places, items, filled = map(np.array, zip(*lines, strict=True))
+        if design.where and (items == count).all():  # it is of a slice that is not read
+            continue
         reached = min(int(places[filled].max(initial=0)), design.size)
         asked[items[places <= reached]] = True
-        notes += _unfinished(design.size - reached, reached)
+        left[design.name] += design.size - reached
+        if reached:
+            begun.add(design.name)
         if deleted := reached - len(np.unique(places[places <= reached])):
-            asked[_stand_ins(design, deleted, sources, asked)] = True
-            notes.append(note("sample_rows_deleted", count=deleted))
+            free = _could_have_drawn(design, deleted, items[items < count], by, count) & ~asked
+            asked[_stand_ins(design, deleted, sources, free)] = True
+            lost[design.name] += deleted
+    for name, unreached in left.items():
+        notes += _unfinished(unreached, name in begun)
+        notes += [note("sample_rows_deleted", count=lost[name])] if lost[name] else []
     return asked[:count], notes
 
 
@@ -222,21 +299,36 @@ def _unfinished(left: int, reached: int) -> list[Note]:
     return [note("sample_unfinished", count=left)] if left and reached else []
 
 
-def _stand_ins(
-    design: SampleDesign, deleted: int, sources: Sequence[LabelLines], asked: Mask
-) -> Ints:
-    """Choose unlabeled items to count as skipped, in place of the rows that a sample has lost.
+def _could_have_drawn(
+    design: SampleDesign, deleted: int, items: Ints, by: Column | None, count: int
+) -> Mask:
+    """Return the items that could stand in for a sample's lost rows, given those that it has.
 
-    A skipped row counts as wrong whatever its votes are, so any item serves. Its group would not.
+    A skipped row counts as wrong whatever its votes are, so any item serves. Its group or its slice
+    would not. The last item stands for those that are not read.
     """
+    lacks = f"lacks {deleted:,} of the rows before its last answer"
+    advice = (
+        "Pass all its parts, with ? where a row has no answer, or else pass it as "
+        "`--corrections FILE`"
+    )
     if design.group is not None:
         raise InputError(
-            f"the sample that was drawn by groups of {design.group!r} lacks {deleted:,} of the "
-            "rows before its last answer, so it can certify nothing. Pass all its parts, with ? "
-            "where a row has no answer, or else pass it as `--corrections FILE`"
+            f"the sample that was drawn by groups of {design.group!r} {lacks}, so it can certify "
+            f"nothing. {advice}"
         )
-    free = ~asked
-    free[-1] = False  # it stands for the items that are not read
+    if by is None:
+        return np.arange(count + 1) < count
+    if len(design.conditions_on(by)) != 1:
+        raise InputError(f"a sample {lacks}, and nothing tells their {by.name!r}. {advice}")
+    numbers = slices_of(by).numbers
+    return np.append(np.isin(numbers, numbers[items]), False)
+
+
+def _stand_ins(
+    design: SampleDesign, deleted: int, sources: Sequence[LabelLines], free: Mask
+) -> Ints:
+    """Choose unlabeled ones of the `free` items to count as skipped, in place of lost rows."""
     for source in sources:
         free[source.items[(source.items >= 0) & ~source.labels.empty()]] = False
     random = np.random.default_rng(zlib.crc32(design.name.encode(errors="replace")))

@@ -328,7 +328,7 @@ class _Reader:
 
     def check_samples(self, items: Items, options: ReadOptions) -> None:
         with _naming(self._source):
-            check_drawn_from(items.label_lines, self._tables, options.where)
+            check_drawn_from(items.label_lines, self._tables, options.where, items.by)
 
     def _sources(self, options: ReadOptions) -> dict[str, Input]:
         source = self._source

@@ -58,6 +58,15 @@ def read_label_tables(options: ReadOptions) -> LabelTables:
     return tables
 
 
+def column_of_slices(options: ReadOptions) -> str:
+    """Return the column by whose slices the tables of `--gold` were drawn."""
+    tables = [side.table for kind, side in read_label_tables(options) if kind == "gold"]
+    lines = (line for table in tables for line in samples.find_record(table.columns)[1])
+    if (column := samples.sliced_by(samples.designs_in(lines))) is None:
+        raise InputError("name the column whose values are the slices, with `--by COLUMN`")
+    return column
+
+
 def _batches(folder: Path) -> list[Path]:
     with naming(folder):
         named = (path for path in sorted(folder.iterdir()) if BATCH_NAME.match(path.name))
@@ -81,7 +90,9 @@ def with_true_labels(items: Items, tables: LabelTables, options: ReadOptions) ->
             # Votes without ids take as their ids the column by which their gold was matched.
             if key is None and matched_by and not matched_by.empty().any():
                 key = matched_by
-    asked, notes = samples.asked_items(items.label_lines, items.count, no_label_keys(options))
+    asked, notes = samples.asked_items(
+        items.label_lines, items.count, no_label_keys(options), items.by
+    )
     items = replace(items, label_lines=[_of_items_read(each, items) for each in items.label_lines])
     _check_counted_classes(items, options)
     grouped = _with_group_of_rule(_with_group_of_samples(items), options.rule_group)
@@ -163,7 +174,7 @@ def _matched_lines(
 
 def _every_item(items: Items) -> tuple[Column | None, list[Column], Ints]:
     """Return the ids and columns of the items that a label may be about, and their numbers."""
-    columns = [*items.columns, *filter(None, [items.group])]
+    columns = [*items.columns, *filter(None, [items.group, items.by])]
     if items.unfiltered is None:
         return items.key, columns, np.arange(items.count)
     return items.unfiltered.every_item(items.key, columns, items.count)

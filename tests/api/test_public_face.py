@@ -15,7 +15,7 @@ from votebound.cli.main import app
 COMMANDS = get_command(app).commands
 FUNCTIONS = {
     **{n: getattr(votebound, n) for n in ("select", "study", "inspect", "sample", "bound")},
-    **{n: getattr(votebound, n) for n in ("predict", "check", "review", "query")},
+    **{n: getattr(votebound, n) for n in ("predict", "check", "review", "query", "estimate")},
     "runs": votebound.list_runs,
     "resume": votebound.Run.resume,
     "retry": votebound.Run.retry,
@@ -35,7 +35,7 @@ def test_a_function_takes_its_commands_options_and_no_others(name):
         if spelling.startswith("-")
     }
     options -= {"json", "csv", *ONLY_IN_COMMANDS.get(name, ())}
-    keywords = set(inspect.signature(FUNCTIONS[name]).parameters)
+    keywords = {each.rstrip("_") for each in inspect.signature(FUNCTIONS[name]).parameters}
     assert keywords - ARGUMENTS - ONLY_IN_PYTHON.get(name, set()) == options
 
 

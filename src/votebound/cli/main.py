@@ -18,7 +18,7 @@ from votebound_core.version import __version__
 
 PANELS: dict[str, list[Any]] = {
     "Label data": [runs.select, review.review, runs.demo, tables.predict, tables.check],
-    "Look at votes": [tables.inspect, tables.sample, tables.bound, runs.study],
+    "Look at votes": [tables.inspect, tables.sample, tables.estimate, tables.bound, runs.study],
     "Read stored runs": [runs.runs, runs.status, runs.results, runs.report, runs.query],
     "Control runs": [runs.resume, runs.retry, runs.cancel, runs.delete],
     "Services": [services.worker, services.scheduler, services.migrate],

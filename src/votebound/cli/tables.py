@@ -49,17 +49,57 @@ def inspect(files: OneTable, as_json: AsJson = False, **options: Any) -> None:
 def sample(
     files: OneTable,
     count: Annotated[int, Option("-n", "--count", metavar="N", min=1, help="How many rows.")] = 100,
+    by: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN", help="Draw N rows from each slice of this column, for `estimate`."
+        ),
+    ] = None,
     out: OutFile = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
     """Draw, at random, the rows to label next. Fill in the table and pass it as --gold."""
-    drawn = for_command(votebound.sample)(files, count, out=out, **options)
+    drawn = for_command(votebound.sample)(files, count, by=by, out=out, **options)
     _print_rows(drawn.columns, out, as_json)
     for note in drawn.notes:
         complain(note.text())
     if out:
         complain(f"Wrote {out}. Fill in its `label` column, then pass it as `--gold {out}`.")
+
+
+@with_options(
+    "confidence", "random_gold", "seed", *READING, without=(*RATES, "group", "text", "embeddings")
+)
+def estimate(
+    files: OneTable,
+    by: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Its values are the slices, such as systems or languages."),
+    ] = None,
+    class_: Annotated[
+        str | None, Option("--class", metavar="NAME", help="Give the figures of only this class.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page with the charts.")
+    ] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Estimate each class's true share of each slice, and the differences, with intervals."""
+    from votebound.views.estimate import estimate_section
+    from votebound_core.records import to_json
+
+    found = for_command(votebound.estimate)(files, by, class_=class_, out=out, **options)
+    if as_json:
+        for figure in (*found.shares, *found.differences):
+            print_json(to_json(figure))
+        for note in found.notes:
+            complain(note.text())
+    else:
+        show(estimate_section(found))
+    if out:
+        complain(f"Wrote {out}.")
 
 
 @with_options(

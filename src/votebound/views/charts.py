@@ -8,6 +8,7 @@ Names from users' files enter only as text, which the template escapes.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import ceil, floor, log1p, log10
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ MOST_TICKS = 6  # on a linear axis
 ROUND = (1, 5, 2, 3, 4, 6, 8, 1.5, 2.5, 3.5, 4.5, 7, 9, 1.2)  # on a log axis, the roundest first
 DECADES = 5  # that have ticks on a log axis
 LONGEST_LABEL = 24
+ROW_HEIGHT, ROW_LETTERS = 22, 36  # of a chart with named rows; the letters of one row's names
 
 XY = tuple[float, float]
 
@@ -148,8 +150,7 @@ class Chart:
 
     def label(self, point: XY, text: str) -> None:
         """Write beside a point, unless the text would cover a marker or a label on both sides."""
-        if len(text) > LONGEST_LABEL:
-            text = text[: LONGEST_LABEL - 1] + "…"
+        text = _shortened(text, LONGEST_LABEL)
         x, y = self.place(point)
         width = LETTER_WIDTH * len(text)
         for anchor, at, left in (("start", x + 9, x + 9), ("end", x - 9, x - 9 - width)):
@@ -168,6 +169,33 @@ class Chart:
     def y_ticks(self) -> list[tuple[float, str]]:
         ticks = [(self.place((self.x.low, at))[1], self.y.text(at)) for at in self.y.round_values()]
         return _with_room(ticks, lambda _: 2 * LINE_HEIGHT)
+
+
+@dataclass
+class RowChart(Chart):
+    """A chart with a named row for each whole number of y, from 0 at the top."""
+
+    names: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, title: str, x: Axis, *columns: Sequence[str]) -> "RowChart":
+        """With two columns of names, each row is about the one less the other."""
+        rows = list(zip(*columns, strict=True))
+        room = ROW_LETTERS // len(columns)
+        names = [" \u2212 ".join(_shortened(name, room) for name in row) for row in rows]
+        y = Axis("", len(rows) - 0.5, -0.5)
+        return cls(title, x, y, height=56 + ROW_HEIGHT * len(rows), names=names)
+
+    @cached_property
+    def frame(self) -> Box:
+        return super().frame._replace(left=20 + LETTER_WIDTH * max(map(len, self.names)))
+
+    def y_ticks(self) -> list[tuple[float, str]]:
+        return [(self.place((self.x.low, row))[1], name) for row, name in enumerate(self.names)]
+
+
+def _shortened(text: str, letters: int) -> str:
+    return text if len(text) <= letters else text[: letters - 1] + "…"
 
 
 def _path(places: Sequence[XY]) -> str:

@@ -35,7 +35,8 @@ class Limits(NamedTuple):
     def rounded_up(self, top: float, step: float) -> "Limits":
         """Move the mass up to the points of another grid, and any that is above `top` to it."""
         below = (top - self.top + self.step * np.arange(len(self.mass))) / step
-        return Limits(top, step, np.bincount(np.maximum(below + 1e-9, 0).astype(int), self.mass))
+        mass = np.bincount(np.maximum(below + 1e-9, 0).astype(int), self.mass)
+        return Limits(top, step, mass.astype(float))
 
     def over(self, items: int) -> "Limits":
         return Limits(self.top / items, self.step / items, self.mass)

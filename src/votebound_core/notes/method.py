@@ -82,6 +82,11 @@ SENTENCES = {
     ),
     "class_without_votes": "No labeler ever votes {classes:list}, which the gold labels hold.",
     "few_unlabeled": "Only {count:#row} had no label.",
+    "drawn_by_slice": (
+        "Drew {rows:#row} from {slices:#slice} of {column}. This sample is for `votebound "
+        "estimate`, and is no uniform sample of the file."
+    ),
+    "small_slices": "Took every row with no label of {slices:list}, as those are under {count:,}.",
     "old_gold_not_random": (
         "The present gold labels do not look like a random sample. Use only the new ones as gold, "
         "and pass the old ones as `--corrections FILE`."

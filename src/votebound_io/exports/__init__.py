@@ -81,7 +81,8 @@ def _export(layout: ExportLayout, options: ReadOptions) -> Export:
     vote = _question(layout, item, labeler, usable, options)
     if len({item, labeler, vote}) < 3:
         raise InputError("`--item`, `--labeler` and `--vote` must name three different columns")
-    stated = (options.label, options.group, *options.text, *options.stated_confidences().values())
+    stated = (options.label, options.group, options.by, *options.text)
+    stated += tuple(options.stated_confidences().values())
     stated += (*options.rule_text, *(options.rule_confidences or {}).values())
     named = list(filter(None, map(layout.table.find, stated)))
     control = layout.controls.get(vote.name)

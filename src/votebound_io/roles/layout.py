@@ -41,7 +41,7 @@ def find_long(table: Table, options: ReadOptions, labelers: Sequence[str]) -> Lo
         return None
     # With a gold file, `--label` may name a column of that file which this one has too.
     gold = None if options.gold else table.find(options.label)
-    free = table.without([*stated.values(), gold])
+    free = table.without([*stated.values(), gold, table.find(options.by)])
     stated_item = stated.get("--item") or table.find(options.id)
     item = stated_item or _item_column(free)
     labeler = stated.get("--labeler") or next(iter(free.called(names.LABELER)), None)
