@@ -211,8 +211,8 @@ def long_items(
     if (by := by_row.by) is not None and varies(by, item_of):
         raise InputError(
             f"the column {by.name!r} puts an item in more than one slice. If each slice has its "
-            f"own answer to the same {item.name!r}, add a column of ids that tells those apart, and "
-            "name it with `--item`"
+            f"own answer to the same {item.name!r}, add a column of ids that tells those apart, "
+            "and name it with `--item`"
         )
     places = item.places.take(item_rows)
     varying = [column for column in by_row.columns if varies(column, item_of)]

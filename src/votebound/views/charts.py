@@ -195,7 +195,9 @@ class RowChart(Chart):
 
 
 def _shortened(text: str, letters: int) -> str:
-    return text if len(text) <= letters else text[: letters - 1] + "…"
+    """Leave out the middle, since names often differ only at one end."""
+    kept = letters // 2
+    return text if len(text) <= letters else f"{text[: letters - kept - 1]}…{text[-kept:]}"
 
 
 def _path(places: Sequence[XY]) -> str:

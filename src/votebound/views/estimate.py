@@ -151,29 +151,29 @@ def _tables(found: Estimates, view: ClassView) -> list[TextTable]:
 
 
 def _share_table(found: Estimates, view: ClassView) -> TextTable:
-    shares, title = view.shares, f"share of {view.name}"
+    shares, title = view.shares, f"share of class {view.name}"
     columns: dict[str, Sequence[object]] = {
         "slice": [slice_name(each.slice) for each in shares],
-        "items": [f"{each.items:,}" for each in shares],
-        "gold": [f"{each.gold_rows:,}" for each in shares],
         title: [percent(each.estimate) for each in shares],
         f"{level(found.confidence)} interval": [
             f"{at_least(each.low)} to {at_most(each.high)}" for each in shares
         ],
         "by the votes": [percent(each.voted) for each in shares],
+        "items": [f"{each.items:,}" for each in shares],
+        "gold": [f"{each.gold_rows:,}" for each in shares],
     }
     caption = (
-        "Each interval holds by itself, not jointly with the others. The last column takes the "
-        "votes as right, and so has their bias."
+        "Each interval holds by itself, not jointly with the others. The share by the votes takes "
+        "them as right, and so has their bias."
     )
     others = [name for name in found.task.classes if name != view.name]
     if len(others) == 1:
-        caption += f" The rest of each slice is {others[0]}."
+        caption += f" The rest of each slice has the class {others[0]}."
     return TextTable.of_columns(f"The {title}", columns, caption)
 
 
 def _difference_table(found: Estimates, view: ClassView) -> TextTable:
-    shown, title = view.differences, f"lead in {view.name}"
+    shown, title = view.differences, f"lead in class {view.name}"
     columns: dict[str, Sequence[object]] = {
         "slice": [slice_name(each.slice) for each in shown],
         "versus": [slice_name(each.versus or "") for each in shown],
@@ -197,7 +197,7 @@ def _difference_table(found: Estimates, view: ClassView) -> TextTable:
         )
     if view.left_out:
         caption += f" These are the clearest; `--json` also lists the other {view.left_out:,}."
-    return TextTable.of_columns(f"Differences in the share of {view.name}", columns, caption)
+    return TextTable.of_columns(f"Differences in class {view.name}", columns, caption)
 
 
 def _points(low: float, high: float) -> str:
