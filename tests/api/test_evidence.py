@@ -183,6 +183,7 @@ def test_a_review_needs_no_labeler_and_no_gold(embeddings):
 def test_without_labelers_the_classes_may_come_from_gold_given_apart():
     table, gold = FRAME[["text"]], TRUTH[:30].to_dict()
     assert votebound.review(table, 0.1, lambda ids: {}, gold=gold).classes == sorted(set(TRUTH))
+    assert votebound.inspect(table, text="text").attrs["text"] == ("text",)
     with pytest.raises(InputError, match="name the classes with `classes`"):
         votebound.review(table, 0.1, answer)
 

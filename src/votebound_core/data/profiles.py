@@ -44,7 +44,7 @@ def profiles(task: Task, counts: Ints | None = None) -> tuple[Profile, ...]:
     total = votes_per_labeler(task.votes)
     # Most rows are shared and contested, so the others are the quicker to count.
     alone = votes_per_labeler(task.votes[cast == 1])
-    agreed = votes_per_labeler(task.votes[counts.max(axis=1) == cast])
+    agreed = votes_per_labeler(task.votes[counts.max(axis=1, initial=0) == cast])
     shares = (np.array([total, total - alone, total - agreed]) / len(cast)).T.tolist()
     on_gold, wrong = gold_record(task.votes, task.gold)
     return tuple(
