@@ -125,7 +125,6 @@ def estimate(
         by: The column whose values are the slices; by default, the one that `gold` was drawn by.
         class_: Give the figures of only this class.
         out: A file to which a page with the charts is written.
-        confidence: How sure each interval is.
     """
     settings, reading = options_among(locals(), Settings), options_among(locals(), ReadOptions)
     source = one_table(table, join)

@@ -50,7 +50,7 @@ MEANINGS = {
     "shortlist": "Search only this many of the most promising labelers; 0 searches all.",
     "max_cost": "Take the most accurate cascade within this mean cost for an item.",
     "audit": "The share of the gold that is set aside for the certificate; 0 gives none.",
-    "confidence": "How sure the certificate is.",
+    "confidence": "How sure the certificate, or each interval, is.",
     "random_gold": "The gold was drawn at random, though its rows lie together.",
     "seed": "The same input, options and seed give the same answer.",
     # The input.

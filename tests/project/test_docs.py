@@ -135,6 +135,23 @@ def test_the_example_of_confidences_and_text_runs(tmp_path):
     assert "Wrote 800 labels" in printed
 
 
+def test_the_comparison_of_systems_prints_what_the_guide_shows(tmp_path):
+    rng, system = np.random.default_rng(0), np.repeat(["base", "tuned", "wordy"], 1000)
+    right = rng.random(3000) < np.repeat([0.6, 0.8, 0.6], 1000)
+    favoured = (system == "wordy") & (rng.random(3000) < 0.5)
+    truth = pd.Series(np.where(right, "right", "wrong"), pd.RangeIndex(1, 3001, name="id"))
+    votes = pd.DataFrame({"system": system}, truth.index)
+    for judge in ("judge_1", "judge_2", "judge_3"):
+        votes[judge] = np.where((right ^ (rng.random(3000) < 0.1)) | favoured, "right", "wrong")
+    votes.to_csv(tmp_path / "votes.csv")
+    [script], [shown] = blocks("docs/estimate.md", "sh"), blocks("docs/estimate.md", "text")
+    before, after = script.split("# then fill it in")
+    shell(before, tmp_path)
+    fill_in(tmp_path / "gold.csv", truth)
+    assert_shown(shown, shell(after, tmp_path))
+    assert (tmp_path / "shares.html").exists()
+
+
 def test_the_python_examples_run(tmp_path):
     votebound("demo", "--out", "demo", cwd=tmp_path)
     script = "".join(blocks("docs/python.md", "python"))
