@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from tests.tables import make_task
 from votebound.cli.main import app
+from votebound_core.data.evidence import Evidence
 from votebound_core.label_model import from_error_rates
 from votebound_core.review import risk
 from votebound_io.review.folder import Folder
@@ -85,9 +86,10 @@ def team(tmp_path):
 
 @pytest.fixture(autouse=True)
 def quick_model(request, monkeypatch):
-    """Give every labeler the same weight, which is quick, unless a test asks for the fit."""
+    """Give every labeler the same weight and the text none, unless a test asks for the fit."""
     if "real_model" not in request.fixturenames:
         monkeypatch.setattr(risk, "FOREST_LABELS", 10**9)
+        monkeypatch.setattr(Evidence, "has_content", False)
         monkeypatch.setattr(
             risk, "fit_label_model", lambda v, _, n, *__: from_error_rates([0.3] * v.n_labelers, n)
         )

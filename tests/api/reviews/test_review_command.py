@@ -12,7 +12,7 @@ from openpyxl import load_workbook
 
 from tests.services import votebound
 from votebound import InputError
-from votebound.cli.review import show_review_demo
+from votebound.cli.demo import show_review_demo
 from votebound_core.notes import note
 from votebound_core.review import rounds
 from votebound_io.review import folder as store
