@@ -4,7 +4,7 @@ Each mutant is one change to one module. It is made in the memory of a forked pr
 the tests that reach the changed statement until one fails. No file is edited. A survivor is either
 harmless (equivalent, more cautious, or only dearer) or shows that a test is missing.
 
-Name modules as in `TARGETS`, such as `groups`, or single functions, such as `rounds._plan`.
+Name modules as in `TARGETS`, such as `groups`, or single functions, such as `rounds._learn`.
 Strings and the defaults of arguments and fields are not changed. A program that a test starts sees
 no change, so such a test kills nothing.
 """
@@ -75,7 +75,12 @@ TARGETS = {
     "rounds": Target(
         "votebound_core.review.rounds",
         REVIEW_TESTS,
-        "expected_labels|_estimates|_learning_rows|_few|_offsetting_rows|[A-Z_]+",
+        "expected_labels|_offsetting_rows|[A-Z_]+",
+    ),
+    "class_audit": Target(
+        "votebound_core.review.class_audit",
+        "test_class_audit",
+        "likely_found|cheapest|[A-Z_]+",
     ),
     "guard": Target("votebound_io.guard", "test_guard test_checksums"),
 }

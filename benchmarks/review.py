@@ -23,7 +23,8 @@ from votebound_core.data.evidence import Evidence, confidences_of_table
 from votebound_core.data.texts import Sparse, Texts
 from votebound_core.data.votes import NONE, Codes, Votes
 from votebound_core.review.audit import UNDECIDABLE
-from votebound_core.review.rounds import Goal, ReviewProgress, advance, after_withdrawal
+from votebound_core.review.goal import Goal
+from votebound_core.review.rounds import ReviewProgress, advance, after_withdrawal
 from votebound_io.options import ReadOptions
 from votebound_io.tasks import read_task
 

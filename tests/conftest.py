@@ -86,3 +86,11 @@ def usual(tmp_path_factory):
         db=folder / "votebound.db",
         findings=findings(folder / "votebound.db"),
     )
+
+
+@pytest.fixture
+def one_class_is_fine(monkeypatch):
+    """Let a review go on where the commonest class alone would meet its target."""
+    from votebound_core.review.planning import Forecast
+
+    monkeypatch.setattr(Forecast, "minority_share", lambda _: (0, 1.0))

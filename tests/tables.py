@@ -97,3 +97,14 @@ def write_tasks(folder, count, labelers=7, **options):
         write_csv(folder / f"task{seed}.csv", make_task(errors, seed=seed, **options)[0])
         for seed in range(count)
     ]
+
+
+def screening(share=0.04, size=4000, seed=0):
+    """One labeler with a confidence screens for a class of this share."""
+    import pandas as pd
+
+    rng = np.random.default_rng(seed)
+    truth = pd.Series(np.where(rng.random(size) < share, "include", "exclude"))
+    views = rng.normal(np.where(truth == "include", 2.0, -2.5))
+    votes = {"llm": np.where(views > 0, "include", "exclude"), "llm_confidence": np.abs(views)}
+    return pd.DataFrame(votes).round(3), truth

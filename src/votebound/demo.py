@@ -3,7 +3,7 @@
 import numpy as np
 
 from votebound_core.data.evidence import confidences_of_table
-from votebound_core.data.task import Task, VoteReading
+from votebound_core.data.task import Roles, Task
 from votebound_core.data.texts import PlainTexts
 from votebound_core.data.votes import NONE, Codes
 
@@ -93,7 +93,7 @@ def message_task(items: int = 3000, gold: int = 200, seed: int = 0) -> tuple[Tas
         np.where(rng.permutation(items) < gold, truth, NONE).astype(np.int8),
         confidences=confidences_of_table(confidences),
         texts=PlainTexts.of(texts),
-        reading=VoteReading(confidence_columns={"llm": "llm_confidence"}, text_columns=("text",)),
+        roles=Roles(confidences=("llm_confidence",), text=("text",)),
         item_columns={"text": texts},
     )
     return task, truth

@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from votebound.review_result import ReviewResult, label_columns, result_of
-from votebound.views.review import guarantee, write_review_page
+from votebound.views.review import empty_promise, guarantee
+from votebound.views.review_page import write_review_page
 from votebound_core.data.task import Task
 from votebound_core.data.votes import Codes, Ints
 from votebound_core.errors import InputError
 from votebound_core.notes import Note
+from votebound_core.review.class_audit import ClassTarget
+from votebound_core.review.goal import Goal
 from votebound_core.review.log import AnswerLog, AnswerSource
-from votebound_core.review.rounds import START_AGAIN, Goal, ReviewProgress
+from votebound_core.review.rounds import START_AGAIN, EmptyPromiseError, ReviewProgress
 from votebound_core.settings import Settings, as_share
 from votebound_io.cells import listing
 from votebound_io.options import ReadOptions
@@ -34,23 +37,72 @@ class ReviewOptions:
     batch_format: str | None = None
     new_classes: tuple[str, ...] = ()
     forget: tuple[str, ...] = ()
+    class_: str | None = None
+    min_recall: float | str | None = None
+    min_precision: float | str | None = None
 
     def __post_init__(self) -> None:
-        self.goal()  # refuses bad values before any votes are read
+        self._overall(None)  # these refuse bad values before any votes are read
+        self._class_shares()
         if self.batch_format not in (None, *BATCH_FORMATS):
             raise InputError(f"`--format` must be csv or xlsx, not {self.batch_format!r}")
 
-    def goal(self, before: Goal | None = None) -> Goal:
-        before = before or Goal(0)
+    @property
+    def has_target(self) -> bool:
+        return self.target_error is not None or self.class_ is not None
+
+    def goal(self, items: ReviewItems, before: Goal | None) -> Goal:
+        for_class = self._for_class(items, before.for_class if before else None)
+        goal = structs.replace(self._overall(before), for_class=for_class)
+        if goal.target_error is None and not (goal.for_class and goal.for_class.recall):
+            raise InputError("`--min-recall 0` asks for nothing, so it needs `--target-error`")
+        return goal
+
+    def _for_class(self, items: ReviewItems, before: ClassTarget | None) -> ClassTarget | None:
+        recall, precision = self._class_shares()
+        code = before.code if before else None
+        if self.class_ is not None:
+            code = items.code(self.class_)
+            if code is None or code < 0:
+                raise InputError(
+                    f"`--class` names {listing([self.class_])}, but the classes are "
+                    f"{listing(items.classes)}. If no vote has it, add `--new-class` with its name"
+                )
+        if before and code == before.code:
+            recall = before.recall if recall is None else recall
+            precision = before.precision if precision is None else precision
+        if code is None and recall is None and precision is None:
+            return None
+        if code is None or recall is None:
+            raise InputError(
+                "targets for a class need both `--class NAME` and `--min-recall`, such as 90%; "
+                f"the classes are {listing(items.classes)}"
+            )
+        return ClassTarget(code, recall, None if precision == 1 else precision)
+
+    def _class_shares(self) -> tuple[float | None, float | None]:
+        recall = _share("min-recall", self.min_recall, may_be_all=True)
+        precision = _share("min-precision", self.min_precision, may_be_all=True)
+        if precision == 0:
+            raise InputError("`--min-precision` must be above 0, or every row could get the class")
+        return recall, precision
+
+    def _overall(self, before: Goal | None) -> Goal:
+        before = before or Goal(None)
         checked = Settings(
             confidence=before.confidence if self.confidence is None else self.confidence,
             seed=before.seed if self.seed is None else self.seed,
         )
         if checked.seed >= 2**63:
             raise InputError(f"`--seed` must be below 2**63, not {checked.seed}")
-        share = as_share("target-error", self.target_error)
-        target = before.target_error if share is None else round(share, _SHARE_DIGITS)
+        share = _share("target-error", self.target_error)
+        target = before.target_error if share is None else share
         return Goal(target, float(checked.confidence), checked.seed)
+
+
+def _share(option: str, given: float | str | None, may_be_all: bool = False) -> float | None:
+    share = as_share(option, given, may_be_all)
+    return None if share is None else round(share, _SHARE_DIGITS)
 
 
 class OngoingReview:
@@ -71,7 +123,7 @@ class OngoingReview:
             saved = ReviewState(
                 classes=(),
                 log=AnswerLog(len(task.gold)),
-                progress=ReviewProgress(options.goal()),
+                progress=ReviewProgress(options.goal(self.items, None)),
                 votes_checksum=checksum,
                 labelers=task.labelers,
             )
@@ -83,7 +135,7 @@ class OngoingReview:
         self.state = structs.replace(
             saved,
             classes=self.items.classes,
-            progress=saved.progress.with_goal(options.goal(saved.progress.goal)),
+            progress=saved.progress.with_goal(options.goal(self.items, saved.progress.goal)),
             batch_format=options.batch_format or saved.batch_format,
             shown_notes=tuple(each.text() for each in task.notes),
         )
@@ -105,7 +157,8 @@ class OngoingReview:
             log = sources.with_batches(log, files, self.items, now)
         log = sources.with_sources_found(log, now)
         if not before.progress.batches:
-            sources.require_rows_to_ask(log, before.progress.goal.target.budget(log.answers))
+            goal = before.progress.goal
+            sources.require_rows_to_ask(log, 0 if goal.class_target else goal.budget(log.n_rows))
         self.state = before.with_log(log)
         self._notes += sources.notes_on_change(before, self.state, self.items)
         if self.folder:
@@ -116,7 +169,11 @@ class OngoingReview:
     def advance(self) -> Ints:
         """Draw the next batch if one is due, and return the rows that await an answer."""
         # Saving before any batch is written means that a crash cannot lead to a second draw.
-        self._keep(self.state.advanced(self.items.evidence))
+        try:
+            self._keep(self.state.advanced(self.items.evidence))
+        except EmptyPromiseError as error:
+            self._keep(self.state)
+            raise InputError(empty_promise(error, self.state)) from None
         return self.state.awaited()
 
     def record(self, rows: Ints, codes: Codes) -> None:
@@ -129,9 +186,10 @@ class OngoingReview:
     def publish(self) -> ReviewResult:
         """Bring the folder's files up to date, and say where things stand."""
         folder = self.folder
-        if folder is None:
+        is_waiting = len(self.state.awaited()) > 0
+        if folder is None or not (is_waiting or self.state.is_done):
             return self._result()
-        if len(self.state.awaited()):
+        if is_waiting:
             folder.withdraw_labels()
             folder.withdraw_page()
             is_new = len(self.state.progress.batches) > self._earlier_batches

@@ -9,7 +9,9 @@ import numpy as np
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, row_blocks, tally
 from votebound_core.notes import Note, note
-from votebound_core.review.audit import UNDECIDABLE
+from votebound_core.records import to_json
+from votebound_core.review.audit import UNDECIDABLE, audit_rate
+from votebound_core.review.figures import class_outcomes
 from votebound_core.review.log import Kind
 from votebound_core.review.rounds import Stage
 from votebound_core.rules.labels import DIGITS, Labels
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MISSING_IDS = 20  # so many of the awaited rows are named
+LARGE_RATE = 0.25  # of an audit
 
 
 class GivenLabels(TypedDict):
@@ -34,7 +37,8 @@ class GivenLabels(TypedDict):
 class LabelsNeeded(TypedDict):
     """An estimate of how many labels a person must give in all, for one target."""
 
-    target_error: float
+    target_error: float | None
+    min_recall: float | None
     human_labels: int
 
 
@@ -59,10 +63,16 @@ class ReviewResult:
     expected_human_labels: int | None = None  # at the end; None until it can be estimated
     estimates: list[LabelsNeeded]
     rough_estimates: bool  # there are too few labels for an estimate, so `estimates` is empty
-    target_error: float
+    target_error: float | None
+    target_class: str | None = None
+    min_recall: float | None = None
+    min_precision: float | None = None
     confidence: float
     certified_error: float | None = None
-    guarantee: str | None = None  # the same limit, as a sentence
+    certified_recall: float | None = None  # these two are of `target_class`
+    certified_precision: float | None = None
+    guarantee: str | None = None  # the same limits, as a sentence
+    by_class: list[dict[str, Any]] = field(default_factory=list)  # the fields of `ClassOutcome`
     audit_rows: int | None = None  # once the audit is filled in
     audit_errors: int | None = None
     labels_file: str | None = None
@@ -101,7 +111,11 @@ def result_of(state: ReviewState, items: ReviewItems, notes: Sequence[Note]) -> 
         undecidable=int(np.count_nonzero(answers == UNDECIDABLE)),
         expected_human_labels=progress.expected_labels(answers),
         estimates=[
-            LabelsNeeded(target_error=each.target_error, human_labels=each.human_labels)
+            LabelsNeeded(
+                target_error=each.target_error,
+                min_recall=each.min_recall,
+                human_labels=each.human_labels,
+            )
             for each in estimates
         ],
         rough_estimates=progress.rough,
@@ -110,10 +124,22 @@ def result_of(state: ReviewState, items: ReviewItems, notes: Sequence[Note]) -> 
         notes=[each.text() for each in notes],
         _state=state,
     )
-    if (audit := progress.audit) and (answers[audit.rows[audit.drawn]] != NONE).all():
-        errors = len(audit.caught(progress.goal.target, answers))
-        result = replace(result, audit_rows=int(audit.drawn.sum()), audit_errors=errors)
-    return _waiting(result, state, items) if len(state.awaited()) else _done(result, state)
+    if target := progress.goal.for_class:
+        name = state.classes[target.code]
+        result = replace(
+            result, target_class=name, min_recall=target.recall, min_precision=target.precision
+        )
+    if (audit := progress.audit) and (answers[progress.drawn_rows()] != NONE).all():
+        drawn = np.isin(audit.rows, progress.drawn_rows())
+        errors = int(np.count_nonzero((answers[audit.rows] != audit.labels)[drawn]))
+        result = replace(result, audit_rows=int(drawn.sum()), audit_errors=errors)
+    if state.is_done:
+        return _done(result, state)
+    return (
+        _waiting(result, state, items)
+        if len(state.awaited())
+        else replace(result, status="waiting")
+    )
 
 
 def _evidence_read(task: Task) -> Iterator[str]:
@@ -137,7 +163,8 @@ def _waiting(result: ReviewResult, state: ReviewState, items: ReviewItems) -> Re
     awaited = items.in_file_order(state.awaited())
     batch = state.progress.batches[-1]
     notes = list(result.notes)
-    if result.undecidable > 1:
+    notes += (each.text() for each in _small_class_notes(state))
+    if result.undecidable > 1 and result.target_error is not None:
         share = result.undecidable / result.human_labels
         labels = result.expected_human_labels or result.human_labels + len(awaited)
         if share * labels > result.target_error * result.items / 2:
@@ -153,13 +180,36 @@ def _waiting(result: ReviewResult, state: ReviewState, items: ReviewItems) -> Re
     )
 
 
+def _small_class_notes(state: ReviewState) -> Iterator[Note]:
+    """Say early if the class is so small that its audit must be large, whatever the labelers."""
+    progress = state.progress
+    target, size = progress.goal.class_target, progress.class_size
+    if target is None or size is None or progress.rough or progress.audit:
+        return
+    budget = min(target.may_miss(target.recall * size), state.log.n_rows)
+    if (rate := float(audit_rate(budget, 0, progress.goal.confidence))) >= LARGE_RATE:
+        yield note("small_class", size=size, name=state.classes[target.code], rate=rate)
+
+
 def _done(result: ReviewResult, state: ReviewState) -> ReviewResult:
-    limit = state.progress.most_wrong(state.log.answers)
-    excess = limit - state.progress.goal.target.budget(state.log.answers)
-    notes = list(result.notes)
-    if excess > 0:
-        notes.append(note("target_exceeded", count=result.undecidable, excess=excess).text())
-    return replace(result, certified_error=limit / result.items, notes=notes)
+    progress, answers, goal = state.progress, state.log.answers, state.progress.goal
+    outcomes = class_outcomes(state)
+    result = replace(result, by_class=to_json(outcomes), notes=list(result.notes))
+    if goal.target_error is not None:
+        limit = progress.most_wrong(answers)
+        if (excess := limit - goal.budget(result.items)) > 0:
+            result.notes.append(
+                note("target_exceeded", count=result.undecidable, excess=excess).text()
+            )
+        result = replace(result, certified_error=limit / result.items)
+    if audit := progress.class_audit:
+        own = outcomes[audit.target.code]
+        recall = audit.least_recall(answers) if own.recall_low is None else own.recall_low
+        precision = 1.0 if own.precision_low is None else own.precision_low
+        if recall < audit.target.recall:
+            result.notes.append(note("recall_undecided", count=result.undecidable).text())
+        result = replace(result, certified_recall=recall, certified_precision=precision)
+    return result
 
 
 def label_columns(state: ReviewState, items: ReviewItems) -> Labels:

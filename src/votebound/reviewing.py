@@ -77,6 +77,9 @@ def review(
     target_error: float | str | None = None,
     ask: Ask | None = None,
     *,
+    class_: object = None,
+    min_recall: float | str | None = None,
+    min_precision: float | str | None = None,
     out: PathName | None = None,
     resume: ReviewResult | None = None,
     confidence: float | None = None,
@@ -109,11 +112,11 @@ def review(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> ReviewStep:
-    """Label a table of votes to within `target_error`, asking for as few true labels as it can.
+    """Label a table of votes to a target, asking for as few true labels as it can.
 
     A folder remembers the file of votes and the options, so `review(folder)` goes on with them, and
     any option that is given overrules the remembered one. A call that has both the votes and
-    `target_error` reads the votes with its own options alone.
+    a target reads the votes with its own options alone.
 
     If `ask` raises, the error gains an attribute `review`. To go on, call again with the same
     `out`, or with `resume=error.review`.
@@ -124,6 +127,10 @@ def review(
         ask: A function that gets a list of ids and returns their labels, as a sequence, a
             generator, a dict or a Series. "?" marks an undecidable item, and None leaves one
             open. Without it, the call writes the next batch or the result in the folder.
+        class_: The class that `min_recall` and `min_precision` are for.
+        min_recall: The share of that class's rows that must be found. 0 waives the class.
+        min_precision: The share of the rows given that class that must have it. Without it, a
+            person confirms every one.
         out: The folder that keeps the review, which the command can share.
         resume: An earlier result to go on from, for a review that has no folder.
         confidence: How sure the guarantee is; 0.95 by default.
@@ -139,7 +146,17 @@ def review(
     keywords = {name: value for name, value in locals().items() if value is not None}
     new_classes = tuple(map(cell_text, _several(new_class)))
     forgotten = tuple(str(as_path(name)) for name in _several(forget))
-    options = ReviewOptions(target_error, confidence, seed, format, new_classes, forgotten)
+    options = ReviewOptions(
+        target_error,
+        confidence,
+        seed,
+        format,
+        new_classes,
+        forgotten,
+        None if class_ is None else cell_text(class_),
+        min_recall,
+        min_precision,
+    )
     source = as_source(votes)
     if out is None and is_review(source):
         out, source = source, None
@@ -147,12 +164,13 @@ def review(
     if resume is not None and (folder or not isinstance(resume, ReviewResult)):
         raise InputError("`resume` takes an earlier result, and is not needed with `out`")
     if folder and is_review(folder.path):
-        if source is None or target_error is None:
+        if source is None or not options.has_target:
             source, keywords = _with_remembered(folder, source, keywords, forgotten)
-    elif target_error is None and resume is None:
+    elif not options.has_target and resume is None:
         raise InputError(
-            "to begin a review, pass the votes with `--target-error` and `--out`; to go on with "
-            f"one, pass its folder, which holds the file {STATE}"
+            "to begin a review, pass the votes with `--out` and a target: `--target-error`, or "
+            "`--class` with `--min-recall`. To go on with one, pass its folder, which holds the "
+            f"file {STATE}"
         )
     if not (callable(ask) or (ask is None and folder)):
         raise InputError("name a folder with `--out`, or in Python pass a function as `ask`")
@@ -219,7 +237,8 @@ def _ask_until_done(ongoing: OngoingReview, ask: Ask, source: Any) -> None:
                 return
     except BaseException as error:
         with suppress(Exception):  # nothing here may hide the error itself
-            ongoing.advance()  # a review whose last batch is full must not pass for a finished one
+            with suppress(InputError):  # the error may be that the review cannot go on as it is
+                ongoing.advance()  # a full last batch must not pass for a finished review
             error.review = _for_python(ReviewStep(ongoing.publish(), ongoing, source))  # type: ignore[attr-defined]
             how = "the same `out`" if ongoing.folder else "`resume=error.review`"
             error.add_note(f"The labels so far are kept. Call `votebound.review` again with {how}.")

@@ -73,7 +73,7 @@ class Settings:
             raise InputError(f"`--{option}` must be {what}, not {getattr(self, name)!r}")
 
 
-def as_share(option: str, given: object) -> float | None:
+def as_share(option: str, given: object, may_be_all: bool = False) -> float | None:
     """Read a share that is typed as 0.05 or as 5%."""
     if given is None:
         return None
@@ -82,7 +82,9 @@ def as_share(option: str, given: object) -> float | None:
         share = float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
     except ValueError:
         share = -1
-    if not 0 <= share < 1:
+    if may_be_all and not 0 <= share <= 1:
+        raise InputError(f"`--{option}` must be a share, such as 0.9 or 90%, not {given!r}")
+    if not may_be_all and not 0 <= share < 1:
         raise InputError(f"`--{option}` must be a share below 1, such as 0.05 or 5%, not {given!r}")
     return share
 

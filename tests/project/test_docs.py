@@ -12,8 +12,8 @@ import pandas as pd
 from typer.main import get_command
 
 from tests.services import clean_environment, votebound
-from tests.tables import message_frame
-from votebound import CommitteeClassifier
+from tests.tables import message_frame, screening
+from votebound import CommitteeClassifier, review
 from votebound.cli.main import app
 from votebound.demo import synthetic_task
 
@@ -165,3 +165,12 @@ def test_help_loads_nothing_heavy():
     loaded = "import sys, votebound.cli.main; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", loaded], text=True).split()
     assert not {"numpy", "sqlalchemy", "celery", "ortools", "sklearn"} & set(modules)
+
+
+def test_the_example_of_recall_runs(tmp_path):
+    votes, truth = screening(share=0.3, size=600)
+    votes.rename_axis("id").to_csv(tmp_path / "papers.csv")
+    begin, _ = blocks("docs/recall.md", "sh")[0].splitlines()
+    assert "90% recall and 90% precision for include" in shell(begin, tmp_path)
+    result = review(tmp_path / "screening", ask=truth.get)
+    assert_shown(blocks("docs/recall.md", "text")[0], result.guarantee)

@@ -29,6 +29,20 @@ def review(
     target_error: Annotated[
         str | None, Option(metavar="SHARE", help="The most labels that may be wrong: 5% or 0.05.")
     ] = None,
+    class_: Annotated[
+        str | None, Option("--class", metavar="NAME", help="The class that has targets of its own.")
+    ] = None,
+    min_recall: Annotated[
+        str | None, Option(metavar="SHARE", help="The least of that class to find; 0 waives it.")
+    ] = None,
+    min_precision: Annotated[
+        str | None,
+        Option(
+            metavar="SHARE",
+            help="The least of the rows given that class to have it.",
+            show_default="a person confirms each",
+        ),
+    ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Keep the batches and the result here.")
     ] = None,
@@ -53,12 +67,15 @@ def review(
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
-    """Reach a target error with few labels from a person, asked for in batches."""
+    """Reach a target error or recall with few labels from a person, asked for in batches."""
     # An option that was not typed must not overrule the one that the folder remembers.
     typed = {name: value for name, value in options.items() if _was_typed(context, name)}
     step = for_command(votebound.review)(
         files[0] if len(files) == 1 else files,
         target_error,
+        class_=class_,
+        min_recall=min_recall,
+        min_precision=min_precision,
         out=out,
         confidence=confidence,
         seed=seed,
@@ -87,3 +104,7 @@ def print_review(result: "ReviewResult") -> None:
         say()
         say(wording.ESTIMATES_INTRO)
         print_table(["target", "estimated labels", ""], wording.estimate_rows(result), indent=2)
+    if result.by_class:
+        say()
+        print_table(wording.CLASS_HEADERS, wording.class_rows(result), indent=2)
+        say(f"  {wording.CLASS_FOOTNOTE}")

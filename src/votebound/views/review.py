@@ -1,20 +1,11 @@
-"""The wording of a review's result, for the terminal and for its page."""
+"""The wording of a review's result, for the terminal and for the page."""
 
 import shlex
-from collections import Counter
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from votebound.review_result import ReviewResult
-from votebound.views.charts import BLUE, CIRCLE, GREEN, GREY, RED, Axis, Chart, Style, share_text
-from votebound_core.data.votes import Floats, Ints
-from votebound_core.review.audit import UNDECIDABLE, Audit
-from votebound_core.review.rounds import LAST_STAGES
-from votebound_core.version import __version__
-from votebound_core.wording import at_most, counted, level, listed
-from votebound_io.guard import write_text
+from votebound_core.review.rounds import LAST_STAGES, EmptyPromiseError
+from votebound_core.wording import at_least, at_most, counted, level, listed, percent
 from votebound_io.review.sources import describe
 from votebound_io.review.state import ReviewState
 
@@ -26,63 +17,115 @@ PURPOSES = {
     "offset": "the least sure of the kept rows, to make up for undecidable ones",
 }
 ESTIMATES_INTRO = "The labels needed in all. You can change the target until the audit is drawn."
-_SUPERSEDED = "drawn before labels were withdrawn and the review began afresh"
+CLASS_HEADERS = ("class", "labeled so", "true size", "recall", "precision")
+CLASS_FOOTNOTE = (
+    'Each "at least" is part of the guarantee. The sizes and other shares are estimates.'
+)
 _AFTERWARDS = {
-    "learn": "Up to five batches are for learning. Then come the audit and a last batch.",
+    "learn": "Up to five batches are for learning. Then come the audit and a last batch or two.",
     "audit": "After it comes a last batch, of the rows that are too unsure, if there are any.",
     "withdrawn": "After it come the rows that are too unsure, if any are left.",
     **dict.fromkeys(LAST_STAGES, "It should be the last batch."),
 }
 _NAMED_IDS = 8
-_MISTAKES = 6  # the commonest pairs of a voted and a true class
-_POINTS = 300  # on a curve, however many rows there are
-_HEADROOM = 1.15  # above a chart's highest value
-_LIMIT = Style(RED, line=1.5, dashed=True)
 
 Fields = list[tuple[str, str]]  # labeled paragraphs
 
 
 def headline(result: ReviewResult) -> str:
-    goal = f"at most {level(result.target_error)} wrong, at {level(result.confidence)} confidence"
+    targets = []
+    if result.target_error is not None:
+        targets.append(f"at most {level(result.target_error)} wrong")
+    if result.min_recall:
+        targets.append(f"{level(result.min_recall)} recall")
+    if result.min_precision:
+        targets.append(f"{level(result.min_precision)} precision")
+    of_class = f" for {result.target_class}" if result.min_recall or result.min_precision else ""
+    goal = f"{' and '.join(targets)}{of_class}, at {level(result.confidence)} confidence"
     return f"{result.task}: {counted(result.items, 'item')}; the target is {goal}"
 
 
 def guarantee(result: ReviewResult) -> str | None:
-    if result.certified_error is None:
+    if result.status != "done":
         return None
-    limit = round(result.certified_error * result.items)
-    claim = (
-        f"With {level(result.confidence)} confidence, at most {limit:,} of the "
-        f"{counted(result.items, 'label')} ({at_most(result.certified_error)}) are wrong"
-    )
+    claims = []
+    if result.certified_error is not None:
+        limit = round(result.certified_error * result.items)
+        claims.append(
+            f"at most {limit:,} of the {counted(result.items, 'label')} "
+            f"({at_most(result.certified_error)}) are wrong"
+        )
+    if result.certified_recall is not None and result.certified_precision is not None:
+        claims.append(
+            f"the class {result.target_class} has a recall of at least "
+            f"{at_least(result.certified_recall)} and a precision of at least "
+            f"{at_least(result.certified_precision)}"
+        )
+    claim = f"With {level(result.confidence)} confidence, {', and '.join(claims)}"
     if result.undecidable:
         claim += f", counting {counted(result.undecidable, 'undecidable row')} as wrong"
     return f"{claim}, given that a person's labels are right."
+
+
+def empty_promise(error: EmptyPromiseError, state: ReviewState) -> str:
+    """Say why the review stops before its audit, and how to go on."""
+    commonest = state.classes[error.commonest]
+    others = [name for name in state.classes if name != commonest]
+    name = shlex.quote(others[0]) if len(others) == 1 else "NAME"
+    return (
+        f"only about {percent(error.share)} of the rows are of another class than {commonest}, so "
+        "to give that class to every row would meet the target, and find none of the others. Go "
+        f"on with `--class {name} --min-recall 90%` to find most of a class, or with a lower "
+        f"`--target-error`. If only the error matters, pass `--class {name} --min-recall 0`. The "
+        "labels so far are kept"
+    )
+
+
+def class_rows(result: ReviewResult) -> list[tuple[str, ...]]:
+    return [
+        (
+            each["class"],
+            f"{each['delivered']:,}",
+            f"{each['size']:,}",
+            _with_limit(each["recall"], each["recall_low"]),
+            _with_limit(each["precision"], each["precision_low"]),
+        )
+        for each in result.by_class
+    ]
+
+
+def _with_limit(share: float | None, low: float | None) -> str:
+    return percent(share) if low is None else f"{percent(share)} (at least {at_least(low)})"
 
 
 def summary(result: ReviewResult) -> Fields:
     """Say where the review stands, what to do next, and what else the user should know."""
     notes = [("Note", each) for each in result.notes]
     if result.guarantee is None:
-        return [*_work_so_far(result), *_next_step(result), *notes]
+        return [*work_so_far(result), *_next_step(result), *notes]
     files = {"Labels": result.labels_file, "Report": result.report}
     written = [(name, path) for name, path in files.items() if path]
-    return [("Done", result.guarantee), *_work_so_far(result), *written, *notes]
+    return [("Done", result.guarantee), *work_so_far(result), *written, *notes]
 
 
 def estimate_rows(result: ReviewResult) -> list[tuple[str, str, str]]:
     """Return each target with the labels that it needs, and a mark on the user's own."""
     rows = []
     for each in result.estimates:
-        is_own = each["target_error"] == result.target_error
+        recall = each["min_recall"]
+        is_own = (each["target_error"] == result.target_error) and recall in (
+            None,
+            result.min_recall,
+        )
+        target = level(each["target_error"] or 0) if recall is None else f"{level(recall)} recall"
         count = each["human_labels"]
         if is_own and result.status == "waiting":  # the awaited batch may be larger than that
             count = result.expected_human_labels or count
-        rows.append((level(each["target_error"]), _share(count, result), "yours" if is_own else ""))
+        rows.append((target, _share(count, result), "yours" if is_own else ""))
     return rows
 
 
-def _work_so_far(result: ReviewResult) -> Fields:
+def work_so_far(result: ReviewResult) -> Fields:
     fields = [("Learns from", "; ".join(result.learns_from)), ("Labeled", _labeled(result))]
     if result.label_sources:
         given = "; ".join(
@@ -126,92 +169,3 @@ def _next_step(result: ReviewResult) -> Fields:
 
 def _share(count: int, result: ReviewResult) -> str:
     return f"{count:,} ({count / result.items:.0%})"
-
-
-def write_review_page(path: Path, result: ReviewResult, state: ReviewState) -> None:
-    from votebound.views.pages import render  # slow to import, and needed only at the end
-
-    progress = state.progress
-    assert progress.audit is not None
-    content = {
-        "result": result,
-        "version": __version__,
-        "seed": progress.goal.seed,
-        "work": _work_so_far(result),
-        "notes": dict.fromkeys([*state.shown_notes, *result.notes]),  # the page stands alone
-        "batches": [
-            (len(batch.rows), _SUPERSEDED if at < progress.superseded else PURPOSES[batch.stage])
-            for at, batch in enumerate(progress.batches)
-        ],
-        "estimates": estimate_rows(result),
-        "spending": _spending_chart(progress.audit, result),
-        "audit": _findings(progress.audit, state) if result.audit_rows else None,
-    }
-    write_text(path, render("review.html", content), owner="review")
-
-
-def _expected_errors(audit: Audit) -> tuple[Ints, Floats]:
-    """Return evenly spread numbers of the surest rows, and the errors expected among so many."""
-    counts = np.linspace(0, len(audit.rows), _POINTS).astype(int)
-    return counts, np.r_[0, np.cumsum(audit.risks, dtype=float)][counts]
-
-
-def _spending_chart(audit: Audit, result: ReviewResult) -> Chart:
-    """Chart the estimated error left as a person labels the open rows, the riskiest first."""
-    assert result.certified_error is not None
-    kept, errors = _expected_errors(audit)
-    shares = errors / result.items
-    highest = max(shares[-1], result.target_error, result.certified_error, 0.01)
-    chart = Chart(
-        "The estimated error falls as a person labels more rows.",
-        Axis("rows labeled by a person", 0, result.items),
-        Axis("error in the file", 0, _HEADROOM * highest, share_text),
-    )
-    chart.draw([(0, result.target_error), (result.items, result.target_error)], _LIMIT, "target")
-    chart.draw(zip(result.items - kept, shares, strict=True), Style(BLUE, line=2), "estimate")
-    reached = (result.human_labels, result.certified_error)
-    chart.draw([reached], Style(GREEN, marker=CIRCLE), "this review's guarantee")
-    return chart
-
-
-def _findings(audit: Audit, state: ReviewState) -> dict[str, Any]:
-    """Count the errors that the audit found, on each side of the cut and by class."""
-    target, answers = state.progress.goal.target, state.log.answers
-    cut = audit.cut(target, answers)
-    caught = audit.caught(target, answers)
-    names = {UNDECIDABLE: "undecidable", **dict(enumerate(state.classes))}
-    pairs = Counter((names[audit.labels[at]], names[answers[audit.rows[at]]]) for at in caught)
-    return {
-        "chart": _audit_chart(audit, caught, cut),
-        "open": len(audit.rows),
-        "cut": cut,
-        "rate": audit.rate,
-        "allowance": audit.allowance,
-        "sides": [
-            ("Before the cut", cut, audit.drawn[:cut].sum(), np.sum(caught < cut)),
-            ("Past the cut", len(audit.rows) - cut, audit.drawn[cut:].sum(), np.sum(caught >= cut)),
-        ],
-        "mistakes": pairs.most_common(_MISTAKES),
-    }
-
-
-def _audit_chart(audit: Audit, caught: Ints, cut: int) -> Chart:
-    rows = len(audit.rows)
-    counts, errors = _expected_errors(audit)
-    expected = audit.rate * errors
-    top = _HEADROOM * max(len(caught), expected[-1], audit.allowance + 1)
-    chart = Chart(
-        "The errors that the audit found, counted from the surest row, and the cut.",
-        Axis("rows, from the surest to the least sure", 0, rows),
-        Axis("errors found so far", 0, top),
-    )
-    chart.shade([(0, 0), (0, top), (cut, top), (cut, 0)], GREEN)
-    chart.draw([(0, audit.allowance), (rows, audit.allowance)], _LIMIT, "allowance")
-    chart.draw(zip(counts, expected, strict=True), Style(GREY, line=1.2), "expected")
-    shown = caught[:: 1 + len(caught) // _POINTS]
-    steps = np.unique(np.r_[0, shown, shown + 1, rows])
-    found = np.searchsorted(caught, steps)
-    chart.draw(zip(steps, found, strict=True), Style(BLUE, line=2), "found")
-    if cut < rows:
-        chart.draw([(cut, 0), (cut, top)], Style(GREEN, line=1.5), "cut")
-    return chart

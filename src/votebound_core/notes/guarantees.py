@@ -175,6 +175,15 @@ SENTENCES = {
         "target out of reach. If they are a kind of their own, give them a class, and confirm it "
         "with `--new-class NAME`."
     ),
+    "small_class": (
+        "Only about {size:,} rows seem to be of the class {name}, so very few may be missed. To "
+        "show that takes an audit of at least {rate:.0%} of the rows, however good the labelers "
+        "are. A lower `--min-recall`, or one review of a larger file, would save more."
+    ),
+    "recall_undecided": (
+        "The recall is below the target because of {count:#undecidable row}, which count as "
+        "missed. To reach the target, give them a class in their batches."
+    ),
     "target_exceeded": (
         "The limit is above the target because of {count:#undecidable row}, which count as wrong. "
         "To reach the target, give at least {excess:,} of them a class in their batches."

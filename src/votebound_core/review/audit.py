@@ -1,4 +1,4 @@
-"""A review's target, and the audit that decides how many rows may keep the labels from their votes.
+"""The audit that decides how many rows may keep the labels from their votes.
 
 The rows' labels and their order are frozen first. Then each row is drawn independently with one
 probability, the rate. The cut falls at the first drawn miss that is past the allowance.
@@ -7,10 +7,7 @@ With a budget B and an allowance m, more than B misses are delivered only if at 
 B + m + 1 misses were drawn. That has probability BinomialCDF(m; B + m + 1, rate).
 """
 
-from dataclasses import dataclass
-from fractions import Fraction
-from math import floor
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -23,29 +20,6 @@ NO_AUDIT = -1  # the allowance of a plan that draws nothing, and keeps no more r
 _SMALL_ALLOWANCES = 8  # a plan tries each allowance below this
 _LARGE_ALLOWANCES = 40  # and so many more, spread geometrically up to four times the budget
 _QUANTILES = 20  # a plan's cost is its mean over so many places of the cut
-
-
-class Target(Protocol):
-    """What a review promises: which rows count as misses, and how many it may deliver."""
-
-    def misses(self, labels: Codes, answers: Codes) -> Mask:
-        """Return which of these labels a person's answer shows to be a miss."""
-
-    def budget(self, answers: Codes) -> int:
-        """Return how many misses may be delivered, given an answer or NONE for every row."""
-
-
-@dataclass(frozen=True)
-class ErrorTarget:
-    """At most this share of all the labels may be wrong."""
-
-    share: float
-
-    def misses(self, labels: Codes, answers: Codes) -> Mask:
-        return (answers != NONE) & (answers != labels)
-
-    def budget(self, answers: Codes) -> int:
-        return floor(Fraction(str(self.share)) * len(answers))  # as floats, 0.29 * 100 is under 29
 
 
 class AuditPlan(NamedTuple):
@@ -66,9 +40,9 @@ class Audit(Struct, frozen=True, eq=False):
     allowance: int
     rate: float
 
-    def caught(self, target: Target, answers: Codes) -> Ints:
+    def caught(self, answers: Codes) -> Ints:
         """Return the positions of the misses among the drawn rows."""
-        return np.flatnonzero(target.misses(self.labels, answers[self.rows]) & self.drawn)
+        return np.flatnonzero(self._misses(answers) & self.drawn)
 
     def left_out(self, answers: Codes) -> Ints:
         """Return the rows that are not in the audit, and whose answer has been withdrawn."""
@@ -76,28 +50,35 @@ class Audit(Struct, frozen=True, eq=False):
         unanswered[self.rows] = False
         return np.flatnonzero(unanswered)
 
-    def cut(self, target: Target, answers: Codes) -> int:
+    def cut(self, answers: Codes) -> int:
         """Return how many rows lie before the cut. Every drawn row must have its answer."""
-        return max(self._audited_cut(target, answers), self._harmless_cut())
+        return max(self._audited_cut(answers), self._harmless_cut())
 
-    def most_misses(self, target: Target, answers: Codes) -> int:
+    def most_misses(self, answers: Codes) -> int:
         """Return the limit on misses among the rows before the cut that have no answer."""
-        cut = self.cut(target, answers)
-        kept = int(np.count_nonzero(answers[self.rows[:cut]] == NONE))
-        return min(kept, self.budget - self._found_undrawn(target, answers, cut))
+        found = self._found_undrawn(answers, self.cut(answers))
+        return min(len(self.kept(answers)), self.budget - found)
 
-    def _found_undrawn(self, target: Target, answers: Codes, cut: int) -> int:
+    def kept(self, answers: Codes) -> Ints:
+        """Return the positions of the rows before the cut that have no answer."""
+        return np.flatnonzero(answers[self.rows[: self.cut(answers)]] == NONE)
+
+    def _misses(self, answers: Codes) -> Mask:
+        own = answers[self.rows]
+        return (own != NONE) & (own != self.labels)
+
+    def _found_undrawn(self, answers: Codes, cut: int) -> int:
         """Count the misses before the cut that were not drawn, but that a person has corrected."""
-        found = target.misses(self.labels, answers[self.rows]) & ~self.drawn
+        found = self._misses(answers) & ~self.drawn
         return int(np.count_nonzero(found[:cut]))
 
-    def _audited_cut(self, target: Target, answers: Codes) -> int:
+    def _audited_cut(self, answers: Codes) -> int:
         if self.allowance == NO_AUDIT:
             return 0
-        caught = self.caught(target, answers)
+        caught = self.caught(answers)
         cut = int(caught[self.allowance]) if len(caught) > self.allowance else len(self.rows)
         # Labels from outside the audit can prove that this is one of the times when it failed.
-        refuted = self._found_undrawn(target, answers, cut) > self.budget
+        refuted = self._found_undrawn(answers, cut) > self.budget
         return 0 if refuted else cut
 
     def _harmless_cut(self) -> int:

@@ -5,8 +5,8 @@ Every decision is a pure function of the evidence, the seed and the log of answe
 """
 
 import zlib
-from math import ceil, sqrt
-from typing import Literal, NamedTuple, Self
+from math import sqrt
+from typing import Literal, Self
 
 import numpy as np
 from msgspec import Struct
@@ -15,26 +15,14 @@ from msgspec.structs import replace
 from votebound_core.data.evidence import Evidence
 from votebound_core.data.votes import NONE, Codes, Floats, Ints
 from votebound_core.errors import InputError
-from votebound_core.review.audit import (
-    NO_AUDIT,
-    UNDECIDABLE,
-    Audit,
-    AuditPlan,
-    ErrorTarget,
-    Target,
-    plan_audit,
-)
+from votebound_core.review.audit import NO_AUDIT, UNDECIDABLE, Audit
+from votebound_core.review.class_audit import ClassAudit
+from votebound_core.review.goal import Estimate, Goal
 from votebound_core.review.log import AnswerLog
-from votebound_core.review.risk import FEWEST_LABELS, assess
-from votebound_core.wording import level
+from votebound_core.review.planning import FEWEST_FIRST, FEWEST_ROWS, Forecast, has_few
+from votebound_core.wording import percent
 
-MOST_BATCHES = 8
-FEWEST_FIRST, MOST_FIRST = 30, 200  # the first batch is the root of the rows, kept within these
-FEWEST_RANDOM = 10  # in the first batch, however much gold there is, since that may be biased
-FEWEST_ROWS = 20  # a smaller learning batch is not worth a round
-LARGE_AUDIT = 200  # labels still to come
-GROWTH = 3  # a learning batch is at most this many times the labels so far
-OTHER_TARGETS = (0.01, 0.02, 0.05, 0.1, 0.2)
+MOST_BATCHES = 8  # after so many, none is spent on a mere hope of saving labels
 _NO_ROWS = np.zeros(0, dtype=int)
 
 # Learning batches, the audit, rows that were left out of it and then lost their answers, the rows
@@ -44,37 +32,17 @@ LAST_STAGES = ("rest", "offset")  # no batch is expected after these
 START_AGAIN = "start a new review with another `--out`, and pass this folder to it as `--gold`"
 
 
-class Pace(NamedTuple):
-    """How a review learns before its audit."""
+class EmptyPromiseError(InputError):
+    """To give every row the commonest class would meet the error target."""
 
-    batches: int
-    share: float  # of the rows past the planned cut, in each batch
-    hope: float  # that cut is planned as if learning would take the risks to this part of them
-    fewest: int  # rows in a batch, wherever the cut is, until there are twice as many labels
-
-
-# Text and embeddings go on gaining from labels long after the votes' weights have settled.
-VOTES_PACE, CONTENT_PACE = Pace(4, 0.25, 1.0, 0), Pace(5, 0.4, 0.7, 50)
-
-
-class Goal(Struct, frozen=True):
-    target_error: float
-    confidence: float = 0.95
-    seed: int = 0
-
-    @property
-    def target(self) -> Target:
-        return ErrorTarget(self.target_error)
+    def __init__(self, commonest: int, share: float) -> None:
+        super().__init__(f"only about {percent(share)} of the rows lack the commonest class")
+        self.commonest, self.share = commonest, share
 
 
 class Batch(Struct, frozen=True, eq=False):
     stage: Stage
     rows: Ints
-
-
-class Estimate(Struct, frozen=True):
-    target_error: float
-    human_labels: int  # in all
 
 
 class ReviewProgress(Struct, frozen=True, eq=False):
@@ -86,6 +54,8 @@ class ReviewProgress(Struct, frozen=True, eq=False):
     estimates: tuple[Estimate, ...] = ()
     rough: bool = True  # the estimates come from the votes alone, and are too poor to be shown
     superseded: int = 0  # so many batches were drawn before the review last began afresh
+    class_size: int | None = None  # as estimated, for the class that has targets
+    class_audit: ClassAudit | None = None  # frozen together with `audit`
 
     @property
     def n_rounds(self) -> int:
@@ -99,12 +69,24 @@ class ReviewProgress(Struct, frozen=True, eq=False):
         last = self.batches[-1]
         rows = _unanswered(last.rows, answers)
         # A correction can make part of a batch needless.
-        if self.audit and last.stage == "rest":
-            return np.intersect1d(
-                rows, self.audit.rows[self.audit.cut(self.goal.target, answers) :]
-            )
-        if last.stage == "offset" and self.excess(answers) <= 0:
+        if last.stage == "rest":
+            return np.intersect1d(rows, self.past_cuts(answers))
+        if last.stage == "offset" and max(self.excess(answers), self._class_excess(answers)) <= 0:
             return _NO_ROWS
+        return rows
+
+    def drawn_rows(self) -> Ints:
+        """Return the rows that any of the audits has drawn."""
+        assert self.audit is not None
+        rows = self.audit.rows[self.audit.drawn]
+        return np.union1d(rows, self.class_audit.drawn_rows()) if self.class_audit else rows
+
+    def past_cuts(self, answers: Codes, hopeful: bool = False) -> Ints:
+        """Return the rows that some audit does not let keep their labels."""
+        assert self.audit is not None
+        rows = self.audit.rows[self.audit.cut(answers) :]
+        if self.class_audit:
+            return np.union1d(rows, self.class_audit.past_cuts(answers, hopeful))
         return rows
 
     def with_goal(self, goal: Goal) -> Self:
@@ -116,9 +98,8 @@ class ReviewProgress(Struct, frozen=True, eq=False):
             raise InputError(f"this review began with `--seed {old.seed}`, which cannot change")
         if self.audit is not None:
             raise InputError(
-                f"the audit was drawn for `--target-error {level(old.target_error)}` and "
-                f"`--confidence {old.confidence}`, which can no longer change; go on with those, "
-                f"or {START_AGAIN}"
+                "the audit was drawn for the targets and the confidence as they were, which can no "
+                f"longer change; go on without those options, or {START_AGAIN}"
             )
         return replace(self, goal=goal, estimates=())
 
@@ -134,20 +115,22 @@ class ReviewProgress(Struct, frozen=True, eq=False):
             return certain
         if self.rough:
             return None
-        [own] = (each for each in self.estimates if each.target_error == self.goal.target_error)
+        [own] = filter(self.goal.is_that_of, self.estimates)
         return max(certain, own.human_labels)
 
     def most_wrong(self, answers: Codes) -> int:
         """Return the guaranteed limit on the rows delivered wrong or undecidable, once done."""
         unsure = int(np.count_nonzero(answers < 0))
-        return min(unsure, self.goal.target.budget(answers) + max(0, self.excess(answers)))
+        return min(unsure, self.goal.budget(len(answers)) + max(0, self.excess(answers)))
 
     def excess(self, answers: Codes) -> int:
         """Return by how many rows the undecidable ones take the limit past the target."""
         assert self.audit is not None
         undecidable = int(np.count_nonzero(answers == UNDECIDABLE))
-        target = self.goal.target
-        return self.audit.most_misses(target, answers) + undecidable - target.budget(answers)
+        return self.audit.most_misses(answers) + undecidable - self.goal.budget(len(answers))
+
+    def _class_excess(self, answers: Codes) -> int:
+        return self.class_audit.excess(answers) if self.class_audit else 0
 
 
 class Review(Struct, frozen=True, eq=False, kw_only=True):
@@ -160,6 +143,11 @@ class Review(Struct, frozen=True, eq=False, kw_only=True):
 
     def awaited(self) -> Ints:
         return self.progress.awaited(self.log.answers)
+
+    @property
+    def is_done(self) -> bool:
+        """This holds only after `advanced`, which may find that another batch is due."""
+        return self.progress.audit is not None and not len(self.awaited())
 
     def with_log(self, log: AnswerLog) -> Self:
         """Take up a longer log, and what follows if it has withdrawn a row's only answer."""
@@ -197,15 +185,19 @@ def advance(
     if progress.audit is None or waiting:
         return progress
     audit = progress.audit
-    if len(rows := _unanswered(audit.rows[audit.drawn], answers)):
+    if len(rows := _unanswered(progress.drawn_rows(), answers)):
         return _asking(progress, "audit", rows)
     if len(rows := audit.left_out(answers)):
         return _asking(progress, "withdrawn", rows)
-    if len(rows := _unanswered(audit.rows[audit.cut(progress.goal.target, answers) :], answers)):
-        return _asking(progress, "rest", rows)
-    if len(rows := _offsetting_rows(progress, audit, answers)):
-        return _asking(progress, "offset", rows)
-    return progress
+    is_first = not progress.n_rounds or progress.batches[-1].stage not in LAST_STAGES
+    for hopeful in (is_first, False):
+        if len(rows := _unanswered(progress.past_cuts(answers, hopeful), answers)):
+            return _asking(progress, "rest", rows)
+    rows = _offsetting_rows(progress, audit, answers)
+    if progress.class_audit:
+        is_last = progress.n_rounds >= MOST_BATCHES
+        rows = np.union1d(rows, progress.class_audit.offsetting_rows(answers, is_last))
+    return _asking(progress, "offset", rows) if len(rows) else progress
 
 
 def after_withdrawal(
@@ -219,7 +211,7 @@ def after_withdrawal(
     audit = progress.audit
     if audit is None:
         return replace(progress, estimates=())
-    if audit.allowance == NO_AUDIT:
+    if audit.allowance == NO_AUDIT and progress.class_audit is None:
         given_up = float(len(progress.awaited(answers)))
     elif np.isin(answered_since, audit.rows).any():
         return progress
@@ -236,22 +228,24 @@ def _learn(
     """Fit on the answers so far, and then draw either another learning batch or the audit."""
     goal = progress.goal
     random = _random(progress, answers)
-    labels, risks = assess(evidence, answers, n_classes, random)
-    rows = random.permutation(np.flatnonzero(answers == NONE))  # so that ties fall at random
-    rows = rows[np.argsort(risks[rows], kind="stable")]
-    labels, risks = labels[rows], risks[rows]
-    budget, plan = _plan(goal, risks, answers)
-    pace = CONTENT_PACE if evidence.has_content else VOTES_PACE
-    hoped = _plan(goal, pace.hope * risks, answers)[1]
-    chosen = _learning_rows(progress, pace, rows, hoped, answers, random)
-    progress = replace(progress, estimates=_estimates(goal, risks, answers), rough=_few(answers))
+    forecast = Forecast.of(goal, evidence, answers, n_classes, random)
+    chosen = forecast.learning_rows(progress.n_rounds, progress.rough, random)
+    progress = replace(
+        progress,
+        estimates=forecast.estimates(),
+        rough=has_few(answers),
+        class_size=forecast.class_size(),
+    )
     if waiting:
         return progress
-    if len(rows) > budget and len(chosen):
+    if len(chosen):
         return _asking(progress, "learn", chosen)
-    drawn = random.random(len(rows)) < plan.rate
-    audit = Audit(rows, labels, risks.astype(np.float32), drawn, budget, plan.allowance, plan.rate)
-    return replace(progress, audit=audit)
+    if goal.for_class is None and len(forecast.rows) and not has_few(answers):
+        commonest, share = forecast.minority_share()
+        if share <= (goal.target_error or 0):
+            raise EmptyPromiseError(commonest, share)
+    audit, class_audit = forecast.freeze(random)
+    return replace(progress, audit=audit, class_audit=class_audit)
 
 
 def _random(progress: ReviewProgress, answers: Codes) -> np.random.Generator:
@@ -264,62 +258,6 @@ def _random(progress: ReviewProgress, answers: Codes) -> np.random.Generator:
     return np.random.default_rng([progress.goal.seed, answered, len(progress.batches)])
 
 
-def _plan(goal: Goal, risks: Floats, answers: Codes) -> tuple[int, AuditPlan]:
-    """Return the open rows' budget, which leaves room for undecidable rows, and the plan for it."""
-    budget = goal.target.budget(answers)
-    plan = plan_audit(risks, budget, goal.confidence)
-    if not (seen := int(np.count_nonzero(answers == UNDECIDABLE))):
-        return budget, plan
-    coming = plan.labels * seen / np.count_nonzero(answers != NONE)
-    room = seen + ceil(coming + 2 * sqrt(coming + coming**2 / seen))
-    # Where there are more than that, no amount of labeling would reach the target.
-    budget = max(budget - room, budget // 4)
-    return budget, plan_audit(risks, budget, goal.confidence)
-
-
-def _estimates(goal: Goal, risks: Floats, answers: Codes) -> tuple[Estimate, ...]:
-    answered = len(answers) - len(risks)
-    targets = sorted({goal.target_error, *OTHER_TARGETS})
-    plans = (_plan(replace(goal, target_error=each), risks, answers)[1] for each in targets)
-    return tuple(
-        Estimate(target, answered + round(plan.labels))
-        for target, plan in zip(targets, plans, strict=True)
-    )
-
-
-def _learning_rows(
-    progress: ReviewProgress,
-    pace: Pace,
-    rows: Ints,
-    plan: AuditPlan,
-    answers: Codes,
-    random: np.random.Generator,
-) -> Ints:
-    """Choose among the rows past the planned cut, which a person would have to label anyway."""
-    answered = len(answers) - len(rows)
-    past = rows[plan.cut :]
-    if answered < 2 * pace.fewest and len(past) < pace.fewest:
-        past = rows[-pace.fewest :]
-    count = int(min(max(pace.share * len(past), min(pace.fewest, len(past))), GROWTH * answered))
-    # If no row can be kept, there is nothing to learn for.
-    worthwhile = count >= FEWEST_ROWS and progress.n_rounds < pace.batches and plan.cut > 0
-    chosen = random.permutation(past)[: count if worthwhile else 0]
-    # The audit fixes the target. So it is never the first batch, nor a large one whose cost the
-    # user has had no estimate of.
-    if not progress.n_rounds:
-        wanted = int(np.clip(sqrt(len(answers)), FEWEST_FIRST, MOST_FIRST))
-        anywhere = random.permutation(rows)[: max(wanted - answered, FEWEST_RANDOM)]
-        return anywhere if _few(answers) else np.union1d(chosen, anywhere)
-    unannounced = progress.rough and progress.n_rounds == 1 and plan.labels > LARGE_AUDIT
-    if unannounced and not worthwhile:
-        return rows[-FEWEST_ROWS:]
-    return chosen
-
-
-def _few(answers: Codes) -> bool:
-    return bool(np.count_nonzero(answers >= 0) < FEWEST_LABELS)
-
-
 def _offsetting_rows(progress: ReviewProgress, audit: Audit, answers: Codes) -> Ints:
     """Choose the riskiest kept rows, if the errors among them should make up for the excess."""
     excess = progress.excess(answers)
@@ -328,7 +266,7 @@ def _offsetting_rows(progress: ReviewProgress, audit: Audit, answers: Codes) -> 
     kept = np.flatnonzero(answers[audit.rows] == NONE)[::-1]
     likely = np.searchsorted(np.cumsum(audit.risks[kept]), excess + 2 * sqrt(excess)) + 1
     # After so many, too few rows would be left to exceed the target.
-    certain = len(kept) - audit.most_misses(progress.goal.target, answers) + excess
+    certain = len(kept) - audit.most_misses(answers) + excess
     count = min(int(likely), certain)
     affordable = max(FEWEST_FIRST, int(np.count_nonzero(answers != NONE)) // 2)
     if certain > len(kept) or count > affordable:

@@ -89,6 +89,9 @@ def quick_model(request, monkeypatch):
     """Give every labeler the same weight and the text none, unless a test asks for the fit."""
     if "real_model" not in request.fixturenames:
         monkeypatch.setattr(risk, "FOREST_LABELS", 10**9)
+        monkeypatch.setattr(
+            risk, "cross_validated", lambda model, v, _, rows, __: model.probabilities(v[rows])
+        )
         monkeypatch.setattr(Evidence, "has_content", False)
         monkeypatch.setattr(
             risk, "fit_label_model", lambda v, _, n, *__: from_error_rates([0.3] * v.n_labelers, n)

@@ -6,10 +6,11 @@ from scipy.stats import binom
 
 from benchmarks.review import Case, Withdrawal, play
 from votebound_core.data.evidence import Evidence
-from votebound_core.review import rounds
+from votebound_core.review import planning, rounds
 from votebound_core.review.audit import NO_AUDIT, UNDECIDABLE, Audit
+from votebound_core.review.goal import Goal
 from votebound_core.review.log import AnswerLog, AnswerSource
-from votebound_core.review.rounds import Batch, Goal, Review, ReviewProgress, after_withdrawal
+from votebound_core.review.rounds import Batch, Review, ReviewProgress, after_withdrawal
 
 KINDS = ("unknown", "batch", "column", "file")
 
@@ -57,7 +58,7 @@ def test_when_a_review_begins_afresh(allowance, withdrawn, answered, afresh):
 
 
 @pytest.mark.parametrize("seen", [False, True])
-def test_a_review_decides_from_its_log_alone_whether_its_audit_was_seen(seen):
+def test_a_review_decides_from_its_log_alone_whether_its_audit_was_seen(seen, one_class_is_fine):
     votes = np.zeros((1000, 3), np.int8)
     log = add(AnswerLog(1000), "column", np.where(np.arange(1000) < 400, 0, -1))
     learned = ReviewProgress(Goal(0.05), (Batch("learn", np.arange(0)),) * 4)
@@ -78,14 +79,16 @@ def test_a_few_withdrawn_rows_are_just_asked_for():
 
 
 @pytest.mark.parametrize("moment", Withdrawal.__args__)
-def test_the_guarantee_survives_a_withdrawal_in_the_worst_case(monkeypatch, moment):
+def test_the_guarantee_survives_a_withdrawal_in_the_worst_case(
+    monkeypatch, moment, one_class_is_fine
+):
     """A quarter of the votes are wrong, and the model can tell nothing of which."""
 
     def assess(votes, answers, n_classes, random):
         return np.zeros(len(answers), np.int8), np.full(len(answers), 0.002)
 
-    monkeypatch.setattr(rounds, "assess", assess)
-    monkeypatch.setattr(rounds, "OTHER_TARGETS", ())
+    monkeypatch.setattr(planning, "assess", assess)
+    monkeypatch.setattr(planning, "OTHER_TARGETS", ())
     truth = (np.arange(400) % 4 == 0).astype(np.int8)
     gold = np.where(np.arange(400) < 200, 0, -1).astype(np.int8)
     case = Case(np.zeros((400, 1), np.int8), truth, gold=gold, withdrawal=moment)

@@ -6,7 +6,8 @@ from scipy.stats import binom, binomtest
 
 from votebound_core.data.evidence import Evidence
 from votebound_core.review.audit import UNDECIDABLE
-from votebound_core.review.rounds import Batch, Goal, ReviewProgress, advance
+from votebound_core.review.goal import Goal
+from votebound_core.review.rounds import Batch, ReviewProgress, advance
 
 pytestmark = pytest.mark.usefixtures("majority")
 LEARNED = (Batch("learn", np.arange(0)),) * 4  # after these the audit is due
@@ -77,5 +78,5 @@ def test_nothing_is_drawn_while_a_batch_is_awaited_and_the_audit_is_drawn_only_o
     answers[progress.batches[-1].rows] = 1
     after = advance(progress, None, answers, 2)
     assert after.audit is progress.audit
-    past_the_cut = set(after.audit.rows[after.audit.cut(after.goal.target, answers) :])
+    past_the_cut = set(after.audit.rows[after.audit.cut(answers) :])
     assert set(after.awaited(answers)) == past_the_cut & set(np.flatnonzero(answers == -1)) != set()

@@ -14,14 +14,12 @@ from votebound_core.review.audit import (
     NO_AUDIT,
     UNDECIDABLE,
     Audit,
-    ErrorTarget,
     audit_rate,
     plan_audit,
 )
+from votebound_core.review.goal import Goal
 from votebound_core.review.risk import assess
-from votebound_core.review.rounds import Batch, Goal, ReviewProgress, advance
-
-TARGET = ErrorTarget(0.1)  # an audit has its own budget, and takes only the misses from this
+from votebound_core.review.rounds import Batch, ReviewProgress, advance
 
 
 def frozen(drawn, budget, allowance, risk=0.1):
@@ -43,7 +41,7 @@ def test_over_every_possible_draw_the_audit_fails_exactly_as_often_as_it_may(bud
     truth = np.array([1, 0, 1, 1, 1, 0, 1, 1, 1, 1], np.int8)
     rate, failing = audit_rate(budget, allowance, 0.9), 0.0
     for drawn in map(np.array, product([False, True], repeat=len(truth))):
-        cut = frozen(drawn, budget, allowance).cut(TARGET, np.where(drawn, truth, -1))
+        cut = frozen(drawn, budget, allowance).cut(np.where(drawn, truth, -1))
         if np.sum(truth[:cut] * ~drawn[:cut]) > budget:
             failing += np.prod(np.where(drawn, rate, 1 - rate))
     assert failing == pytest.approx(0.1)
@@ -51,17 +49,7 @@ def test_over_every_possible_draw_the_audit_fails_exactly_as_often_as_it_may(bud
 
 def test_the_budget_is_not_lost_to_rounding():
     for share, rows, budget in ((0.29, 100, 29), (0.05, 19, 0), (1e-7, 10**7, 1)):
-        assert ErrorTarget(share).budget(np.zeros(rows, np.int8)) == budget
-
-
-def test_the_target_says_which_answers_move_the_cut():
-    class OnlyClassTwo:
-        def misses(self, labels, answers):
-            return (answers == 2) & (labels != 2)
-
-    audit = frozen([0, 0, 0, 1, 0, 1, 0, 1], budget=1, allowance=0)
-    answers = np.array([-1, -1, -1, 1, -1, 2, -1, 0])
-    assert (audit.cut(TARGET, answers), audit.cut(OnlyClassTwo(), answers)) == (3, 5)
+        assert Goal(share).budget(rows) == budget
 
 
 def test_the_plan_audits_more_of_riskier_rows_and_nothing_where_that_cannot_pay():
@@ -104,27 +92,27 @@ def test_a_second_review_from_the_labels_of_the_first_draws_afresh(majority):
 
 def test_an_undecidable_row_counts_as_an_error_found():
     audit = frozen([0, 0, 0, 1, 0, 1, 0, 0], budget=1, allowance=0)
-    assert audit.cut(TARGET, np.array([-1, -1, -1, 0, -1, 0, -1, -1])) == 8
-    assert audit.cut(TARGET, np.array([-1, -1, -1, 0, -1, UNDECIDABLE, -1, -1])) == 5
+    assert audit.cut(np.array([-1, -1, -1, 0, -1, 0, -1, -1])) == 8
+    assert audit.cut(np.array([-1, -1, -1, 0, -1, UNDECIDABLE, -1, -1])) == 5
 
 
 def test_labels_from_outside_the_audit_move_the_cut_only_if_they_refute_it():
     audit = frozen([0, 0, 0, 0, 0, 0, 0, 1], budget=2, allowance=0)
-    assert audit.cut(TARGET, np.array([-1, -1, -1, 1, 1, -1, -1, 0])) == 8
-    assert audit.cut(TARGET, np.array([-1, -1, -1, 1, 1, 1, -1, 0])) == 2
+    assert audit.cut(np.array([-1, -1, -1, 1, 1, -1, -1, 0])) == 8
+    assert audit.cut(np.array([-1, -1, -1, 1, 1, 1, -1, 0])) == 2
 
 
 @pytest.mark.parametrize("budget", [0, 3])
 def test_with_no_audit_or_a_refuted_one_no_more_rows_are_kept_than_the_budget(budget):
-    assert frozen([0] * 8, budget, NO_AUDIT).cut(TARGET, np.full(8, -1)) == budget
-    assert frozen([0] * 8, budget, 0).cut(TARGET, np.repeat([-1, 1], 4)) == budget
+    assert frozen([0] * 8, budget, NO_AUDIT).cut(np.full(8, -1)) == budget
+    assert frozen([0] * 8, budget, 0).cut(np.repeat([-1, 1], 4)) == budget
 
 
 def test_the_limit_is_the_budget_less_the_errors_since_found_or_else_the_rows_kept():
     audit = frozen([0, 0, 0, 0, 0, 0, 1, 0], budget=3, allowance=0)
-    assert audit.most_misses(TARGET, np.array([-1, -1, -1, -1, -1, -1, 1, 1])) == 3
-    assert audit.most_misses(TARGET, np.array([-1, -1, -1, -1, -1, 1, 1, 1])) == 2
-    assert audit.most_misses(TARGET, np.array([-1, 0, 0, 0, 0, 0, 1, -1])) == 1
+    assert audit.most_misses(np.array([-1, -1, -1, -1, -1, -1, 1, 1])) == 3
+    assert audit.most_misses(np.array([-1, -1, -1, -1, -1, 1, 1, 1])) == 2
+    assert audit.most_misses(np.array([-1, 0, 0, 0, 0, 0, 1, -1])) == 1
 
 
 @pytest.mark.parametrize(
