@@ -241,7 +241,8 @@ def _difference_chart(found: Estimates, view: ClassView) -> RowChart:
         if found.comparisons > 1:
             ends = [(end, row) for end in _simultaneous(each)]
             chart.draw(ends, Style(FAINT, line=8), "simultaneous interval")
-        chart.draw([(each.low, row), (each.high, row)], Style(colour, line=2.5))
+        pair = f"{slice_name(each.slice)} versus {slice_name(each.versus or '')}"  # in full
+        chart.draw([(each.low, row), (each.high, row)], Style(colour, line=2.5), tooltip=pair)
         if each.estimate is not None:
-            chart.draw([(each.estimate, row)], Style(colour, marker=CIRCLE), name)
+            chart.draw([(each.estimate, row)], Style(colour, marker=CIRCLE), name, pair)
     return chart

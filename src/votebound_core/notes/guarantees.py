@@ -67,7 +67,8 @@ SENTENCES = {
     ),
     "slice_gold_unusual": (
         f"In {{slices:list}}, the gold labels {_NO_SHARES}: they lie together, or their votes are "
-        f"unlike the other rows'. {_SAMPLE_BY} {_MOVED}"
+        "unlike the other rows'. Random gold looks so in up to one slice of 1,000. "
+        f"{_SAMPLE_BY} {_MOVED}"
     ),
     "slices_without_gold": (
         f"There is no random gold in {{slices:list}}, so any share is possible there. {_SAMPLE_BY}"
