@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from votebound.review_result import ReviewResult, label_columns, result_of
-from votebound.views.review import empty_promise, guarantee
+from votebound.views.review import empty_promise, guarantee, unrelated_labels
 from votebound.views.review_page import write_review_page
 from votebound_core.data.task import Task
 from votebound_core.data.votes import Codes, Ints
@@ -40,6 +40,7 @@ class ReviewOptions:
     class_: str | None = None
     min_recall: float | str | None = None
     min_precision: float | str | None = None
+    no_second_look: bool | None = None
 
     def __post_init__(self) -> None:
         self._overall(None)  # these refuse bad values before any votes are read
@@ -126,6 +127,7 @@ class OngoingReview:
                 progress=ReviewProgress(options.goal(self.items, None)),
                 votes_checksum=checksum,
                 labelers=task.labelers,
+                second_looks=True,
             )
         if saved.votes_checksum != checksum:
             raise InputError(
@@ -136,15 +138,20 @@ class OngoingReview:
             saved,
             classes=self.items.classes,
             progress=saved.progress.with_goal(options.goal(self.items, saved.progress.goal)),
+            second_looks=saved.second_looks
+            if options.no_second_look is None
+            else not options.no_second_look,
             batch_format=options.batch_format or saved.batch_format,
             shown_notes=tuple(each.text() for each in task.notes),
         )
         self._notes: list[Note] = [n for n in task.notes if n.text() not in saved.shown_notes]
         self._earlier_batches = len(saved.progress.batches)
         self._forget = options.forget
+        self._trusts_labels = False
 
     def read_answers(self, reading: ReadOptions, votes: object = None) -> None:
         """Bring the log up to date with the batches, the gold, and the votes' own labels."""
+        self._trusts_labels = reading.trust_labels
         before = self.state
         now = int(time.time())
         place = self.folder.path if self.folder else None
@@ -154,7 +161,7 @@ class OngoingReview:
         if self.folder:
             state = structs.replace(before, log=log)
             files = self.folder.read_batches(state, self.items, reading.files_read(votes))
-            log = sources.with_batches(log, files, self.items, now)
+            log = sources.with_batches(log, files, now)
         log = sources.with_sources_found(log, now)
         if not before.progress.batches:
             goal = before.progress.goal
@@ -168,6 +175,9 @@ class OngoingReview:
 
     def advance(self) -> Ints:
         """Draw the next batch if one is due, and return the rows that await an answer."""
+        if not self._trusts_labels:  # such labels are not saved, so their file can be deleted
+            for source, count in self.state.unrelated_sources(self.items.evidence):
+                raise InputError(unrelated_labels(source, count))
         # Saving before any batch is written means that a crash cannot lead to a second draw.
         try:
             self._keep(self.state.advanced(self.items.evidence))
@@ -178,7 +188,8 @@ class OngoingReview:
 
     def record(self, rows: Ints, codes: Codes) -> None:
         """Keep answers to the last batch that came from a function, not from a file."""
-        log = self.state.log.add(AnswerSource("batch", "ask"), rows, codes, int(time.time()))
+        source = AnswerSource("batch", "ask", batch=len(self.state.progress.batches))
+        log = self.state.log.add(source, rows, codes, int(time.time()))
         self._keep(self.state.with_log(log))
         if self.folder and len(rows):
             self.folder.write_batch(self.state, self.items, rows, "answers")

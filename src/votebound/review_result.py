@@ -58,6 +58,11 @@ class ReviewResult:
     classes: list[str]
     learns_from: list[str]  # such as "the votes of 3 labelers" and "the text in the column body"
     human_labels: int  # the rows that a person has answered, gold included
+    looks: int  # the answers in the batches, of which a row may have three
+    reviewers: list[dict[str, Any]]  # the fields of `ReviewerFigures`
+    slip_rate: float | None = None  # estimated; None without second looks
+    slip_errors: float | None = None  # the wrong labels that slips have probably added
+    slip_allowance: float = 0.0  # the guarantee allows for slips on this share of the audit
     label_sources: list[GivenLabels]
     undecidable: int
     expected_human_labels: int | None = None  # at the end; None until it can be estimated
@@ -78,7 +83,7 @@ class ReviewResult:
     labels_file: str | None = None
     report: str | None = None
     notes: list[str]
-    labels: "pd.DataFrame | None" = None  # id, prediction, source and probability
+    labels: "pd.DataFrame | None" = None  # id, prediction, source, probability and reviewer
     _state: ReviewState  # for `resume`
 
     def fields(self) -> dict[str, Any]:
@@ -103,6 +108,9 @@ def result_of(state: ReviewState, items: ReviewItems, notes: Sequence[Note]) -> 
         classes=list(state.classes),
         learns_from=list(_evidence_read(items.task)),
         human_labels=int(np.count_nonzero(answers != NONE)),
+        looks=len(state.log.looks.entries),
+        reviewers=to_json(list(state.slips.reviewers())),
+        slip_allowance=progress.slip_allowance,
         label_sources=[
             GivenLabels(kind=source.kind, name=source.name, labels=count)
             for source, count in state.log.counts().items()
@@ -124,6 +132,9 @@ def result_of(state: ReviewState, items: ReviewItems, notes: Sequence[Note]) -> 
         notes=[each.text() for each in notes],
         _state=state,
     )
+    if state.second_looks and result.looks:
+        slips = state.slips
+        result = replace(result, slip_rate=slips.rate, slip_errors=float(slips.chances.sum()))
     if target := progress.goal.for_class:
         name = state.classes[target.code]
         result = replace(
@@ -221,10 +232,12 @@ def label_columns(state: ReviewState, items: ReviewItems) -> Labels:
     voted = np.concatenate([tally(items.votes[rows], n_classes).any(axis=1) for rows in blocks])
     voted |= items.evidence.rows_with_content()
     sources = np.select([answers == UNDECIDABLE, answers != NONE, ~voted], [0, 1, 2], 3)
+    reviewers = state.log.deciding_reviewers()
     columns = {
         "prediction": np.array([*state.classes, None, None], dtype=object)[labels],
         "source": np.array(["undecidable", "gold", "fallback", "vote"], dtype=object)[sources],
         "probability": np.where(answers == UNDECIDABLE, None, probabilities.round(DIGITS)),  # type: ignore[call-overload]
+        "reviewer": np.where(reviewers == "", None, reviewers),  # type: ignore[call-overload]
     }
     order = np.argsort(items.file_rows)
     return {"id": items.file_ids} | {name: cells[order].tolist() for name, cells in columns.items()}

@@ -80,6 +80,7 @@ def review(
     class_: object = None,
     min_recall: float | str | None = None,
     min_precision: float | str | None = None,
+    no_second_look: bool | None = None,
     out: PathName | None = None,
     resume: ReviewResult | None = None,
     confidence: float | None = None,
@@ -131,6 +132,8 @@ def review(
         min_recall: The share of that class's rows that must be found. 0 waives the class.
         min_precision: The share of the rows given that class that must have it. Without it, a
             person confirms every one.
+        no_second_look: Take every first label as final. By default a label that goes against sure
+            votes is asked for again, so `ask` may get an id up to three times.
         out: The folder that keeps the review, which the command can share.
         resume: An earlier result to go on from, for a review that has no folder.
         confidence: How sure the guarantee is; 0.95 by default.
@@ -156,6 +159,7 @@ def review(
         None if class_ is None else cell_text(class_),
         min_recall,
         min_precision,
+        no_second_look,
     )
     source = as_source(votes)
     if out is None and is_review(source):

@@ -43,6 +43,14 @@ def review(
             show_default="a person confirms each",
         ),
     ] = None,
+    no_second_look: Annotated[
+        bool | None,
+        Option(
+            "--no-second-look/--second-look",
+            help="Take every first label as final.",
+            show_default=False,
+        ),
+    ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Keep the batches and the result here.")
     ] = None,
@@ -76,6 +84,7 @@ def review(
         class_=class_,
         min_recall=min_recall,
         min_precision=min_precision,
+        no_second_look=no_second_look,
         out=out,
         confidence=confidence,
         seed=seed,
@@ -104,6 +113,9 @@ def print_review(result: "ReviewResult") -> None:
         say()
         say(wording.ESTIMATES_INTRO)
         print_table(["target", "estimated labels", ""], wording.estimate_rows(result), indent=2)
+    if rows := wording.reviewer_rows(result):
+        say()
+        print_table(wording.REVIEWER_HEADERS, rows, indent=2)
     if result.by_class:
         say()
         print_table(wording.CLASS_HEADERS, wording.class_rows(result), indent=2)

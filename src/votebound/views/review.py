@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from votebound.review_result import ReviewResult
+from votebound_core.review.log import AnswerSource
 from votebound_core.review.rounds import LAST_STAGES, EmptyPromiseError
 from votebound_core.wording import at_least, at_most, counted, level, listed, percent
 from votebound_io.review.sources import describe
@@ -15,8 +16,10 @@ PURPOSES = {
     "withdrawn": "rows that the audit does not cover, since their labels were withdrawn after it",
     "rest": "the rows past the cut, too unsure to keep the labels from their votes",
     "offset": "the least sure of the kept rows, to make up for undecidable ones",
+    "second_look": "a last check of some labels, among rows that are new",
 }
 ESTIMATES_INTRO = "The labels needed in all. You can change the target until the audit is drawn."
+REVIEWER_HEADERS = ("reviewer", "labels", "undecidable", "looked at again", "overturned", "slips")
 CLASS_HEADERS = ("class", "labeled so", "true size", "recall", "precision")
 CLASS_FOOTNOTE = (
     'Each "at least" is part of the guarantee. The sizes and other shares are estimates.'
@@ -25,7 +28,7 @@ _AFTERWARDS = {
     "learn": "Up to five batches are for learning. Then come the audit and a last batch or two.",
     "audit": "After it comes a last batch, of the rows that are too unsure, if there are any.",
     "withdrawn": "After it come the rows that are too unsure, if any are left.",
-    **dict.fromkeys(LAST_STAGES, "It should be the last batch."),
+    **dict.fromkeys(LAST_STAGES, "It should be the last batch, or nearly."),
 }
 _NAMED_IDS = 8
 
@@ -64,7 +67,38 @@ def guarantee(result: ReviewResult) -> str | None:
     claim = f"With {level(result.confidence)} confidence, {', and '.join(claims)}"
     if result.undecidable:
         claim += f", counting {counted(result.undecidable, 'undecidable row')} as wrong"
-    return f"{claim}, given that a person's labels are right."
+    if not result.slip_allowance:
+        return f"{claim}, given that a person's labels are right."
+    return (
+        f"{claim}, given that people's settled labels are right. The audit allows for random "
+        f"slips on up to {percent(result.slip_allowance)} of its rows."
+    )
+
+
+def unrelated_labels(source: AnswerSource, count: int) -> str:
+    """Say why the review stops at one person's labels in a batch, and how to go on."""
+    whose = f"{source.reviewer}'s" if source.reviewer else "the"
+    where = "that `ask` gave" if source.name == "ask" else f"in {source.name}"
+    return (
+        f"{whose} {counted(count, 'label')} {where} bear no relation to the votes, as when one "
+        "class is filled down or a column is pasted in another order. Nothing has been learned "
+        "from them. Label those rows again, or if the labels are right, pass `--trust-labels`"
+    )
+
+
+def reviewer_rows(result: ReviewResult) -> list[tuple[str, ...]]:
+    """Return each reviewer's figures, once a review is done in which people gave their names."""
+    if result.status != "done" or not any(each["name"] for each in result.reviewers):
+        return []
+    counts = ("labels", "undecidable", "checked", "overturned")
+    return [
+        (
+            each["name"] or "(no name)",
+            *(f"{each[name]:,}" for name in counts),
+            "-" if result.slip_rate is None else f"about {percent(each['slip_rate'])}",
+        )
+        for each in result.reviewers
+    ]
 
 
 def empty_promise(error: EmptyPromiseError, state: ReviewState) -> str:
@@ -136,7 +170,22 @@ def work_so_far(result: ReviewResult) -> Fields:
     if result.audit_rows:
         rows = counted(result.audit_rows, "row")
         fields.append(("Audit", f"The votes had {result.audit_errors:,} of its {rows} wrong."))
+    if result.status == "done" and result.slip_rate is not None:
+        fields.append(("Slips", _slips(result)))
     return fields
+
+
+def _slips(result: ReviewResult) -> str:
+    checked, overturned = (
+        sum(r[name] for r in result.reviewers) for name in ("checked", "overturned")
+    )
+    errors = result.slip_errors or 0
+    return (
+        f"People slipped on about {percent(result.slip_rate)} of {counted(result.looks, 'look')}. "
+        f"Of the {checked:,} on rows that were seen again, {overturned:,} were overturned. Slips "
+        f"that remain probably add about {counted(round(errors), 'wrong label')} "
+        f"({percent(errors / result.items)}), which the guarantee does not cover."
+    )
 
 
 def _labeled(result: ReviewResult) -> str:

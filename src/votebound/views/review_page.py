@@ -50,6 +50,7 @@ def write_review_page(path: Path, result: ReviewResult, state: ReviewState) -> N
         "spending": _spending_chart(progress.audit, result),
         "audits": [each for each in _audits(state) if each.drawn.any()],
         "mistakes": _mistakes(progress.audit, state),
+        "reviewer_table": (wording.REVIEWER_HEADERS, wording.reviewer_rows(result)),
         "class_table": (wording.CLASS_HEADERS, wording.class_rows(result), wording.CLASS_FOOTNOTE),
     }
     write_text(path, render("review.html", content), owner="review")

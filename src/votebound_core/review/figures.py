@@ -5,7 +5,7 @@ from msgspec import Struct, field
 
 from votebound_core.data.votes import NONE, Codes, Floats, Ints
 from votebound_core.review.audit import UNDECIDABLE
-from votebound_core.review.rounds import Review
+from votebound_core.review.review import Review
 
 
 class ClassOutcome(Struct, frozen=True, kw_only=True):

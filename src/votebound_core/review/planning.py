@@ -162,6 +162,18 @@ class Forecast:
             for each in goals
         )
 
+    def expectations(self, rows: Ints) -> tuple[Codes, Floats]:
+        """Return the likeliest class of each of these sorted rows, and its risk."""
+        places = np.flatnonzero(np.isin(self.rows, rows))
+        places = places[np.argsort(self.rows[places])]
+        labels, sure = self.labels[places], 1 - self.risks[places]
+        if (target := self.goal.class_target) and self.chances is not None:
+            chances = self.chances[places]
+            sure *= 1 - chances
+            labels = np.where(chances > sure, np.int8(target.code), labels)
+            sure = np.maximum(chances, sure)
+        return labels, (1 - sure).astype(np.float32)
+
     def class_size(self) -> int | None:
         """Estimate how many rows have the class that has targets."""
         if (target := self.goal.class_target) is None or self.chances is None:
@@ -210,11 +222,12 @@ class Forecast:
         others, end = np.split(rows, [len(rows) - likeliest])
         return np.append(random.permutation(others)[: count - likeliest], end)
 
-    def freeze(self, random: np.random.Generator) -> tuple[Audit, ClassAudit | None]:
+    def freeze(self, random: np.random.Generator, slips: float) -> tuple[Audit, ClassAudit | None]:
         """Fix the rows' labels and their order, and only then draw the audits."""
         plan = self.own_plan
         # The audits share these keys, so that a row which one of them draws can serve the others.
-        keys, order = random.random(len(self.rows)), plan.order
+        # One slip hides a wrong label, and so do two on its later looks, so more rows are drawn.
+        keys, order = random.random(len(self.rows)) * (1 - slips - slips**2), plan.order
         audit = Audit(
             self.rows[order],
             plan.labels[order],

@@ -1,6 +1,6 @@
 """The rounds of a review: given what has been drawn and answered, what to ask for next.
 
-Every decision is a pure function of the evidence, the seed and the log of answers.
+Every decision is a pure function of the evidence, the seed and the answers.
 `answers` has an entry for each row: a class that a person gave, UNDECIDABLE or NONE.
 """
 
@@ -18,7 +18,6 @@ from votebound_core.errors import InputError
 from votebound_core.review.audit import NO_AUDIT, UNDECIDABLE, Audit
 from votebound_core.review.class_audit import ClassAudit
 from votebound_core.review.goal import Estimate, Goal
-from votebound_core.review.log import AnswerLog
 from votebound_core.review.planning import FEWEST_FIRST, FEWEST_ROWS, Forecast, has_few
 from votebound_core.wording import percent
 
@@ -26,9 +25,9 @@ MOST_BATCHES = 8  # after so many, none is spent on a mere hope of saving labels
 _NO_ROWS = np.zeros(0, dtype=int)
 
 # Learning batches, the audit, rows that were left out of it and then lost their answers, the rows
-# past the cut, and rows that make up for undecidable ones.
-Stage = Literal["learn", "audit", "withdrawn", "rest", "offset"]
-LAST_STAGES = ("rest", "offset")  # no batch is expected after these
+# past the cut, rows that make up for undecidable ones, and labels to look at again.
+Stage = Literal["learn", "audit", "withdrawn", "rest", "offset", "second_look"]
+LAST_STAGES = ("rest", "offset", "second_look")  # little is expected after these
 START_AGAIN = "start a new review with another `--out`, and pass this folder to it as `--gold`"
 
 
@@ -43,6 +42,11 @@ class EmptyPromiseError(InputError):
 class Batch(Struct, frozen=True, eq=False):
     stage: Stage
     rows: Ints
+    again: Ints | None = None  # those of them that have a label, and are to get another look
+    # For a learning batch, each row's likeliest class and its risk when the batch was drawn.
+    expected: Codes | None = None
+    risks: Floats | None = None
+    rough: bool = False  # those came from no fitted model
 
 
 class ReviewProgress(Struct, frozen=True, eq=False):
@@ -56,6 +60,7 @@ class ReviewProgress(Struct, frozen=True, eq=False):
     superseded: int = 0  # so many batches were drawn before the review last began afresh
     class_size: int | None = None  # as estimated, for the class that has targets
     class_audit: ClassAudit | None = None  # frozen together with `audit`
+    slip_allowance: float = 0.0  # the audits were drawn to hold with slips on this share of rows
 
     @property
     def n_rounds(self) -> int:
@@ -88,6 +93,22 @@ class ReviewProgress(Struct, frozen=True, eq=False):
         if self.class_audit:
             return np.union1d(rows, self.class_audit.past_cuts(answers, hopeful))
         return rows
+
+    def expectations(self, n_rows: int) -> tuple[Codes, Floats]:
+        """Return each row's likeliest class before any person saw it, or NONE, and its risk."""
+        expected, risks = np.full(n_rows, NONE, np.int8), np.full(n_rows, 0.5)
+        for batch in self.batches:
+            if batch.expected is not None and batch.risks is not None:
+                first = np.isin(batch.rows, () if batch.again is None else batch.again, invert=True)
+                rows = batch.rows[first]
+                expected[rows], risks[rows] = batch.expected, batch.risks
+        if audit := self.audit:
+            expected[audit.rows], risks[audit.rows] = audit.labels, audit.risks
+        if both := self.class_audit:  # a row may be likely to have the class, yet not be given it
+            likely = both.recall.chances > 0.5
+            rows = both.recall.rows[likely]
+            expected[rows], risks[rows] = both.target.code, 1 - both.recall.chances[likely]
+        return expected, risks
 
     def with_goal(self, goal: Goal) -> Self:
         """Take up a new target or confidence, unless the audit was drawn for the old one."""
@@ -133,55 +154,17 @@ class ReviewProgress(Struct, frozen=True, eq=False):
         return self.class_audit.excess(answers) if self.class_audit else 0
 
 
-class Review(Struct, frozen=True, eq=False, kw_only=True):
-    """The log of answers, and what has been drawn on the strength of it."""
-
-    classes: tuple[str, ...]  # a new class is added at the end, so that no code changes
-    log: AnswerLog
-    progress: ReviewProgress
-    frozen_at: int = 0  # how many entries the log had when the audit was frozen
-
-    def awaited(self) -> Ints:
-        return self.progress.awaited(self.log.answers)
-
-    @property
-    def is_done(self) -> bool:
-        """This holds only after `advanced`, which may find that another batch is due."""
-        return self.progress.audit is not None and not len(self.awaited())
-
-    def with_log(self, log: AnswerLog) -> Self:
-        """Take up a longer log, and what follows if it has withdrawn a row's only answer."""
-        progress = self.progress
-        if log.has_withdrawn(self.log):
-            progress = after_withdrawal(progress, log.answers, log.rows[self.frozen_at :])
-        return replace(self, log=log, progress=progress)
-
-    def advanced(self, evidence: Evidence) -> Self:
-        """Draw the next batch, if one is due."""
-        frozen_at = self.frozen_at if self.progress.audit else len(self.log.rows)
-        progress = advance(self.progress, evidence, self.log.answers, len(self.classes))
-        return replace(self, progress=progress, frozen_at=frozen_at)
-
-    def delivered(self) -> tuple[Codes, Floats]:
-        """Return each row's label once the review is done, and the probability that it is right."""
-        audit = self.progress.audit
-        assert audit is not None
-        labels = self.log.answers.copy()
-        probabilities = np.ones(len(labels))
-        kept = labels[audit.rows] == NONE
-        labels[audit.rows[kept]] = audit.labels[kept]
-        probabilities[audit.rows[kept]] -= audit.risks[kept]
-        return labels, probabilities
-
-
 def advance(
-    progress: ReviewProgress, evidence: Evidence, answers: Codes, n_classes: int
+    progress: ReviewProgress, evidence: Evidence, answers: Codes, n_classes: int, slips: float = 0
 ) -> ReviewProgress:
-    """Draw the next batch, if none is awaited. The review is done if none is awaited after that."""
+    """Draw the next batch, if none is awaited. The review is done if none is awaited after that.
+
+    An audit is drawn to allow for `slips`, the share of a person's answers that are slips.
+    """
     waiting = len(progress.awaited(answers)) > 0
     needs_fit = not waiting or not progress.estimates
     if progress.audit is None and needs_fit:
-        progress = _learn(progress, evidence, answers, n_classes, waiting)
+        progress = _learn(progress, evidence, answers, n_classes, waiting, slips)
     if progress.audit is None or waiting:
         return progress
     audit = progress.audit
@@ -223,7 +206,12 @@ def after_withdrawal(
 
 
 def _learn(
-    progress: ReviewProgress, evidence: Evidence, answers: Codes, n_classes: int, waiting: bool
+    progress: ReviewProgress,
+    evidence: Evidence,
+    answers: Codes,
+    n_classes: int,
+    waiting: bool,
+    slips: float,
 ) -> ReviewProgress:
     """Fit on the answers so far, and then draw either another learning batch or the audit."""
     goal = progress.goal
@@ -239,13 +227,15 @@ def _learn(
     if waiting:
         return progress
     if len(chosen):
-        return _asking(progress, "learn", chosen)
+        rows = np.sort(chosen)
+        batch = Batch("learn", rows, None, *forecast.expectations(rows), rough=progress.rough)
+        return replace(progress, batches=(*progress.batches, batch))
     if goal.for_class is None and len(forecast.rows) and not has_few(answers):
         commonest, share = forecast.minority_share()
         if share <= (goal.target_error or 0):
             raise EmptyPromiseError(commonest, share)
-    audit, class_audit = forecast.freeze(random)
-    return replace(progress, audit=audit, class_audit=class_audit)
+    audit, class_audit = forecast.freeze(random, slips)
+    return replace(progress, audit=audit, class_audit=class_audit, slip_allowance=slips)
 
 
 def _random(progress: ReviewProgress, answers: Codes) -> np.random.Generator:

@@ -10,7 +10,6 @@ import numpy as np
 
 from votebound_core.data.votes import NONE, Codes, Ints
 from votebound_core.errors import InputError, naming
-from votebound_core.review.audit import UNDECIDABLE
 from votebound_io.cells import fold_name, listing
 from votebound_io.formats import read_table
 from votebound_io.formats.text import SAVE_AS_UTF8, EncodingError
@@ -38,6 +37,7 @@ class Filled(NamedTuple):
     batch: int  # counted from 1
     rows: Ints
     answers: Codes
+    reviewer: str = ""
 
 
 def write_batch(path: Path, items: ReviewItems, rows: Ints, answers: Codes) -> None:
@@ -90,26 +90,6 @@ def find_batch(path: Path, items: ReviewItems, batches: Sequence[Ints]) -> Fille
             if (found != NONE).all():
                 return Filled(path, at + 1, found, _answers(labels, items)[used])
         raise InputError("its ids are not those of one batch")
-
-
-def merge_answers(files: list[Filled], items: ReviewItems) -> Codes:
-    """Return every row's answer in these files. A class counts for more than a `?`."""
-    answers = np.full(len(items.file_rows), NONE, dtype=np.int8)
-    for file in files:
-        answers[file.rows[file.answers == UNDECIDABLE]] = UNDECIDABLE
-    for file in files:
-        answers[file.rows[file.answers >= 0]] = file.answers[file.answers >= 0]
-    for file in files:
-        differ = np.flatnonzero((file.answers >= 0) & (file.answers != answers[file.rows]))
-        if len(differ):
-            row = file.rows[differ[:1]]
-            other = next(f for f in files if (f.answers[f.rows == row] == answers[row]).any())
-            here, there = items.names([file.answers[differ[0]], *answers[row]])
-            raise InputError(
-                f"the id {items.ids(row)[0]!r} has the label {here!r} in {file.path} and "
-                f"{there!r} in {other.path}; correct or clear one of them"
-            )
-    return answers
 
 
 def _columns(table: Table) -> tuple[Column, Column | None, Column]:

@@ -22,8 +22,9 @@ from votebound_io.cells import fold
 from votebound_io.formats import extension
 from votebound_io.guard import KeptError, check_replaceable, draft_for, record_earlier_output
 from votebound_io.options import ReadOptions
-from votebound_io.review.batches import Filled, find_batch, merge_answers, read_batch, write_batch
+from votebound_io.review.batches import Filled, find_batch, read_batch, write_batch
 from votebound_io.review.items import ReviewItems
+from votebound_io.review.sources import with_batches
 from votebound_io.review.state import VERSION, FirstForm, ReviewState, Versioned, file_source
 from votebound_io.true_labels import BATCH_NAME, REVIEW_STATE
 from votebound_io.writing import write_table
@@ -102,7 +103,6 @@ class Folder:
                 raise InputError(f"{path}: this review has no batch {number}; rename or move it")
         if unread:
             self.notes.append(note("batch_unread", names=unread))
-        merge_answers(self.files, items)  # a conflict among these must not be blamed on another
         if batches:
             for path in self._other_tables(state.log, inputs):
                 self._read_renamed(path, items, batches)
@@ -116,8 +116,9 @@ class Folder:
         stem = f"batch-{number}"
         if any(file.batch == number for file in self.files):
             stem += f"-{suffix}"
-        file = Filled(self._unused(stem, state.batch_format), number, rows, state.log.answers[rows])
-        write_batch(file.path, items, rows, state.log.answers)
+        answers = state.log.given_in(number)  # a row that comes again must not show its label
+        file = Filled(self._unused(stem, state.batch_format), number, rows, answers[rows])
+        write_batch(file.path, items, rows, answers)
         self.files.append(file)
         return file
 
@@ -161,12 +162,23 @@ class Folder:
     def _read_renamed(self, path: Path, items: ReviewItems, batches: Sequence[Ints]) -> None:
         try:
             if file := find_batch(path, items, batches):
-                merge_answers([*self.files, file], items)
+                self._require_agreement(file)
                 self.files.append(file)
                 self.notes.append(note("batch_renamed", name=path.name, batch=file.batch))
         except InputError as error:
             cause = error.message.removeprefix(f"{path}: ")
             self.notes.append(note("table_unread", name=path.name, cause=cause))
+
+    def _require_agreement(self, file: Filled) -> None:
+        """Refuse a file of no batch's name that differs from the batch, as it may be anything."""
+        for other in self.files:
+            _, own, theirs = np.intersect1d(file.rows, other.rows, return_indices=True)
+            first, second = file.answers[own], other.answers[theirs]
+            if (
+                other.batch == file.batch
+                and ((first != second) & (first >= 0) & (second >= 0)).any()
+            ):
+                raise InputError(f"some of its labels differ from those in {other.path.name}")
 
     def _unused(self, stem: str, end: str) -> Path:
         """Return a path with this stem, or with a number after it, at which there is no file."""
@@ -248,7 +260,8 @@ def read_with_old_reviews(read: Callable[[ReadOptions], Task], reading: ReadOpti
         items = ReviewItems(task, old.classes, ())
         if items.checksum() != old.votes_checksum:
             return read(reading)
-        typed = merge_answers(folder.read_batches(old, items), items)
+        log = with_batches(old.log, folder.read_batches(old, items), 0)
+        typed = np.where(log.looks.is_tied, NONE, log.answers_of("batch"))
         corrected = old.log.answers_of("file", "values")
         rows = np.flatnonzero((typed >= 0) & ((corrected == NONE) | (corrected == typed)))
         classes = (*task.classes, *items.classes_outside_task())

@@ -12,12 +12,12 @@ from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
 from votebound_core.review.log import AnswerLog, AnswerSource, Kind
-from votebound_core.review.rounds import Review
+from votebound_core.review.review import Review
 from votebound_core.wording import counted, listed
 from votebound_io.cells import MARKERS, blank_keys, fold, listing, option, telling_apart
 from votebound_io.formats.arrays import cell_text
 from votebound_io.options import ReadOptions
-from votebound_io.review.batches import Filled, merge_answers
+from votebound_io.review.batches import Filled
 from votebound_io.review.items import ReviewItems
 from votebound_io.review.state import LABEL_OPTIONS, UNKNOWN, RememberedInput, file_source
 
@@ -83,15 +83,20 @@ def with_given(log: AnswerLog, given: dict[AnswerSource, Codes], time: int) -> A
     return log
 
 
-def with_batches(log: AnswerLog, files: list[Filled], items: ReviewItems, time: int) -> AnswerLog:
-    """Log each answer that is new in the batches. An empty cell takes nothing back."""
-    typed = merge_answers(files, items)
-    new = (typed != NONE) & (typed != log.answers_of("batch"))
-    for file in files:
-        rows = file.rows[new[file.rows] & (file.answers == typed[file.rows])]
-        if len(rows):
-            log = log.add(AnswerSource("batch", file.path.name), rows, typed[rows], time)
-            new[rows] = False
+def with_batches(log: AnswerLog, files: Sequence[Filled], time: int) -> AnswerLog:
+    """Log each answer that is new in the batches. An empty cell takes nothing back.
+
+    A file also takes the place of what the same person said in that batch in a file that is gone.
+    """
+    present = [AnswerSource("batch", f.path.name, (), f.batch, f.reviewer) for f in files]
+    for source, file in zip(present, files, strict=True):
+        rows, labels = file.rows[file.answers != NONE], file.answers[file.answers != NONE]
+        if (is_new := labels != log.said_by(source)[rows]).any():
+            log = log.add(source, rows[is_new], labels[is_new], time)
+        for gone in set(log.sources) - set(present):
+            if (gone.batch, gone.reviewer) == (source.batch, source.reviewer):
+                replaced = rows[log.said_by(gone)[rows] != NONE]
+                log = log.add(gone, replaced, np.full(len(replaced), NONE), time)
     return log
 
 

@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from votebound_core.data.votes import NONE, Codes
 from votebound_core.review.log import AnswerLog, AnswerSource
-from votebound_core.review.rounds import Review, ReviewProgress
+from votebound_core.review.review import Review
+from votebound_core.review.rounds import ReviewProgress
 from votebound_io.options import ReadOptions
 
 VERSION = 2

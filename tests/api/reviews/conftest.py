@@ -17,6 +17,8 @@ from votebound_io.review.folder import Folder
 class Team:
     """A file of votes, its truth, and people who run the command and fill in its batches."""
 
+    second_looks = False  # most tests follow single rows through the batches
+
     def __init__(self, folder):
         task, truth = make_task([0.25] * 5, items=500, shared=0.3)
         names = np.array(["ham", "spam"])
@@ -33,6 +35,7 @@ class Team:
 
     def text(self, *options, target="10%"):
         arguments = ["review", self.file, "--target-error", target, "--out", self.out, *options]
+        arguments += [] if self.second_looks else ["--no-second-look"]
         done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
         assert done.exit_code == 0, done.output
         return done.output

@@ -33,7 +33,9 @@ def released(team):
 
 
 def tables(folder):
-    return {path.name: pd.read_csv(path).to_dict("list") for path in folder.glob("*.csv")}
+    """The labels have since gained a column, which is empty where nobody gave a name."""
+    found = {path.name: pd.read_csv(path) for path in folder.glob("*.csv")}
+    return {name: table.dropna(axis=1, how="all").to_dict("list") for name, table in found.items()}
 
 
 @pytest.mark.parametrize("stage", ["audit", "rest", "done"])

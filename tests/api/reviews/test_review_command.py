@@ -36,7 +36,7 @@ def test_from_no_gold_to_a_result(team, real_model):
 
     done, labels = team.until(), team.read("labels.csv")
     asked = pd.concat([team.read(path.name) for path in team.out.glob("batch-*")])["id"]
-    assert list(labels) == ["id", "prediction", "source", "probability"]
+    assert list(labels) == ["id", "prediction", "source", "probability", "reviewer"]
     assert list(labels["id"]) == list(team.votes["id"])
     assert sorted(labels["id"][labels["source"] == "gold"]) == sorted(asked)
     assert done["human_labels"] == len(asked) < 350
@@ -123,12 +123,7 @@ def test_a_batch_may_be_split_and_saved_in_other_formats(team):
     status = team.run()
     assert status["missing_rows"] == 20
     assert note("batch_unread", names=["batch-1.ods"]).text() in status["notes"]
-    team.write("Batch-1-bo.tsv", batch[9:].assign(label="ham"), sep="\t")
-    team.write("batch-1-cy.csv", batch[9:].assign(label="spam"))
-    with pytest.raises(InputError, match="correct or clear one"):
-        team.run()
     team.write("Batch-1-bo.tsv", batch[9:], sep="\t")
-    (team.out / "batch-1-cy.csv").unlink()
     assert team.run()["batches"] == 2
 
 
@@ -217,7 +212,7 @@ def test_an_undecidable_row_is_flagged_and_counted(team, stage):
     team.truth[name] = "?"
     done = team.until()
     row = team.read("labels.csv").set_index("id").loc[name]
-    assert list(row) == ["", "undecidable", ""]
+    assert list(row) == ["", "undecidable", "", ""]
     assert done["undecidable"] == 1 and "1 undecidable row" in done["guarantee"]
     assert done["certified_error"] == 0.1
     audit, _ = team.audit()
@@ -241,7 +236,8 @@ def test_a_correction_in_an_early_batch_is_delivered_and_moves_nothing(team):
     done, before = team.until(), team.read("labels.csv")
     name = team.read("batch-1.csv")["id"][0]
     team.relabel("batch-1.csv", {name: "ham" if team.truth[name] == "spam" else "spam"})
-    assert team.run() | {"by_class": []} == done | {"by_class": []}
+    estimates = {"by_class": [], "reviewers": []}
+    assert team.run() | estimates == done | estimates
     assert list(before["id"][(team.read("labels.csv") != before).any(axis=1)]) == [name]
 
 

@@ -25,7 +25,7 @@ def test_an_array_is_asked_about_by_position(real_model):
     asked = []
     result = votebound.review(TASK.votes, 0.1, ask=lambda ids: asked.extend(ids) or TRUTH[ids])
     assert (result.status, result.certified_error, result.confidence) == ("done", 0.1, 0.95)
-    assert result.human_labels == len(set(asked)) == len(asked) < 350
+    assert result.human_labels == len(set(asked)) <= len(asked) == result.looks < 350
     assert list(result.labels["id"]) == list(range(500))
     assert error(result) < NEAR_TARGET
 
@@ -76,7 +76,7 @@ def test_a_long_frame_is_asked_about_by_item():
 def test_gold_in_any_form_is_used_and_not_asked_for(gold):
     asked = []
     result = votebound.review(FRAME, 0.1, lambda ids: asked.extend(ids) or TRUTH[ids], gold=gold)
-    assert min(asked) >= 120 and result.human_labels == 120 + len(asked)
+    assert min(asked) >= 120 and result.human_labels == 120 + len(set(asked))
     assert list(result.labels["prediction"][:120]) == list(TRUTH[:120])
 
 
@@ -97,7 +97,7 @@ def test_after_ask_raises_the_loop_goes_on_with_nothing_lost(folder, failure, tm
     so_far = caught.value.review
     assert (so_far.status, so_far.human_labels, so_far.labels) == ("waiting", 40, None)
     result = votebound.review(FRAME, 0.1, ask, out=out, resume=None if folder else so_far)
-    assert len(answered) == len(set(answered)) == result.human_labels
+    assert (len(answered), len(set(answered))) == (result.looks, result.human_labels)
     assert result.labels.equals(votebound.review(FRAME, 0.1, by_position).labels)
 
 

@@ -267,7 +267,7 @@ def test_the_log_has_each_answer_once_with_its_file_and_time(team):
     log = Folder(team.out).load().log
     names = [log.sources[code].name for code in log.source_codes]
     given = ["label"] * 2 + [str(gold[1])] * 5
-    assert names == given + ["batch-1 ana.csv"] * 10 + ["batch-1 bo.csv"] * 15
+    assert names == given + ["batch-1 ana.csv"] * 10 + ["batch-1 bo.csv"] * 17
     assert log.times.min() >= start
 
 
@@ -293,7 +293,11 @@ def test_a_filled_batch_under_another_name_is_read(team):
         ("ana.csv", lambda batch: batch.replace(batch["id"][9], "y"), "not those of one batch"),
         ("ana.csv", lambda batch: batch.replace(batch["id"][9], ""), "not those of one batch"),
         ("ana.csv", lambda batch: pd.concat([batch, batch[["id"]][:1] + "y"]), "of one batch"),
-        ("ana.csv", lambda batch: batch.assign(label=batch["label"].map(OTHER)), "clear one"),
+        (
+            "ana.csv",
+            lambda batch: batch.assign(label=batch["label"].map(OTHER)),
+            "differ from those in",
+        ),
     ],
 )
 def test_another_table_that_cannot_be_used_is_named(team, name, change, cause):
@@ -331,7 +335,7 @@ def test_an_old_reviews_folder_gives_its_batches_and_nothing_else(team):
     team.out = old.with_name("again")
     status = team.run("--gold", old, target="5%")
     assert status["label_sources"] == [
-        {"kind": "file", "name": str(old), "labels": done["human_labels"] - 3}
+        {"kind": "file", "name": str(old), "labels": done["human_labels"] - 2}
     ]
     assert status["classes"] == ["ham", "spam", "eggs"]
     team.truth[ids[0]] = "ham"

@@ -10,7 +10,8 @@ from votebound_core.review import planning, rounds
 from votebound_core.review.audit import NO_AUDIT, UNDECIDABLE, Audit
 from votebound_core.review.goal import Goal
 from votebound_core.review.log import AnswerLog, AnswerSource
-from votebound_core.review.rounds import Batch, Review, ReviewProgress, after_withdrawal
+from votebound_core.review.review import Review
+from votebound_core.review.rounds import Batch, ReviewProgress, after_withdrawal
 
 KINDS = ("unknown", "batch", "column", "file")
 
@@ -31,7 +32,7 @@ def test_the_higher_source_counts_whenever_it_came_and_uncovers_the_next_when_it
 
 
 def test_an_answer_that_a_person_has_changed_is_not_a_conflict():
-    log = add(add(AnswerLog(3), "batch", [0, 0, UNDECIDABLE]), "batch", [1, 1, -1], name="b")
+    log = add(add(AnswerLog(3), "batch", [0, 0, UNDECIDABLE]), "batch", [1, 1, UNDECIDABLE])
     assert (list(log.answers), list(log.overruled())) == ([1, 1, UNDECIDABLE], [])
     assert list(add(log, "file", [1, 0, 0]).overruled()) == [1]
     assert list(add(add(AnswerLog(1), "batch", [0]), "column", [1]).overruled()) == [0]

@@ -1,0 +1,52 @@
+"""The test that a person's labels in a batch bear some relation to the votes.
+
+It stops a column that was filled down or pasted in the wrong order. The votes may be poor, and a
+batch may hold only hard rows, so it asks for plain evidence.
+"""
+
+import numpy as np
+from scipy.special import bdtrc
+
+from votebound_core.data.agreement import agreement
+from votebound_core.data.votes import Codes, Floats, Votes, dense, take_columns, votes_per_labeler
+
+FEWEST_ROWS = 20
+SURE = 0.25  # the risk below which the votes are taken to be sure
+FEWEST_AGAINST, SHARE_AGAINST = 8, 0.25  # of the sure rows, so many must go against the votes
+UNLIKELY = 1e-4  # and that must be this unlikely even at twice the claimed risk
+LEAST_KAPPA = 0.1  # labels that agree with the votes this far beyond chance are related to them
+ONE_CLASS = 0.98  # a batch is filled with one class from this share up,
+OTHERS_EXPECTED = 0.3  # and that is suspect if this share of other classes was expected
+MOST_ROWS, MOST_LABELERS = 2000, 48
+
+
+def are_unrelated(labels: Codes, expected: Codes, risks: Floats, votes: Votes, rough: bool) -> bool:
+    """Judge the classes that a person gave some rows. `rough` risks come from no fitted model."""
+    if len(labels) < FEWEST_ROWS:
+        return False
+    commonest = np.bincount(labels).argmax()
+    if np.mean(labels == commonest) >= ONE_CLASS and not rough:
+        at_least_other = np.where(expected == commonest, risks, 1 - risks)
+        return bool(at_least_other.mean() >= OTHERS_EXPECTED)
+    sure = risks < SURE
+    return _go_against(labels[sure], expected[sure], risks[sure]) and not _follow_any(labels, votes)
+
+
+def _go_against(labels: Codes, expected: Codes, risks: Floats) -> bool:
+    against = int(np.count_nonzero(labels != expected))
+    if against < max(FEWEST_AGAINST, SHARE_AGAINST * len(labels)):
+        return False
+    if bdtrc(against - 1, len(labels), 2 * float(risks.mean())) > UNLIKELY:
+        return False
+    by_chance = 1 - sum(np.mean(labels == c) * np.mean(expected == c) for c in np.unique(labels))
+    return bool(against / len(labels) > (1 - LEAST_KAPPA) * by_chance)
+
+
+def _follow_any(labels: Codes, votes: Votes) -> bool:
+    """Say whether the labels are related to single labelers, which their majority can hide."""
+    votes, labels = votes[:MOST_ROWS], labels[:MOST_ROWS]
+    busiest = np.sort(np.argsort(-votes_per_labeler(votes), kind="stable")[:MOST_LABELERS])
+    table = np.column_stack([dense(take_columns(votes, busiest)), labels])
+    pairs = np.zeros((table.shape[1],) * 2, dtype=bool)
+    pairs[-1, :-1] = True
+    return agreement(table).beats_chance(pairs)
