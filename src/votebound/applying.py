@@ -115,6 +115,8 @@ def _read_for(saved: SavedRule, source: object, reading: ReadOptions, **how: boo
 
 def _notes_on_labels(saved: SavedRule, task: Task, labels: Labels) -> list[Note]:
     notes = list(task.notes)
+    if saved.findings.from_review:
+        notes.append(note("review_rule"))
     if not saved.rule.has_probabilities:
         notes.append(note("no_probabilities"))
     fallbacks = np.flatnonzero(np.array(labels["source"], dtype=object) == "fallback")
@@ -132,14 +134,14 @@ def watch(saved: SavedRule, task: Task) -> Drift:
     )
     if drift.silent and (saved.reading.counts or saved.reading.repeats == "all"):
         raise InputError(
-            "the items have fewer votes than those on which the rule was certified: hardly any is "
+            "the items have fewer votes than those on which the rule was chosen: hardly any is "
             f"left for {listed(drift.silent, 4)}. Add votes, or choose a new rule on this table"
         )
     if drift.silent:
         causes = " ".join(drift.changed[member].text() for member in drift.silent)
         unasked = " If a member has not been asked yet, leave its column out of the table."
         raise InputError(
-            f"{causes} The labels would not be those that were certified. Fill in those votes, or "
+            f"{causes} The labels would not be those of the whole rule. Fill in those votes, or "
             "choose a new rule, leaving that labeler out with `--ignore NAME`."
             + (unasked if saved.rule.method == "cascade" else "")
         )

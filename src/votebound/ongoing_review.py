@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from votebound.review_result import ReviewResult, label_columns, result_of
+from votebound.review_rule import rule_checksum, saved_rule_of
 from votebound.views.review import empty_promise, guarantee, unrelated_labels
 from votebound.views.review_page import write_review_page
 from votebound_core.data.task import Task
 from votebound_core.data.votes import Codes, Ints
 from votebound_core.errors import InputError
-from votebound_core.notes import Note
+from votebound_core.notes import Note, note
 from votebound_core.review.class_audit import ClassTarget
 from votebound_core.review.goal import Goal
 from votebound_core.review.log import AnswerLog, AnswerSource
@@ -20,7 +21,7 @@ from votebound_core.settings import Settings, as_share
 from votebound_io.cells import listing
 from votebound_io.options import ReadOptions
 from votebound_io.review import sources
-from votebound_io.review.folder import BATCH_FORMATS, LABELS, PAGE, Folder
+from votebound_io.review.folder import BATCH_FORMATS, LABELS, PAGE, RULE, Folder
 from votebound_io.review.items import ReviewItems
 from votebound_io.review.state import RememberedInput, ReviewState
 
@@ -203,16 +204,32 @@ class OngoingReview:
         if is_waiting:
             folder.withdraw_labels()
             folder.withdraw_page()
+            folder.withdraw_rule()
             is_new = len(self.state.progress.batches) > self._earlier_batches
             file = folder.file_to_fill(self.state, self.items, is_new)
             return replace(self._result(), batch=str(file.path), batch_rows=len(file.rows))
         folder.write_labels(label_columns(self.state, self.items))
         page_is_free = folder.withdraw_page()
-        result = replace(self._result(), labels_file=str(folder.path / LABELS))
+        rule = self._publish_rule(folder)
+        result = replace(self._result(), labels_file=str(folder.path / LABELS), rule=rule)
         if page_is_free:
             write_review_page(folder.path / PAGE, result, self.state)
             result = replace(result, report=str(folder.path / PAGE))
         return result
+
+    def _publish_rule(self, folder: Folder) -> str | None:
+        """Write the rule unless the one there was fitted on the same, and return its path."""
+        checksum = rule_checksum(self.state, self.items)
+        if checksum != self.state.rule_checksum or not folder.has_rule():
+            folder.withdraw_rule()
+            try:
+                text = saved_rule_of(self.state, self.items).text()
+            except InputError as error:  # the labels stand without it
+                folder.notes.append(note("no_review_rule", cause=error.message))
+                return None
+            folder.write_rule(text)
+            self._keep(structs.replace(self.state, rule_checksum=checksum))
+        return str(folder.path / RULE)
 
     def _result(self) -> ReviewResult:
         notes = [*self._notes, *self.folder.notes] if self.folder else self._notes

@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import numpy as np
 
+from votebound.options import PathName, as_path
+from votebound.review_rule import saved_rule_of
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE, row_blocks, tally
+from votebound_core.errors import InputError
 from votebound_core.notes import Note, note
 from votebound_core.records import to_json
 from votebound_core.review.audit import UNDECIDABLE, audit_rate
@@ -16,6 +19,7 @@ from votebound_core.review.log import Kind
 from votebound_core.review.rounds import Stage
 from votebound_core.rules.labels import DIGITS, Labels
 from votebound_core.wording import counted, listed
+from votebound_io.guard import write_text
 from votebound_io.review.items import ReviewItems
 from votebound_io.review.state import ReviewState
 
@@ -82,14 +86,22 @@ class ReviewResult:
     audit_errors: int | None = None
     labels_file: str | None = None
     report: str | None = None
+    rule: str | None = None  # the path of rule.json
     notes: list[str]
     labels: "pd.DataFrame | None" = None  # id, prediction, source, probability and reviewer
     _state: ReviewState  # for `resume`
+    _items: ReviewItems  # for `save_rule`
 
     def fields(self) -> dict[str, Any]:
         """Return what `review --json` prints."""
-        names = (each.name for each in fields(self) if each.name not in ("labels", "_state"))
-        return {name: getattr(self, name) for name in names}
+        names = (each.name for each in fields(self) if each.name != "labels")
+        return {name: getattr(self, name) for name in names if not name.startswith("_")}
+
+    def save_rule(self, path: PathName) -> None:
+        """Fit a finished review's rule for new items, and write it for `votebound.predict`."""
+        if self.status != "done":
+            raise InputError("the review is not done, so it has no rule yet")
+        write_text(as_path(path), saved_rule_of(self._state, self._items).text())
 
     def __repr__(self) -> str:
         now = self.guarantee or f"Batch {self.batches} awaits {self.missing_rows:,} more."
@@ -131,6 +143,7 @@ def result_of(state: ReviewState, items: ReviewItems, notes: Sequence[Note]) -> 
         confidence=progress.goal.confidence,
         notes=[each.text() for each in notes],
         _state=state,
+        _items=items,
     )
     if state.second_looks and result.looks:
         slips = state.slips

@@ -47,6 +47,7 @@ class Findings(Struct, frozen=True, kw_only=True):
     frontier: list[dict[str, Any]] | None = None
     options: dict[str, Any] = {}  # those with which it was chosen
     group: str | None = None  # the column of groups, where its certificate is for new groups
+    from_review: bool = False
     python: PythonFit | None = None
     reference: VoteReference | None = field(default=None, name="habits")  # how its members vote
     learned_rows: dict[str, str] = {}  # digests of gold rows that cannot certify it again

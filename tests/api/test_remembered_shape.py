@@ -146,7 +146,7 @@ def test_seats_share_their_weights_and_all_of_a_new_files_votes_count(tmp_path):
     fresh = pd.DataFrame({"id": range(ROWS), "label": TRUTH}).drop(GOLD.index)
     errors = (labels["prediction"] != TRUTH)[fresh.index].sum()
     assert votebound.check(rule, new, gold=fresh)["audit_errors"] == errors
-    with pytest.raises(InputError, match="fewer votes than those on which the rule was certified"):
+    with pytest.raises(InputError, match="fewer votes than those on which the rule was chosen"):
         votebound.predict(rule, counts(2))
 
 

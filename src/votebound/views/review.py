@@ -137,7 +137,8 @@ def summary(result: ReviewResult) -> Fields:
     notes = [("Note", each) for each in result.notes]
     if result.guarantee is None:
         return [*work_so_far(result), *_next_step(result), *notes]
-    files = {"Labels": result.labels_file, "Report": result.report}
+    rule = result.rule and f"{result.rule}, for `votebound predict` on new items"
+    files = {"Labels": result.labels_file, "Report": result.report, "Rule": rule}
     written = [(name, path) for name, path in files.items() if path]
     return [("Done", result.guarantee), *work_so_far(result), *written, *notes]
 

@@ -88,7 +88,7 @@ def predict_messages(found: Predictions, out: Path | None) -> Iterator[str]:
         yield note.text()
     for note in found.drift.notes:
         yield f"warning: {note.text()}"
-    if found.drift.changed:
+    if found.drift.changed and not found.saved.findings.from_review:
         yield "The rule's certificate may no longer hold; `votebound check` can renew it."
     sources = Counter(found.columns["source"])
     if out:

@@ -16,11 +16,15 @@ EDITED = 0.1  # the share of the old rows whose votes or label may have been cha
 
 
 def learned_rows(rule: Rule, task: Task) -> dict[str, str]:
-    """Return digests of some rows that the rule learned from: of the id, and of what it holds."""
+    """Return digests of some rows that the rule learned from."""
     assert task.audit is not None
     rows = np.flatnonzero((task.true_labels() != NONE) & ~task.audit)
-    rows = np.sort(np.random.default_rng(0).permutation(rows)[:REMEMBERED])
-    return dict(zip(_id_digests(task, rows), _row_digests(rule, task, rows), strict=True))
+    return row_digests(rule, task, np.sort(np.random.default_rng(0).permutation(rows)[:REMEMBERED]))
+
+
+def row_digests(rule: Rule, task: Task, rows: Ints) -> dict[str, str]:
+    """Return a digest of each row's id, with one of what the row holds."""
+    return dict(zip(_id_digests(task, rows), _cell_digests(rule, task, rows), strict=True))
 
 
 def reuses_gold(learned: dict[str, str], rule: Rule, task: Task) -> bool:
@@ -35,7 +39,7 @@ def reuses_gold(learned: dict[str, str], rule: Rule, task: Task) -> bool:
     before = {row: learned[key] for row, key in ids if key in learned}
     if not before:
         return False
-    now = _row_digests(rule, task, np.array(list(before)))
+    now = _cell_digests(rule, task, np.array(list(before)))
     changed = sum(old != new for old, new in zip(before.values(), now, strict=True))
     frequency = Counter(learned.values())
     matches = [frequency[digest] / len(learned) for digest in before.values()]
@@ -52,7 +56,7 @@ def _id_digests(task: Task, rows: Ints) -> list[str]:
     return [_digest(each.encode(errors="replace")) for each in ids]
 
 
-def _row_digests(rule: Rule, task: Task, rows: Ints) -> list[str]:
+def _cell_digests(rule: Rule, task: Task, rows: Ints) -> list[str]:
     cells = np.column_stack([dense(rule.evidence_in(task, rows).votes), task.true_labels()[rows]])
     return [_digest(row.tobytes()) for row in cells]
 

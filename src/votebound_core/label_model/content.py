@@ -139,6 +139,9 @@ class ContentWeights(Struct, frozen=True, dict=True):
     def of(cls, features: Features, weights: Floats) -> Self:
         return cls(features, weights.astype("<f2").tobytes())
 
+    def times(self, factor: float) -> Self:
+        return self.of(self.features, factor * self._table)
+
     @cached_property
     def _table(self) -> Floats:
         return np.frombuffer(self.weights, "<f2").astype(np.float32)

@@ -21,7 +21,7 @@ from votebound_core.data.votes import (
     row_blocks,
     votes_per_row,
 )
-from votebound_core.label_model.confidences import Curves, confidence_scores
+from votebound_core.label_model.confidences import Curves, confidence_scores, scaled
 from votebound_core.label_model.content import ContentWeights
 
 Sparse: TypeAlias = Any  # a SciPy sparse array, which has no type stubs
@@ -114,6 +114,15 @@ class LabelModel:
         if self.curves:
             parts.append(confidence_scores(self.curves, evidence, n_classes))
         return parts + [each.scores(evidence) for each in self.content]
+
+    def reweighted(self, weights: Floats) -> "LabelModel":
+        """The model with each of its `parts` multiplied by a weight."""
+        by_content = zip(self.content, weights[len(weights) - len(self.content) :], strict=True)
+        return replace(
+            LabelModel(weights[0] * self.bias, weights[0] * self.scores).rounded(),
+            curves=self.curves and scaled(self.curves, np.full(len(self.curves), weights[1])),
+            content=tuple(each.times(weight) for each, weight in by_content),
+        )
 
     def used(self) -> Ints:
         """The labelers whose votes or confidences have any effect."""

@@ -170,6 +170,9 @@ SENTENCES = {
         "labels.csv had been edited and is out of date, so it is now {name}. The review does not "
         "take labels from it. Make a correction in its batch, or pass it with `--corrections FILE`."
     ),
+    "rule_edited": "rule.json has been edited, and is left as it is.",
+    "rule_set_aside": "rule.json was not the review's rule as it now stands, so it is now {name}.",
+    "no_review_rule": "The review leaves no rule: {cause}.",
     "review_page_kept": "report.html has been edited, so it was left as it is and is out of date.",
     "many_undecidable": (
         "{share:.0%} of the rows so far were undecidable. They count as wrong, and so may put the "

@@ -98,6 +98,10 @@ SENTENCES = {
         "This rule was saved in format 1, which does not remember how its members vote, so no "
         "change in them can be seen."
     ),
+    "review_rule": (
+        "This rule comes from a review, whose guarantee does not cover new items. For a "
+        "certificate, label a random sample of them, and pass it to `votebound check`."
+    ),
     "check_without_gold": "No certificate: there are no gold labels. `--gold FILE` gives some.",
     "gold_reused": (
         "No certificate: the rule learned from these gold labels, so they would flatter it. "

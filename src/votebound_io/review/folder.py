@@ -20,7 +20,13 @@ from votebound_core.records import from_bytes, to_bytes
 from votebound_core.review.log import AnswerLog
 from votebound_io.cells import fold
 from votebound_io.formats import extension
-from votebound_io.guard import KeptError, check_replaceable, draft_for, record_earlier_output
+from votebound_io.guard import (
+    KeptError,
+    check_replaceable,
+    draft_for,
+    record_earlier_output,
+    write_text,
+)
 from votebound_io.options import ReadOptions
 from votebound_io.review.batches import Filled, find_batch, read_batch, write_batch
 from votebound_io.review.items import ReviewItems
@@ -32,9 +38,10 @@ from votebound_io.writing import write_table
 STATE = REVIEW_STATE
 LABELS = "labels.csv"
 PAGE = "report.html"
+RULE = "rule.json"
 BATCH_FORMATS = ("csv", "xlsx")
-# Hidden files, those that a spreadsheet keeps while it is open, and the review's own labels.
-_NO_BATCH = re.compile(r"\.|~\$|labels(-edited(-[0-9]+)?)?\.csv$")
+# Hidden files, those that a spreadsheet keeps while it is open, and the review's own results.
+_NO_BATCH = re.compile(r"\.|~\$|(labels|rule)(-edited(-[0-9]+)?)?\.(csv|json)$")
 _OTHER_FORMATS = (".ods", ".xls", ".xlsm", ".xlsb", ".numbers", ".txt")  # a spreadsheet may save
 _WITHOUT_STATE = "start a new review with another `--out`, and pass each batch to it as `--gold`"
 
@@ -153,6 +160,19 @@ class Folder:
         if not self._remove_unedited(LABELS):
             self.notes.append(note("labels_set_aside", name=self._set_aside(LABELS, "edited")))
 
+    def has_rule(self) -> bool:
+        """Say whether rule.json is there, and note if it has been edited."""
+        if not self._is_unedited(RULE):
+            self.notes.append(note("rule_edited"))
+        return (self.path / RULE).is_file()
+
+    def write_rule(self, text: str) -> None:
+        write_text(self.path / RULE, text, owner="review")
+
+    def withdraw_rule(self) -> None:
+        if not self._remove_unedited(RULE):
+            self.notes.append(note("rule_set_aside", name=self._set_aside(RULE, "edited")))
+
     def withdraw_page(self) -> bool:
         """Delete the page unless the user has changed it, and return whether its place is free."""
         if not (removed := self._remove_unedited(PAGE)):
@@ -188,13 +208,18 @@ class Folder:
             path = self.path / f"{stem}-{next(numbers)}.{end}"
         return path
 
-    def _remove_unedited(self, name: str) -> bool:
-        """Delete the labels or the page unless they were edited. Return whether they are gone."""
+    def _is_unedited(self, name: str) -> bool:
         try:
-            check_replaceable(path := self.path / name, owner="review")
+            check_replaceable(self.path / name, owner="review")
         except KeptError:
             return False
-        with naming(path):
+        return True
+
+    def _remove_unedited(self, name: str) -> bool:
+        """Delete one of the results unless it was edited, and return whether it is gone."""
+        if not self._is_unedited(name):
+            return False
+        with naming(path := self.path / name):
             path.unlink(missing_ok=True)
         return True
 
@@ -239,7 +264,7 @@ class Folder:
                 f"{self.path} has {path.name} but no {STATE}, which says how a batch was drawn; "
                 f"put it back, or {_WITHOUT_STATE}"
             )
-        for name in (LABELS, PAGE):
+        for name in (LABELS, PAGE, RULE):
             if (self.path / name).exists():
                 raise InputError(f"{self.path} already has a {name}; change `--out`")
 

@@ -54,6 +54,7 @@ class ReviewItems:
         )
         codes = np.array([*(own[self._key(name)] for name in task.classes), NONE], dtype=np.int8)
         by_name = sorted(range(len(task.labelers)), key=lambda at: task.labelers[at].casefold())
+        self.labelers = tuple(task.labelers[at] for at in by_name)
         evidence = task.evidence.of_labelers(by_name)[self.file_rows]
         votes = evidence.votes
         if isinstance(votes, SparseVotes):

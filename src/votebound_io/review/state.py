@@ -74,6 +74,7 @@ class ReviewState(Review, frozen=True, eq=False, kw_only=True):
     labelers: tuple[str, ...]
     batch_format: str = "csv"
     remembered: RememberedInput | None = None  # until a call has read the votes from files
+    rule_checksum: str = ""  # of what rule.json was last fitted on
     shown_notes: tuple[str, ...] = ()  # the reader's notes at the last call
 
 

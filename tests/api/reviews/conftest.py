@@ -10,7 +10,7 @@ from tests.tables import make_task
 from votebound.cli.main import app
 from votebound_core.data.evidence import Evidence
 from votebound_core.label_model import from_error_rates
-from votebound_core.review import risk
+from votebound_core.review import risk, rule
 from votebound_io.review.folder import Folder
 
 
@@ -87,6 +87,10 @@ def team(tmp_path):
     return Team(tmp_path)
 
 
+def equal(evidence, n_classes):
+    return from_error_rates([0.3] * evidence.n_labelers, n_classes)
+
+
 @pytest.fixture(autouse=True)
 def quick_model(request, monkeypatch):
     """Give every labeler the same weight and the text none, unless a test asks for the fit."""
@@ -96,9 +100,8 @@ def quick_model(request, monkeypatch):
             risk, "cross_validated", lambda model, v, _, rows, __: model.probabilities(v[rows])
         )
         monkeypatch.setattr(Evidence, "has_content", False)
-        monkeypatch.setattr(
-            risk, "fit_label_model", lambda v, _, n, *__: from_error_rates([0.3] * v.n_labelers, n)
-        )
+        monkeypatch.setattr(rule, "_recalibrated", lambda t, *_: equal(t.evidence, t.n_classes))
+        monkeypatch.setattr(risk, "fit_label_model", lambda v, _, n, *__: equal(v, n))
 
 
 @pytest.fixture
