@@ -148,6 +148,10 @@ def result_of(state: ReviewState, items: ReviewItems, notes: Sequence[Note]) -> 
     if state.second_looks and result.looks:
         slips = state.slips
         result = replace(result, slip_rate=slips.rate, slip_errors=float(slips.chances.sum()))
+    else:  # without second looks, a slip cannot be told from an error of the votes
+        result = replace(
+            result, reviewers=[each | {"slip_rate": None} for each in result.reviewers]
+        )
     if target := progress.goal.for_class:
         name = state.classes[target.code]
         result = replace(

@@ -21,6 +21,7 @@ from votebound_core.review.trust import are_unrelated
 
 LAST_BATCH = 10  # no second look is begun that could not be settled by then
 WORTH_A_BATCH = 0.3  # second looks get a batch of their own if they should find so many slips
+OTHER_ROWS = 1 / 3  # for each row in doubt, in such a batch
 HOPE = 1.5  # a cut is first placed as if this many times the expected slips were overturned
 _NO_ROWS = np.zeros(0, dtype=int)
 
@@ -74,7 +75,9 @@ class Review(Struct, frozen=True, eq=False, kw_only=True, dict=True):
             if len(progress.batches) > len(before.batches):
                 progress = _mixed_in(progress, again)
             elif self._are_worth_a_batch(again):
-                progress = _mixed_in(_with_other_rows(progress, answers, len(again)), again)
+                progress = _mixed_in(
+                    _with_other_rows(progress, answers, ceil(OTHER_ROWS * len(again))), again
+                )
             else:  # their labels stand, so the cut is where they put it
                 progress = advance(progress, evidence, self.log.answers, len(self.classes))
                 if len(progress.batches) > len(before.batches):

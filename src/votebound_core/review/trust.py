@@ -12,7 +12,7 @@ from votebound_core.data.votes import Codes, Floats, Votes, dense, take_columns,
 
 FEWEST_ROWS = 20
 SURE = 0.25  # the risk below which the votes are taken to be sure
-FEWEST_AGAINST, SHARE_AGAINST = 8, 0.25  # of the sure rows, so many must go against the votes
+FEWEST_AGAINST, SHARE_AGAINST = 8, 0.35  # of the sure rows, so many must go against the votes
 UNLIKELY = 1e-4  # and that must be this unlikely even at twice the claimed risk
 LEAST_KAPPA = 0.1  # labels that agree with the votes this far beyond chance are related to them
 ONE_CLASS = 0.98  # a batch is filled with one class from this share up,
@@ -28,6 +28,8 @@ def are_unrelated(labels: Codes, expected: Codes, risks: Floats, votes: Votes, r
     if np.mean(labels == commonest) >= ONE_CLASS and not rough:
         at_least_other = np.where(expected == commonest, risks, 1 - risks)
         return bool(at_least_other.mean() >= OTHERS_EXPECTED)
+    if rough and 0 < np.count_nonzero(labels != commonest) < FEWEST_AGAINST:
+        return False  # too few of the other classes to show which labelers follow them
     sure = risks < SURE
     return _go_against(labels[sure], expected[sure], risks[sure]) and not _follow_any(labels, votes)
 
