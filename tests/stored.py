@@ -9,7 +9,7 @@ from votebound_models.database import open_database
 from votebound_models.results import read_only
 from votebound_scheduler.submit import Submission, submit
 
-FINDINGS = ("results", "members", "iterations", "candidates")
+FINDINGS = ("results", "labelers", "members", "iterations", "candidates")
 
 
 def store(db, files, job_size=None, **settings):
@@ -47,5 +47,5 @@ def _comparable(row):
     return {
         key: round(cell, 7) if isinstance(cell, float) else cell
         for key, cell in row.items()
-        if key not in ("run", "task_id")
+        if key not in ("run", "task_id", "seconds")
     }

@@ -7,9 +7,10 @@ import sqlalchemy as sa
 
 from votebound_core.records import from_json, to_json
 from votebound_core.version import __version__
+from votebound_models.bulk import insert_blocks
 from votebound_models.candidates import insert_candidates
 from votebound_models.database import Database, DatabaseDownError, cause_of
-from votebound_models.tables import Now, input_, job, plan, run, task
+from votebound_models.tables import Now, input_, job, label, labeler, plan, run, task
 from votebound_models.values import Failure, Job, JobOutput, Json
 
 ATTEMPTS = 3
@@ -133,9 +134,12 @@ def record_end(db: Database, held: Job, ending: JobOutput | Failure) -> None:
 
 
 def _commit(db: Database, held: Job, ending: JobOutput) -> None:
+    ended = {"job": held.id, "report": to_json(ending.report), "seconds": ending.seconds}
     with db.write() as connection:
-        if connection.execute(_END, {"job": held.id, "report": to_json(ending.report)}).rowcount:
+        if connection.execute(_END, ended).rowcount:
             insert_candidates(connection, held.task_id, ending.candidates, ending.names)
+            insert_blocks(connection, labeler, ending.labelers)
+            insert_blocks(connection, label, ending.labels)
             if ending.plan:
                 connection.execute(plan.insert(), {"task_id": held.task_id, "data": ending.plan})
 

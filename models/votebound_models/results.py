@@ -17,8 +17,8 @@ from votebound_models.values import Iteration, Json, TaskRecord
 Rows = tuple[list[str], Iterator[Sequence[Any]]]
 
 HINT = (
-    "`query` takes one SELECT over the views results, by_class, frontier, members, iterations, "
-    "candidates, runs and scores"
+    "`query` takes one SELECT over the views results, labelers, labels, checks, by_class, "
+    "frontier, members, iterations, candidates, runs and scores"
 )
 READING = {
     sqlite3.SQLITE_SELECT,

@@ -14,7 +14,19 @@ from votebound_core.errors import InputError
 from votebound_core.version import __version__
 from votebound_models.database import Database
 from votebound_models.steps import hold_jobs
-from votebound_models.tables import Now, candidate, input_, iteration, job, plan, run, task
+from votebound_models.tables import (
+    TIME_FORMAT,
+    Now,
+    candidate,
+    input_,
+    iteration,
+    job,
+    label,
+    labeler,
+    plan,
+    run,
+    task,
+)
 from votebound_models.values import JOB_TIMEOUT, Json, RunRecord
 
 LARGEST_INPUT = 999_000_000  # bytes; both databases refuse a value of 1 GB
@@ -32,7 +44,7 @@ def create_run(
         "job_timeout": JOB_TIMEOUT if job_timeout is None else _checked(job_timeout),
         "version": __version__,
         "worker_version": __version__,
-        "submitted": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "submitted": datetime.now(UTC).strftime(TIME_FORMAT),
     }
     with db.write() as connection:
         return _insert(connection, run, values)
@@ -140,7 +152,8 @@ def take_over(db: Database, found: RunRecord) -> None:
         if not taken.rowcount:  # another scheduler came first
             return
         connection.execute(task.update().where(unfinished).values(step=0, search=None))
-        for table in (job, plan, candidate, iteration):  # jobs first: a late commit needs its job
+        # The jobs go first, since a late commit needs its job.
+        for table in (job, plan, candidate, iteration, labeler, label):
             of_theirs = table.c.task_id.in_(sa.select(task.c.id).where(unfinished))
             connection.execute(table.delete().where(of_theirs))
         _add_prepare_jobs(connection, unfinished & running, "pending")
@@ -148,8 +161,13 @@ def take_over(db: Database, found: RunRecord) -> None:
 
 
 def delete_run(db: Database, run_id: int) -> None:
+    its_tasks = sa.select(task.c.id.label("task")).where(task.c.run_id == run_id)
+    labels = label.delete().where(label.c.task_id == sa.bindparam("task"))
     with db.write() as connection:
+        tasks = connection.execute(its_tasks).mappings().all()
         connection.execute(run.delete().where(run.c.id == run_id))
+        if tasks:  # last, since deleting the run waits for whoever is storing its labels
+            connection.execute(labels, tasks)
 
 
 def delete_candidates(db: Database, run_id: int) -> int:

@@ -58,6 +58,8 @@ _JOBS = sa.select(job.c.status, job.c.report, job.c.error, job.c.bad_input, job.
 )
 _UPDATE = task.update().where(task.c.id == _THE_TASK)
 _END = _UPDATE.values(ended_at=Now())
+_SECONDS = sa.select(sa.func.sum(job.c.seconds)).where(job.c.task_id == _THE_TASK)
+_FINISH = _END.values(seconds=_SECONDS.scalar_subquery())
 _TOTALS = sa.select(sa.func.sum(iteration.c.lps_solved), sa.func.sum(iteration.c.infeasible)).where(
     iteration.c.task_id == _THE_TASK
 )
@@ -112,7 +114,7 @@ class LockedTask:
         self._execute(_UPDATE, step=self._step + 1, search=to_json(search))
 
     def finish(self, answer: Answer) -> None:
-        self._execute(_END, status="done", search=None, **answer.columns)
+        self._execute(_FINISH, status="done", search=None, **answer.columns)
         self._insert(score, to_json(answer.scores))
         if not answer.scores:
             self._insert_lists(answer.columns)

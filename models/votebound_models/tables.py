@@ -7,18 +7,21 @@ import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
-VERSION = "0002"  # the newest migration
+from votebound_models.values import storable
+
+VERSION = "0003"  # the newest migration
 VERSION_TABLE = "vb_version"
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"  # of the times that users see, which are in UTC
 
 
 class UserText(sa.TypeDecorator[str]):
-    """Text from users. PostgreSQL refuses NUL, and both databases refuse lone surrogates."""
+    """Text from users, which may hold any character."""
 
     impl = sa.Text
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
-        return value and value.encode(errors="replace").decode().replace("\0", "?")
+        return value and storable(value)
 
 
 class Json(sa.TypeDecorator[Any]):
@@ -132,6 +135,11 @@ task = sa.Table(
     sa.Column("by_class", Json),
     sa.Column("frontier", Json),
     sa.Column("cost", sa.Double),
+    sa.Column("items", sa.Integer),
+    sa.Column("labelers", sa.Integer),
+    sa.Column("gold_rows", sa.Integer),
+    sa.Column("verdict", sa.Text),
+    sa.Column("seconds", sa.Double),  # the sum of its jobs', which may be deleted later
     sa.CheckConstraint(
         "status IN ('submitting', 'running', 'done', 'failed', 'cancelled')", name="vb_task_status"
     ),
@@ -162,6 +170,7 @@ job = sa.Table(
     sa.Column("started_at", sa.Double),
     sa.Column("lease_ends", sa.Double),
     sa.Column("ended_at", sa.Double),
+    sa.Column("seconds", sa.Double),  # of the work itself
     sa.Column("report", Json),
     sa.Column("error", UserText),
     _required("bad_input", sa.Boolean, server_default=sa.false()),
@@ -236,6 +245,61 @@ frontier = sa.Table(
     _required("estimated_error", sa.Double),
     _required("labelers", Json),
     _required("chosen", sa.Boolean),
+)
+
+# `votebound_models.rows` follows the order of these two tables' columns.
+labeler = sa.Table(
+    "vb_labeler",
+    metadata,
+    _part_of("task", primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    _required("labeler", sa.Text),
+    _required("coverage", sa.Double),
+    _required("conflict", sa.Double),
+    _required("gold_votes", sa.Integer),
+    _required("gold_errors", sa.Integer),
+    sa.Column("error", sa.Double),
+    _required("error_low", sa.Double),
+    _required("error_high", sa.Double),
+    sa.Column("weight", sa.Double),
+    _required("member", sa.Boolean),
+    sqlite_with_rowid=False,
+)
+
+# This has no foreign key, since PostgreSQL would take longer to check each row than to store it.
+# Its index differs between the databases, so only the migration declares that.
+label = sa.Table(
+    "vb_label",
+    metadata,
+    _required("task_id", sa.BigInteger),
+    _required("position", sa.Integer),
+    _required("id", sa.Text),
+    _required("prediction", sa.Text),
+    _required("source", sa.Text),
+    sa.Column("probability", sa.Double),
+)
+
+check = sa.Table(
+    "vb_check",
+    metadata,
+    _id(),
+    sa.Column("task_id", sa.BigInteger, sa.ForeignKey(task.c.id, ondelete="SET NULL"), index=True),
+    _required("checked", sa.Text),
+    _required("week", sa.Text),
+    sa.Column("rule", UserText),
+    _required("rule_fingerprint", sa.Text),
+    sa.Column("file", UserText),
+    _required("verdict", sa.Text),
+    _required("passed", sa.Boolean),
+    _required("items", sa.Integer),
+    _required("audit_rows", sa.Integer),
+    sa.Column("audit_errors", sa.Integer),
+    sa.Column("certified_error", sa.Double),
+    _required("confidence", sa.Double),
+    sa.Column("max_error", sa.Double),
+    sa.Column("drifted", Json),
+    _required("notes", Json),
+    sqlite_autoincrement=True,
 )
 
 score = sa.Table(

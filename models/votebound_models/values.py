@@ -4,9 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from votebound_core.committee.greedy import Block, Candidate, Found, Space
+from votebound_core.data.task import Task
+from votebound_core.data.votes import NONE
 from votebound_core.study.design import Score
 
 Json = dict[str, Any]
+Blocks = list[bytes]  # a table's rows, as `votebound_models.rows` packs them
 Stage = Literal["prepare", "search", "finish"]
 JOB_TIMEOUT = 3600.0  # seconds that one job may take, unless its run says otherwise
 
@@ -75,6 +78,9 @@ class JobOutput:
     candidates: list[Candidate] = field(default_factory=list)
     names: tuple[str, ...] = ()  # of the searched labelers
     plan: bytes | None = None
+    labelers: Blocks = field(default_factory=list)  # these two come from a task's last job
+    labels: Blocks = field(default_factory=list)
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -133,3 +139,14 @@ class Iteration:
     kept: int  # committees that go on from here, or end here
     committee: list[str] | None  # the best of them
     value: float | None
+
+
+def sizes(task: Task) -> Json:
+    """Return the columns of a task's row that say how large its input is."""
+    gold_rows = int((task.gold != NONE).sum())
+    return {"items": len(task.gold), "labelers": len(task.labelers), "gold_rows": gold_rows}
+
+
+def storable(text: str) -> str:
+    """Replace NUL, which PostgreSQL refuses, and lone surrogates, which both databases do."""
+    return text.encode(errors="replace").decode().replace("\0", "?")

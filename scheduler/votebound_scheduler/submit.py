@@ -25,7 +25,7 @@ from votebound_io.options import ReadOptions
 from votebound_io.tasks import Source
 from votebound_models import runs
 from votebound_models.database import Database, DatabaseError
-from votebound_models.values import Json
+from votebound_models.values import Json, sizes
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Submission:
     job_size: int | None = None
     design: Design | None = None  # makes the run a study
     job_timeout: float | None = None  # seconds; None for the default
+    store_labels: bool = False
 
 
 def submit(db: Database, sources: Iterable[Source], request: Submission) -> int:
@@ -69,8 +70,9 @@ def _add(db: Database, run_id: int, source: Source, request: Submission) -> None
         variants = [{"trial": asdict(trial), "settings": asdict(each)} for trial, each in trials]
     else:
         require_gold(task)
-        variants = [{"settings": asdict(request.settings)}]
-    runs.add_tasks(db, run_id, source.name, stored, variants)
+        variants = [{"settings": asdict(request.settings) | {"store_labels": request.store_labels}}]
+    size = sizes(task)  # known even if the task fails
+    runs.add_tasks(db, run_id, source.name, stored, [each | size for each in variants])
 
 
 def _check_content_size(task: Task) -> None:
@@ -125,7 +127,8 @@ def _recorded(request: Submission) -> Json:
     named = replace(request.reading, embeddings=None if given is None else _table_name(given))
     reading = msgspec.to_builtins(named, enc_hook=_table_name)
     study = {"study": asdict(request.design)} if request.design else {}
-    return {**asdict(request.settings), "job_size": request.job_size, "reading": reading, **study}
+    work = {"job_size": request.job_size, "store_labels": request.store_labels}
+    return {**asdict(request.settings), **work, "reading": reading, **study}
 
 
 def _table_name(table: object) -> str:

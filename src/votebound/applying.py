@@ -1,7 +1,8 @@
 """Using a saved rule on new items: labeling them, and checking that the rule still fits."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, ValuesView
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from votebound.options import (
     VotesLike,
     as_path,
     as_source,
+    database_location,
     one_table,
     options_among,
 )
@@ -165,6 +167,7 @@ def check(
     table: VotesLike,
     max_error: float | str | None = None,
     *,
+    db: PathName | None = None,
     confidence: float = Settings.confidence,
     random_gold: bool = False,
     seed: int = 0,
@@ -196,6 +199,7 @@ def check(
         rule: The path of a saved rule, or a fitted classifier.
         table: The votes, as a path or a data frame.
         max_error: The highest error that passes, such as 0.1 or "10%". It needs gold labels.
+        db: A SQLite path or a PostgreSQL URL. What is found is kept there, for the view `checks`.
     """
     settings, reading = options_among(locals(), Settings), options_among(locals(), ReadOptions)
     saved, allowed = _saved(rule), as_share("max-error", max_error)
@@ -210,7 +214,7 @@ def check(
         drift, notes = None, (note("no_habits"), *notes)
     else:
         drift = find_drift(saved.findings.reference, saved.rule, task)
-    return Check(
+    found = Check(
         task=task.name,
         items=len(task.gold),
         grouped=task.groups is not None,
@@ -221,6 +225,28 @@ def check(
         has_gold=has_gold,
         notes=notes,
     )
+    if db is not None:
+        _store_check(db, saved, found, {"rule": _paths(rule), "file": _paths(table)})
+    return found
+
+
+def _store_check(
+    db: PathName, saved: SavedRule, found: Check, paths: dict[str, str | None]
+) -> None:
+    from votebound_models.checks import add_check  # SQLAlchemy is slow to import
+    from votebound_models.database import open_database
+
+    columns = {**found.fields(), **paths, "items": found.items, "max_error": found.max_error}
+    with closing(open_database(database_location(db), create=True)) as database:
+        add_check(database, saved, columns)
+
+
+def _paths(given: object) -> str | None:
+    """Name the files that were given. A data frame or a classifier has none."""
+    several = given.values() if isinstance(given, Mapping) else given
+    sources = several if isinstance(several, list | tuple | ValuesView) else [given]
+    paths = [str(each) for each in map(as_source, sources) if isinstance(each, Path)]
+    return ", ".join(paths) or None
 
 
 def _certificate(saved: SavedRule, task: Task, settings: Settings) -> Certificate:

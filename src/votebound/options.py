@@ -89,6 +89,7 @@ MEANINGS = {
     "job_timeout": "The seconds after which a job fails its task.",
     "detach": "Store the run, and leave it to `votebound scheduler`.",
     "probabilities": "Add a column of probabilities for each class.",
+    "store_labels": "Keep every item's label in the database, for the view `labels`.",
 }
 
 
@@ -140,6 +141,12 @@ def as_path(path: Any) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"expected a path, not {type(path).__name__}")
     return Path(path)
+
+
+def database_location(db: PathName | None) -> str:
+    if not isinstance(db, str | os.PathLike | None):
+        raise InputError(f"`--db` must be a path or a URL, not {type(db).__name__}")
+    return os.fspath(db or os.environ.get("VOTEBOUND_DB") or DEFAULT_DB)
 
 
 def as_names(names: Any) -> tuple[str, ...]:

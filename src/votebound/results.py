@@ -10,7 +10,7 @@ from votebound_core.certificates.audit import (
     error_verdict,
     sample_size_to_decide,
 )
-from votebound_core.certificates.binomial import error_interval
+from votebound_core.certificates.binomial import LABELER_CONFIDENCE, error_interval
 from votebound_core.data.profiles import profiles
 from votebound_core.data.task import Task
 from votebound_core.drift import Drift
@@ -19,8 +19,6 @@ from votebound_core.records import to_json
 from votebound_core.result import Result, summary
 from votebound_core.rules.labels import Labels
 from votebound_core.saved_rule import SavedRule
-
-INSPECT_CONFIDENCE = 0.95  # of the intervals on each labeler's error
 
 
 class CheckResult(TypedDict):
@@ -68,7 +66,7 @@ class Inspection:
         """Return the fields of `inspect --json` for each labeler."""
         rows = []
         for each in profiles(self.task):
-            error, low, high = error_interval(each.gold_errors, each.gold_votes, INSPECT_CONFIDENCE)
+            error, low, high = error_interval(each.gold_errors, each.gold_votes, LABELER_CONFIDENCE)
             rows.append(to_json(each) | {"error": error, "error_low": low, "error_high": high})
         return rows
 

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from votebound.options import DEFAULT_DB, PathName, Work, as_path, options_among
+from votebound.options import PathName, Work, as_path, database_location, options_among
 from votebound.public import public
 from votebound.status import RunStatus, run_rows, status_fields
 from votebound.stored import (
@@ -26,10 +26,11 @@ from votebound_core.rules.labels import label_task
 from votebound_core.wording import in_python
 from votebound_io.guard import check_replaceable, write_text
 from votebound_io.writing import write_table
-from votebound_models import runs
+from votebound_models import bulk, runs
 from votebound_models.database import open_database
 from votebound_models.progress import is_running, run_progress
 from votebound_models.results import read_only
+from votebound_models.rows import pack_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,8 +71,14 @@ class Run(StoredRun):
     """
 
     @worded_for_python()
-    def results(self) -> "pd.DataFrame":
-        """Return a data frame with the fields of `results --json`: a row for each task or score."""
+    def results(self, *, store_labels: bool = False) -> "pd.DataFrame":
+        """Return a data frame with the fields of `results --json`: a row for each task or score.
+
+        Args:
+            store_labels: First call `store_labels`, for every finished task.
+        """
+        if store_labels:
+            self.store_labels()
         if self.is_study:
             return data_frame(self.score_rows())
         rows = [public_fields(record) for record in self.tasks()]
@@ -86,6 +93,19 @@ class Run(StoredRun):
         record = self.finished_task(task)
         rule = self.result(record).rule
         return labels_frame(label_task(rule, self.input(record), probabilities), rule.classes)
+
+    @worded_for_python()
+    def store_labels(self, task: str | None = None) -> None:
+        """Put the finished tasks' labels into the view `labels`, unless they are there already.
+
+        Args:
+            task: Only the task of this name.
+        """
+        self.require_rules()
+        for record in self.tasks(task):
+            if record.status == "done" and not bulk.has_labels(self.database, record.id):
+                labels = pack_labels(record.id, self.result(record).rule, self.input(record))
+                bulk.add_labels(self.database, record.id, labels)
 
     @worded_for_python()
     def rule(self, task: str | None = None) -> "CommitteeClassifier":
@@ -191,7 +211,7 @@ class Run(StoredRun):
 
     @worded_for_python()
     def delete(self, *, candidates: bool = False) -> int | None:
-        """Delete the run for good, with its votes.
+        """Delete the run for good, with its votes and labels.
 
         Args:
             candidates: Delete only the finished tasks' candidates, and return how many there were.
@@ -297,9 +317,3 @@ def query(sql: str, db: PathName | None = None) -> QueryAnswer:
         sql: One read-only SELECT over the views.
     """
     return read_only(open_database(database_location(db)), str(sql))
-
-
-def database_location(db: PathName | None) -> str:
-    if not isinstance(db, str | os.PathLike | None):
-        raise InputError(f"`--db` must be a path or a URL, not {type(db).__name__}")
-    return os.fspath(db or os.environ.get("VOTEBOUND_DB") or DEFAULT_DB)

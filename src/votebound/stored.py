@@ -52,10 +52,13 @@ class StoredRun:
             raise InputError(f"run {self.id} has no task called {name!r}; its tasks are {names}")
         return records
 
-    def finished_task(self, name: str | None) -> TaskRecord:
-        record, *others = self.tasks(name)
+    def require_rules(self) -> None:
         if self.is_study:
             raise InputError(f"run {self.id} is a study, which keeps scores but no rules or labels")
+
+    def finished_task(self, name: str | None) -> TaskRecord:
+        record, *others = self.tasks(name)
+        self.require_rules()
         if others:
             raise InputError(f"run {self.id} has several tasks; name one, such as {record.task!r}")
         if record.status != "done":

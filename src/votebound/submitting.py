@@ -16,6 +16,7 @@ from votebound.options import (
     TablesLike,
     as_names,
     as_source,
+    database_location,
     options_among,
 )
 from votebound.public import public
@@ -23,7 +24,6 @@ from votebound.runs import (
     Run,
     check_outputs,
     checked_folder,
-    database_location,
     observer,
     see_through,
     work_among,
@@ -60,6 +60,7 @@ def select(
     *,
     out: PathName | None = None,
     probabilities: bool = False,
+    store_labels: bool = False,
     method: str = Settings.method,
     estimator: str = Settings.estimator,
     min_size: int = Settings.min_size,
@@ -185,7 +186,10 @@ def _run(given: dict[str, Any], design: Design | None = None) -> Run:
         names = [STUDY_RESULTS, STUDY_PAGE] if design else output_names(s.name for s in sources)
         check_outputs(out, names, reading.files_read(*(source.paths for source in sources)))
     database = open_database(database_location(given["db"]), create=True)
-    submission = Submission(settings, reading, work.job_size, design, work.job_timeout)
+    store_labels = bool(given.get("store_labels"))
+    submission = Submission(
+        settings, reading, work.job_size, design, work.job_timeout, store_labels
+    )
     run = Run(database, submit(database, observer.get().reading(sources), submission))
     see_through(run, work, out, given.get("probabilities", False))
     return run

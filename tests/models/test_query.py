@@ -16,7 +16,8 @@ from votebound_models.database import open_database
 from votebound_models.results import read_only
 
 PAGE = (Path(__file__).parents[2] / "docs" / "storage.md").read_text()
-WEAKEST, CHOSEN, RUNNERS_UP, FALL = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
+QUESTIONS = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
+WORST, DOUBTFUL, CHANGED, LARGEST, WEEKLY, WEAKEST, CHOSEN, RUNNERS_UP, FALL = QUESTIONS
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
@@ -45,7 +46,7 @@ def test_the_views_hold_the_same_rows_with_labelers_names(db, usual):
 
 def test_the_views_have_the_documented_columns(db):
     documented = re.findall(r"^\| `(\w+)` \|.*\| (`run`.*) \|$", PAGE, re.MULTILINE)
-    assert len(documented) == 8
+    assert len(documented) == 11
     database = open_database(db)
     for view, columns in documented:
         with read_only(database, f"SELECT * FROM {view}") as (header, _):

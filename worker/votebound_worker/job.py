@@ -1,7 +1,9 @@
 """The one job function, for local processes and Celery alike."""
 
 import logging
+import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
@@ -24,7 +26,17 @@ from votebound_core.settings import Settings
 from votebound_core.stored import result_to_json, unpack_task
 from votebound_core.study import trials
 from votebound_core.study.design import BASELINES, Score, Trial
-from votebound_models.values import Answer, Failure, Job, JobOutput, Payload, Report, SearchState
+from votebound_models.rows import pack_labelers, pack_labels
+from votebound_models.values import (
+    Answer,
+    Failure,
+    Job,
+    JobOutput,
+    Payload,
+    Report,
+    SearchState,
+    sizes,
+)
 
 Fetch = Callable[[Job, str], bytes]  # gives the stored "input" or "plan" of a job's task
 CACHED_TASKS = 4  # a slot goes back and forth between two tasks of each run
@@ -39,6 +51,7 @@ class JobRunner:
         self._tasks: dict[str, _TaskJobs] = {}  # the one that was used last comes last
 
     def run(self, job: Job) -> JobOutput | Failure:
+        began = time.perf_counter()
         try:
             task = self._tasks.pop(job.token, None) or _TaskJobs(job, self._fetch)
             for other in self._tasks.values():
@@ -53,7 +66,7 @@ class JobRunner:
             self._tasks[job.token] = task
             if len(self._tasks) > CACHED_TASKS:
                 del self._tasks[next(iter(self._tasks))]
-        return outcome
+        return replace(outcome, seconds=time.perf_counter() - began)
 
 
 class _TaskJobs:
@@ -127,11 +140,17 @@ class _TaskJobs:
 
     def _finish(self, plan: Plan, found: Found) -> JobOutput:
         result = finish(self._task, self._training, self._settings, plan, found)
+        columns = summary(result) | {"verdict": result.certificate.verdict}
         if self._trial and self._split:
             score = trials.score_result(self._split, self._trial, self._settings, result)
-            return JobOutput(Report(answer=Answer(summary(result), (score,))))
-        columns = summary(result) | {"result": result_to_json(result)}
-        return JobOutput(Report(answer=Answer(columns)))
+            return JobOutput(Report(answer=Answer(columns, (score,))))
+        columns |= sizes(self._task) | {"result": result_to_json(result)}
+        task_id, wants_labels = self.job.task_id, self.job.settings.get("store_labels")
+        return JobOutput(
+            Report(answer=Answer(columns)),
+            labelers=pack_labelers(task_id, result),
+            labels=pack_labels(task_id, result.rule, self._task) if wants_labels else [],
+        )
 
 
 def _scores(scores: list[Score]) -> JobOutput:

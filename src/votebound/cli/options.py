@@ -38,6 +38,7 @@ Out = Annotated[
     Path | None, Option(metavar="DIR", help="Write each task's labels and saved rule here.")
 ]
 Probabilities = Annotated[bool, Option("--probabilities", help=MEANINGS["probabilities"])]
+StoreLabels = Annotated[bool, Option("--store-labels", help=MEANINGS["store_labels"])]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 
 # The type of each shared option on the command line, and the word that stands for its value.

@@ -18,6 +18,7 @@ from votebound.cli.options import (
     Out,
     Probabilities,
     RunNumber,
+    StoreLabels,
     with_options,
 )
 from votebound.cli.printing import complain, print_csv, print_json, print_table, say, show
@@ -41,6 +42,7 @@ def select(
     files: Files,
     out: Out = None,
     probabilities: Probabilities = False,
+    store_labels: StoreLabels = False,
     as_json: AsJson = False,
     db: Db = DEFAULT_DB,
     **options: Any,
@@ -50,7 +52,7 @@ def select(
 
     with showing_progress():
         run = for_command(votebound.select)(
-            files, db, out=out, probabilities=probabilities, **options
+            files, db, out=out, probabilities=probabilities, store_labels=store_labels, **options
         )
     _show_and_exit(run, out, as_json, options["detach"])
 
@@ -196,6 +198,7 @@ def results(
     task: Annotated[str | None, Option(metavar="NAME", help="Only the task of this name.")] = None,
     out: Out = None,
     probabilities: Probabilities = False,
+    store_labels: StoreLabels = False,
     compare: Compare = None,
     as_json: AsJson = False,
     db: Db = DEFAULT_DB,
@@ -208,6 +211,8 @@ def results(
     found = votebound.open_run(run, db)
     if out:  # first, so that a closed pipe cannot cut it short
         found.export(out, task, probabilities)
+    if store_labels:
+        found.store_labels(task)
     if compare is None:
         raise Exit(show_run(found, out, as_json, task))
     changes = compare_runs(found, found.other(compare), task)
@@ -242,7 +247,7 @@ def query(
     as_json: AsJson = False,
     as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
 ) -> None:
-    """Ask the database a question in SQL: over results, iterations, candidates and more."""
+    """Ask the database a question in SQL: over results, labelers, labels, checks and more."""
     if as_json and as_csv:
         raise InputError("choose either `--json` or `--csv`")
     with for_command(votebound.query)(sql, db) as (header, rows):

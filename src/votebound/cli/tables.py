@@ -1,4 +1,4 @@
-"""Commands that work on one table of votes, with no database.
+"""Commands that work on one table of votes, and need no database.
 
 Like all commands, each imports what is slow to load in its own body, so that --help is quick.
 """
@@ -146,13 +146,17 @@ def check(
     max_error: Annotated[
         str | None, Option(metavar="SHARE", help="The highest error that passes, such as 10%.")
     ] = None,
+    db: Annotated[
+        str | None,
+        Option(metavar="PATH|URL", help="Keep what is found here, for the view `checks`."),
+    ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
     """Test a saved rule on new items: name the members that changed, and certify it on new gold."""
     from votebound.views.tables import check_section
 
-    found = for_command(votebound.check)(rule_file, files, max_error, **options)
+    found = for_command(votebound.check)(rule_file, files, max_error, db=db, **options)
     if as_json:
         print_json(found.fields())
     else:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from votebound.results import INSPECT_CONFIDENCE, Bound, Check, Inspection, Predictions
+from votebound.results import Bound, Check, Inspection, Predictions
 from votebound.views import Paragraphs, Section, TextTable
 from votebound.views.result import (
     UNDER_READ,
@@ -15,6 +15,7 @@ from votebound.views.result import (
     sizes,
     what_was_read,
 )
+from votebound_core.certificates.binomial import LABELER_CONFIDENCE
 from votebound_core.data.votes import NONE
 from votebound_core.drift import Drift
 from votebound_core.wording import at_least, at_most, counted, level, percent
@@ -51,7 +52,7 @@ def _labeler_table(rows: Sequence[dict[str, Any]]) -> TextTable:
     if any(row["gold_votes"] for row in rows):
         columns["gold votes"] = [row["gold_votes"] for row in rows]
         columns["error"] = [percent(row["error"]) for row in rows]
-        columns[f"{level(INSPECT_CONFIDENCE)} interval"] = [_interval(row) for row in rows]
+        columns[f"{level(LABELER_CONFIDENCE)} interval"] = [_interval(row) for row in rows]
     if any(row["copy_of"] for row in rows):
         columns["copy of"] = [row["copy_of"] for row in rows]
     return TextTable.of_columns("Labelers", columns, caption)

@@ -1,5 +1,7 @@
 """Exact (Clopper-Pearson) confidence limits on an error rate."""
 
+LABELER_CONFIDENCE = 0.95  # of the interval on each labeler's error
+
 
 def upper_limit(errors: int, rows: int, confidence: float) -> float:
     """The one-sided limit."""
