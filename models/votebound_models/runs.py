@@ -161,10 +161,10 @@ def take_over(db: Database, found: RunRecord) -> None:
 
 
 def delete_run(db: Database, run_id: int) -> None:
-    its_tasks = sa.select(task.c.id.label("task")).where(task.c.run_id == run_id)
+    its_tasks = sa.select(task.c.id).where(task.c.run_id == run_id)
     labels = label.delete().where(label.c.task_id == sa.bindparam("task"))
     with db.write() as connection:
-        tasks = connection.execute(its_tasks).mappings().all()
+        tasks = [{"task": each} for each in connection.scalars(its_tasks)]
         connection.execute(run.delete().where(run.c.id == run_id))
         if tasks:  # last, since deleting the run waits for whoever is storing its labels
             connection.execute(labels, tasks)
