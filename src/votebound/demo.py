@@ -61,6 +61,17 @@ KEYWORDS = {"account": ("password", "login"), "billing": ("invoice",), "delivery
 GREETINGS = ("", "Hello. ", "Good morning. ", "Hi there. ", "This is my second message. ")
 CLOSINGS = ("", " Please help.", " Thank you.", " Can you look into it?", " This is urgent.")
 TWO_PROBLEMS = 0.3  # the share of the messages that go on to a second problem
+MESSAGE_GUIDE = """\
+These support messages are made up. Which team should answer each one?
+
+- **account**: signing in, passwords, codes, the profile and its saved address.
+- **billing**: invoices, payments, refunds, fees, discounts and vouchers.
+- **delivery**: parcels, orders, returns and replacements.
+
+If a message names two problems, the **first** one decides.
+
+You will not have to label them all. votebound stops once it can certify the rest.
+"""
 
 
 def message_task(items: int = 3000, gold: int = 200, seed: int = 0) -> tuple[Task, Codes]:

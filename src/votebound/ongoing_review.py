@@ -148,6 +148,7 @@ class OngoingReview:
         self._notes: list[Note] = [n for n in task.notes if n.text() not in saved.shown_notes]
         self._earlier_batches = len(saved.progress.batches)
         self._forget = options.forget
+        self.is_saved = False  # whether the folder has this call's options and answers yet
         self._trusts_labels = False
 
     def read_answers(self, reading: ReadOptions, votes: object = None) -> None:
@@ -240,6 +241,7 @@ class OngoingReview:
         self.state = state
         if self.folder:
             self.folder.save(state)
+            self.is_saved = True
 
 
 def _change(task: Task, saved: ReviewState) -> str:

@@ -1,9 +1,10 @@
 """`votebound.review`: one step of a review, or all of it with a function in the person's place."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ from votebound_io.formats.arrays import as_array, cell_text
 from votebound_io.options import ReadOptions
 from votebound_io.review.folder import STATE, Folder, is_review, read_with_old_reviews
 from votebound_io.review.sources import remembered_labels, with_gold_values
-from votebound_io.review.state import LABEL_OPTIONS
+from votebound_io.review.state import LABEL_OPTIONS, RememberedInput
 from votebound_io.tasks import read_task
 
 Ask = Callable[[list[Any]], Any]
@@ -88,6 +89,10 @@ def review(
     format: str | None = None,
     new_class: Names | int | None = None,
     forget: PathName | Sequence[PathName] | None = None,
+    serve: bool | Callable[[str], object] = False,
+    port: int | None = None,
+    host: str | None = None,
+    guide: PathName | None = None,
     label: str | None = None,
     id: str | None = None,
     labelers: Names | None = None,
@@ -142,6 +147,11 @@ def review(
         new_class: One or more classes that no vote has.
         forget: One or more files whose labels are withdrawn, or "gold" or "corrections" for
             labels that were not given in a file.
+        serve: Serve a page to label in, and print its link. A function gets the link instead. The
+            call returns when it is interrupted, or is stopped from the finished review's page.
+        port: The page's port; by default the first free one from 8765, and with 0 any free one.
+        host: The address to listen at; by default 127.0.0.1, which only this machine can reach.
+        guide: A text or Markdown file of instructions, which the page shows beside each item.
         text: One or more columns of the items' text, in place of those that are found.
         gold: True labels, however their rows were chosen: one or more tables, an earlier review's
             folder, a dict or Series by id, or a label or None for each row.
@@ -176,6 +186,10 @@ def review(
             "`--class` with `--min-recall`. To go on with one, pass its folder, which holds the "
             f"file {STATE}"
         )
+    if serve and (ask or not folder):
+        raise InputError("`--serve` needs a folder, named by `--out`, and takes the place of `ask`")
+    if not serve and (port, host, guide) != (None, None, None):
+        raise InputError("`--port`, `--host` and `--guide` are for the page, so add `--serve`")
     if not (callable(ask) or (ask is None and folder)):
         raise InputError("name a folder with `--out`, or in Python pass a function as `ask`")
 
@@ -183,6 +197,17 @@ def review(
     if begun:
         keywords["accepted"] = begun.labelers
     source, task, reading = _read(source, keywords, item_columns=folder is not None)
+    if serve and folder:
+        from votebound.labeling_page.server import serve_review  # Flask is slow to import
+
+        steps = _Steps(folder.path, options, source, task, reading)
+        tables = [Path(each) for each in _listed(source) if isinstance(each, str | Path)]
+        guide_file = None if guide is None else as_path(guide)
+        announce = serve if callable(serve) else _print_link
+        ongoing, result = serve_review(
+            folder.path, steps.opened, tables, announce, host, port, guide_file
+        )
+        return ReviewStep(result, ongoing, steps.source)
     with folder.locked() if folder else nullcontext():
         ongoing = OngoingReview(task, options, folder, resume._state if resume else None)
         ongoing.read_answers(reading, source)
@@ -191,6 +216,42 @@ def review(
         else:
             ongoing.advance()
         return ReviewStep(ongoing.publish(), ongoing, source)
+
+
+@dataclass
+class _Steps:
+    """Opens a review for each step of its page: as this call asks, then as `review DIR` would."""
+
+    path: Path
+    options: ReviewOptions
+    source: Any
+    task: Task
+    reading: ReadOptions
+    has_begun: bool = False  # the folder has taken up this call's options
+
+    @contextmanager
+    def opened(self) -> Iterator[OngoingReview]:
+        folder = Folder(self.path)
+        with folder.locked():
+            # Another call may have changed the options, or a person the gold.
+            if self.has_begun and RememberedInput.of(self.source, self.reading, self.path):
+                source, keywords = _with_remembered(folder, None, {}, ())
+                keywords.setdefault("embeddings", self.reading.embeddings)
+                keywords["accepted"] = self.task.labelers
+                self.source, self.task, self.reading = _read(source, keywords, item_columns=True)
+            options = ReviewOptions() if self.has_begun else self.options
+            ongoing = OngoingReview(self.task, options, folder)
+            ongoing.read_answers(self.reading, self.source)
+            yield ongoing
+            self.has_begun |= ongoing.is_saved
+
+
+def _print_link(link: str) -> None:
+    print(f"Open {link} to label. Interrupt this call to stop.", flush=True)
+
+
+def _listed(source: Any) -> Iterable[Any]:
+    return source if isinstance(source, list | tuple) else [source]
 
 
 def _several(given: Any) -> Iterable[Any]:

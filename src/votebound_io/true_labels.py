@@ -23,6 +23,7 @@ from votebound_io.formats import extension
 from votebound_io.items import Items, filled
 from votebound_io.matching import match_rows
 from votebound_io.options import Input, ReadOptions
+from votebound_io.review.journal import JOURNAL, journal_table
 from votebound_io.roles import missing
 from votebound_io.roles.layout import possible_votes
 from votebound_io.samples import LabelLines
@@ -51,8 +52,7 @@ def read_label_tables(options: ReadOptions) -> LabelTables:
     for kind, source in given:
         if isinstance(source, Path) and (source / REVIEW_STATE).is_file():
             # A review asks about the rows that it is unsure of, so its batches are not random.
-            batches = _batches(source)
-            tables += [("corrections", read_side(path, kind, options)) for path in batches]
+            tables += [("corrections", side) for side in _answers_in(source, kind, options)]
         else:
             tables.append((kind, read_side(source, kind, options)))
     return tables
@@ -67,12 +67,16 @@ def column_of_slices(options: ReadOptions) -> str:
     return column
 
 
-def _batches(folder: Path) -> list[Path]:
+def _answers_in(folder: Path, kind: SourceKind, options: ReadOptions) -> list[SideTable]:
+    """Read a review's batches, and the answers that were given on its page."""
     with naming(folder):
-        named = (path for path in sorted(folder.iterdir()) if BATCH_NAME.match(path.name))
-        if not (batches := list(filter(extension, named))):
-            raise InputError("is a review's folder, but holds no batch")
-    return batches
+        named = [path for path in sorted(folder.iterdir()) if BATCH_NAME.match(path.name)]
+    sides = [read_side(path, kind, options) for path in filter(extension, named)]
+    if (on_page := journal_table(folder)) is not None:
+        sides.append(SideTable(str(folder / JOURNAL), on_page))
+    if not sides:
+        raise InputError(f"{folder}: is a review's folder, but holds no batch")
+    return sides
 
 
 def with_true_labels(items: Items, tables: LabelTables, options: ReadOptions) -> Items:

@@ -1,17 +1,21 @@
 """The demos: `select` and `review` on made-up data, checked against the truth."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from votebound.cli.printing import print_json, say, show
 from votebound.cli.progress import showing_progress
-from votebound.cli.review import print_review
-from votebound.demo import message_task, synthetic_task
+from votebound.cli.review import print_link, print_review
+from votebound.demo import MESSAGE_GUIDE, message_task, synthetic_task
 from votebound.ongoing_review import OngoingReview, ReviewOptions
+from votebound.public import for_command
 from votebound.review_result import ReviewResult, label_columns
+from votebound.reviewing import review
 from votebound.stored import public_fields
 from votebound.submitting import select
 from votebound.views import Section
@@ -26,9 +30,10 @@ from votebound_core.settings import Settings
 from votebound_core.wording import at_most, percent
 from votebound_io.options import ReadOptions
 from votebound_io.review.folder import Folder
-from votebound_io.writing import write_table
+from votebound_io.writing import Cell, write_table
 
 REVIEW_TARGET = 0.02
+SERVED_ITEMS, SERVED_TARGET = 300, 0.1  # so that a newcomer is done in a few minutes
 
 
 def show_demo(scratch: Path, db: str | None, seed: int, out: Path | None, as_json: bool) -> None:
@@ -86,18 +91,52 @@ def _true_errors(task: Task, truth: Codes, result: Result) -> dict[str, float]:
     }
 
 
-def _write_votes(task: Task, path: Path) -> None:
+def _write_votes(task: Task, path: Path, **others: Sequence[Cell]) -> None:
     names = np.array([*task.classes, ""])  # no gold label, coded -1, is the last
     columns = dict(zip(task.labelers, names[dense(task.votes).T].tolist(), strict=True))
-    write_table(path, {"id": task.item_ids(), "label": names[task.gold].tolist(), **columns})
+    if (task.gold != NONE).any():
+        columns = {"label": names[task.gold].tolist(), **columns}
+    write_table(path, {"id": task.item_ids(), **columns, **others})
+
+
+def serve_demo(
+    scratch: Path, seed: int, out: Path | None, host: str | None, port: int | None, as_json: bool
+) -> None:
+    """Serve a small review of made-up messages, and check its result against the known truth."""
+    task, truth = message_task(SERVED_ITEMS, gold=0, seed=seed)
+    votes, guide = (out or scratch) / "messages.csv", scratch / "guide.md"
+    assert task.confidences is not None
+    confidences = task.confidences.toarray()[:, 0].astype(float).round(2).tolist()
+    _write_votes(task, votes, llm_confidence=confidences, **task.item_columns)
+    guide.write_text(MESSAGE_GUIDE, encoding="utf-8")
+    page = {"serve": partial(print_link, as_json=as_json), "host": host, "port": port}
+    step = for_command(review)(
+        votes, SERVED_TARGET, out=votes.with_name("review"), seed=seed, guide=guide, **page
+    )
+    result = step.result
+    error = _true_error(step.ongoing, task, truth) if result.status == "done" else None
+    if as_json:
+        print_json(result.fields() | {"true_error": error})
+        return
+    if out:
+        print_review(result)
+    else:
+        say(result.guarantee or f"You labeled {result.human_labels:,} of the messages.")
+        say("The demo's files are deleted. To keep them, pass `--out DIR`.")
+    if error is not None:
+        say(f"The messages are made up, so the true error is known. It is {percent(error)}.")
+
+
+def _true_error(ongoing: OngoingReview, task: Task, truth: Codes) -> float:
+    labels = np.array(label_columns(ongoing.state, ongoing.items)["prediction"])
+    return float(np.mean(labels != np.array(task.classes)[truth]))
 
 
 def show_review_demo(seed: int, out: Path | None, as_json: bool) -> None:
     """Play the person on made-up messages, and check the result against the known truth."""
     task, truth = message_task(gold=0, seed=seed)
     ongoing, result = _played(task, truth, seed, Folder(out) if out else None)
-    labels = np.array(label_columns(ongoing.state, ongoing.items)["prediction"])
-    error = float(np.mean(labels != np.array(task.classes)[truth]))
+    error = _true_error(ongoing, task, truth)
     majority = float(np.mean(plurality(task.votes, len(task.classes))[0] != truth))
     if as_json:
         print_json(result.fields() | {"true_error": error, "majority_error": majority})

@@ -1,5 +1,7 @@
 """The command that takes a review one step on."""
 
+import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +14,19 @@ from votebound.public import for_command
 
 if TYPE_CHECKING:
     from votebound.review_result import ReviewResult
+
+Port = Annotated[
+    int | None,
+    Option(metavar="N", help="Of the page; 0 takes any free one.", show_default="from 8765"),
+]
+Host = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        help="Where the page listens; 0.0.0.0 lets other machines in.",
+        show_default="127.0.0.1",
+    ),
+]
 
 
 @with_options(*READING, *ONLY_IN_REVIEW, without=(*RATES, "group"))
@@ -72,6 +87,14 @@ def review(
         list[str] | None,
         Option(metavar="FILE", help="Withdraw this file's labels. Repeat the option for each."),
     ] = None,
+    serve: Annotated[
+        bool, Option("--serve", help="Label on a page in the browser, and print its link.")
+    ] = False,
+    port: Port = None,
+    host: Host = None,
+    guide: Annotated[
+        Path | None, Option(metavar="FILE", help="Instructions for the page, as text or Markdown.")
+    ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
@@ -91,6 +114,10 @@ def review(
         format=format,
         new_class=new_class,
         forget=forget,
+        serve=serve and partial(print_link, as_json=as_json),
+        port=port,
+        host=host,
+        guide=guide,
         **typed,
     )
     if as_json:
@@ -102,6 +129,16 @@ def review(
 def _was_typed(context: Context, name: str) -> bool:
     source = context.get_parameter_source(name)
     return source is not None and source.name == "COMMANDLINE"
+
+
+def print_link(link: str, as_json: bool) -> None:
+    if as_json:
+        print_json({"url": link})
+    else:
+        say(f"Label at {link}")
+        say("Anyone with this link can see and label the items. Each answer is saved at once.")
+        say("Press Ctrl+C to stop.")
+    sys.stdout.flush()
 
 
 def print_review(result: "ReviewResult") -> None:

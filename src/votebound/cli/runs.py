@@ -22,6 +22,7 @@ from votebound.cli.options import (
     with_options,
 )
 from votebound.cli.printing import complain, print_csv, print_json, print_table, say, show
+from votebound.cli.review import Host, Port
 from votebound.options import DEFAULT_DB
 from votebound.public import for_command
 from votebound_core.errors import InputError
@@ -272,14 +273,25 @@ def demo(
     review: Annotated[
         bool, Option("--review", help="Watch `review` instead, with the truth playing the person.")
     ] = False,
+    serve: Annotated[
+        bool, Option("--serve", help="Be the person yourself, on the page of `review --serve`.")
+    ] = False,
+    port: Port = None,
+    host: Host = None,
     as_json: AsJson = False,
     db: Annotated[
         str | None, Option(metavar="PATH|URL", help="Keep the run in this database.")
     ] = None,
 ) -> None:
     """Run `select` on made-up data, and check it against the known truth."""
-    from votebound.cli.demo import show_demo, show_review_demo
+    from votebound.cli.demo import serve_demo, show_demo, show_review_demo
 
+    if serve:
+        with TemporaryDirectory() as scratch:
+            serve_demo(Path(scratch), seed, out, host, port, as_json)
+        return
+    if (port, host) != (None, None):
+        raise InputError("`--port` and `--host` are for the page, so add `--serve`")
     if review:
         show_review_demo(seed, out, as_json)
         return

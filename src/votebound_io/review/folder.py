@@ -30,6 +30,7 @@ from votebound_io.guard import (
 from votebound_io.options import ReadOptions
 from votebound_io.review.batches import Filled, find_batch, read_batch, write_batch
 from votebound_io.review.items import ReviewItems
+from votebound_io.review.journal import JOURNAL, journal_answers
 from votebound_io.review.sources import with_batches
 from votebound_io.review.state import VERSION, FirstForm, ReviewState, Versioned, file_source
 from votebound_io.true_labels import BATCH_NAME, REVIEW_STATE
@@ -44,6 +45,10 @@ BATCH_FORMATS = ("csv", "xlsx")
 _NO_BATCH = re.compile(r"\.|~\$|(labels|rule)(-edited(-[0-9]+)?)?\.(csv|json)$")
 _OTHER_FORMATS = (".ods", ".xls", ".xlsm", ".xlsb", ".numbers", ".txt")  # a spreadsheet may save
 _WITHOUT_STATE = "start a new review with another `--out`, and pass each batch to it as `--gold`"
+
+
+class BusyError(InputError):
+    """Another call holds the folder's lock."""
 
 
 def is_review(table: object) -> bool:
@@ -70,7 +75,9 @@ class Folder:
             try:
                 held = FileLock(self.path / ".lock").acquire(timeout=0)
             except Timeout:
-                raise InputError("another call is working here; wait until it ends") from None
+                held = None
+        if held is None:
+            raise BusyError(f"{self.path}: another call is working here; wait until it ends")
         with held:
             yield
 
@@ -113,6 +120,7 @@ class Folder:
         if batches:
             for path in self._other_tables(state.log, inputs):
                 self._read_renamed(path, items, batches)
+        self.files += journal_answers(self.path, items, batches)
         return self.files
 
     def write_batch(
@@ -264,7 +272,7 @@ class Folder:
                 f"{self.path} has {path.name} but no {STATE}, which says how a batch was drawn; "
                 f"put it back, or {_WITHOUT_STATE}"
             )
-        for name in (LABELS, PAGE, RULE):
+        for name in (JOURNAL, LABELS, PAGE, RULE):
             if (self.path / name).exists():
                 raise InputError(f"{self.path} already has a {name}; change `--out`")
 
