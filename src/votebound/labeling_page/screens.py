@@ -90,7 +90,8 @@ def _result(result: ReviewResult) -> dict[str, Any]:
     ]
     return {
         "guarantee": result.guarantee,
-        "facts": [*wording.work_so_far(result), *(("Note", note) for note in result.notes)],
+        "facts": wording.work_so_far(result),
+        "notes": result.notes,
         "tables": [table for table in tables if table[2]],
         "has_report": result.report is not None,
     }

@@ -69,8 +69,9 @@ export function showProgress({ progress: { batch, size, left, later }, show, ans
   setText($("team"), `You have answered ${number(answered)}.`, ...names);
 }
 
-export function showResult({ guarantee, facts, tables, has_report }) {
+export function showResult({ guarantee, notes, facts, tables, has_report }) {
   $("guarantee").textContent = guarantee;
+  $("notes").replaceChildren(...notes.map((note) => element("p", { className: "notice" }, ...withCode(note))));
   $("report").hidden = !has_report;
   $("tables").replaceChildren(...tables.flatMap(tableOf));
   $("facts").replaceChildren(

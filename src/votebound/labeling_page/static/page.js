@@ -112,7 +112,7 @@ function show(reply, ...news) {
     if (item) words = present(item);
     else if (screen.result) showResult(screen.result);
   }
-  if (news.length || words) $("spoken").textContent = `${news.length ? $("saved").textContent : ""} ${words}`;
+  if (news.length || words) $("spoken").textContent = news.length ? `${$("saved").textContent}. ${words}` : words;
 }
 
 function present(item) {
@@ -136,12 +136,12 @@ function answer(label, event) {
   act(async () => {
     const reply = await send("answer", { look: item.look, label });
     revising = null;
-    show(reply, "Saved as ", element("bdi", {}, spelled(label)), ".");
+    show(reply, element("span", { className: "wide" }, "Saved as "), element("bdi", {}, spelled(label)));
   });
 }
 
 function undo() {
-  if (screen?.last && !revising) act(async () => show(await send("undo", { look: screen.last }), "Undone."));
+  if (screen?.last && !revising) act(async () => show(await send("undo", { look: screen.last }), "Undone"));
 }
 
 function keep() {
