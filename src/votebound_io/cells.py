@@ -4,7 +4,7 @@ import math
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
@@ -37,6 +37,14 @@ def name_key(text: str) -> str:
     """Return what the spellings of one id share. A spreadsheet may have turned 7 into 7.0."""
     key = unicodedata.normalize("NFKC", text).casefold()
     return spell(float(key)) if "." in key and _WHOLE.fullmatch(key) else key
+
+
+def have_shared_keys(names: Sequence[str]) -> bool:
+    """Tell whether any two of these distinct names have the same `name_key`."""
+    text = "".join(names)
+    if text.isascii() and "." not in text and text in (text.lower(), text.upper()):
+        return False  # as with most ids, whose keys are slow to make
+    return len(set(map(name_key, names))) < len(names)
 
 
 def undecorated(text: str) -> str:

@@ -36,7 +36,8 @@ class ArrowCells(Sequence[str]):
         return len(self._strings)
 
     def __getitem__(self, at: Any) -> Any:
-        return self._strings[at].as_py()
+        found = self._strings[at]
+        return found.to_pylist() if isinstance(at, slice) else found.as_py()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._strings.to_pylist())
@@ -127,12 +128,16 @@ class _Codes(dict[str, int]):
 
     def add_cells(self, cells: Sequence[str], rows: Ints | slice = slice(None)) -> None:
         """Add a block, given some cells and which of them each row holds."""
+        # The first cells show whether the others are scores, which need not be looked at singly.
+        first = self.of_cells([] if self.sides or self.exact else cells[: 2 * MANY_VALUES])
         if self.sides:
             scores = _numbers_in(cells)
-            self.add(self.of_scores(scores, cells.__getitem__), scores, rows)
+            index = self.of_scores(scores, cells.__getitem__)
+            index[: len(first)] = first
+            self.add(index, scores, rows)
         else:
             cells = cells if isinstance(cells, list) else list(cells)
-            self.add(self.of_cells(cells), cells, rows)
+            self.add(first if len(first) == len(cells) else self.of_cells(cells), cells, rows)
 
     def add(self, index: Ints, cells: Any, rows: Ints | slice = slice(None)) -> None:
         """As `add_cells`, given the codes of the cells too."""

@@ -13,7 +13,7 @@ from votebound_core.limits import MAX_CLASSES, MAX_ITEMS
 from votebound_core.notes import Note, note
 from votebound_io import names
 from votebound_io.advice import DoubtError, Suggestion
-from votebound_io.cells import fold, fold_name, listing, name_key, number
+from votebound_io.cells import fold, fold_name, have_shared_keys, listing, name_key, number
 from votebound_io.roles.layout import FIRST_VALUES, has_fractions, is_key, is_unique
 from votebound_io.table import Column, Table, count_pairs, spread, tidy_column
 
@@ -50,7 +50,8 @@ def match_ids(
 
     An id matches the one that is spelled alike, or else the only one that has the same key.
     """
-    exact = {name: at for at, name in enumerate(known)}
+    wanted = set(typed)
+    exact = {name: at for at, name in enumerate(known) if name in wanted}
     found = [exact.get(name, -1) for name in typed]
     unmatched = [line for line, at in enumerate(found) if at < 0 and typed[line]]
     if unmatched:  # the keys are slow to make, and seldom needed
@@ -74,7 +75,7 @@ def merge_spellings(column: Column, other: Column, density: float) -> tuple[Colu
 
     They also stay apart if less than the share `density` of all possible pairs has a row.
     """
-    if len(set(map(name_key, column.values))) == len(column.values):
+    if not have_shared_keys(column.values):
         return column, []
     spellings = defaultdict(list)
     for at in np.argsort(np.negative(column.counts), kind="stable").tolist():

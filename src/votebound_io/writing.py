@@ -14,7 +14,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import SimpleNamespace
+from types import NoneType, SimpleNamespace
 from typing import IO, Any
 
 import msgspec
@@ -124,7 +124,23 @@ def _write_lines(file: IO[bytes], columns: Columns, end: str, marked: bool) -> N
 def _delimited_lines(columns: Columns, separator: str) -> Iterator[bytes]:
     yield _csv_text([_escaped_cells(list(columns))], separator).encode()
     for block in _blocks(columns):
-        yield _csv_text(zip(*map(_escaped_cells, block), strict=True), separator).encode()
+        plain = [_plain_texts(cells, separator) for cells in block]
+        if len(block) > 1 and all(plain):  # this is several times as quick as the csv module
+            yield ("\n".join(map(separator.join, zip(*plain, strict=True))) + "\n").encode()
+        else:
+            yield _csv_text(zip(*map(_escaped_cells, block), strict=True), separator).encode()
+
+
+def _plain_texts(cells: Sequence[Any], separator: str) -> Sequence[str]:
+    """Return the cells as they are written, or none of them if any may need quotes or a mark."""
+    kinds = set(map(type, cells))
+    if kinds != {str}:
+        cells = ["" if cell is None else str(cell) for cell in cells]
+    if kinds <= {int, float, NoneType}:
+        return cells
+    text = "".join(cells)
+    needs_quotes = any(character in text for character in (separator, '"', "\r", "\n"))
+    return () if needs_quotes or may_need_mark(cells) else cells
 
 
 def _escaped_cells(cells: Sequence[Cell]) -> Sequence[Cell]:

@@ -11,6 +11,7 @@ from tests.tables import codes
 from votebound_core import limits
 from votebound_core.errors import InputError
 from votebound_io.formats import delimited, grid
+from votebound_io.options import ReadOptions
 
 CLEAN = "id,label,a,b\nx,1,1,0\ny,0,0,\nz,,1,-1\n"
 RIGHT = (("a", "b"), ("0", "1"), [[1, 0], [0, -1], [1, -1]], [1, 0, -1], ("x", "y", "z"))
@@ -128,7 +129,8 @@ def test_any_table_is_a_task_or_an_input_error(read, rows):
 def large(monkeypatch):
     """Lines and their votes, under settings that parse most of them in bulk."""
     monkeypatch.setattr(grid, "_BULK_AFTER", 0)
-    monkeypatch.setattr(delimited, "_BULK_CELLS", 0)
+    monkeypatch.setattr(delimited, "_PIECE", 0)
+    monkeypatch.setattr(delimited, "_JOINED_PIECES", 3)
     votes = np.random.default_rng(0).integers(-1, 3, (6000, 40))
     header = "id,text," + ",".join(f"m{at}" for at in range(40))
     rows = [f'i{i},"a, ""{i}""",' + ",".join(map(str, row)) for i, row in enumerate(votes)]
@@ -155,6 +157,26 @@ def test_bulk_parsing_keeps_count_of_lines(refusal, large):
         "\n".join([*lines[:5000], lines[5000] + ".5", *lines[5001:]])
     )
     assert "line 5002 has 2 cells" in refusal("\n".join([*lines[:5000], "1,1", *lines[5001:]]))
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_bulk_parsing_reads_odd_lines_as_the_csv_module_does(save, large, monkeypatch, end):
+    def outcome(path):
+        try:
+            table = delimited.read(path, ReadOptions())
+        except InputError as error:
+            return error.message
+        return table.notes, [(c.values, c.index.tolist(), c.place(-1)) for c in table.columns]
+
+    lines = large[0][:3000]
+    for cell in ('"a"b', 'a"b', 'a"b"', ' "a,b"', '"a" ', '"a', '""', '""""', '"a\rb"', "a,b"):
+        odd = lines[2500].replace('"a, ""2499"""', cell)
+        path = save(end.join([*lines[:2500], odd, *lines[2501:]]))
+        found = []
+        for bulk_after in (0, np.inf):
+            monkeypatch.setattr(grid, "_BULK_AFTER", bulk_after)
+            found.append(outcome(path))
+        assert found[0] == found[1], cell
 
 
 def test_limits_stop_the_reading_before_the_end(refusal, large, monkeypatch):

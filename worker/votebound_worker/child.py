@@ -12,6 +12,7 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib import import_module
 from multiprocessing import connection
 from typing import Any
 
@@ -83,6 +84,7 @@ class Child:
 
 
 def _fork(pipe: Any, parents_end: Any) -> psutil.Process:
+    import_module("scipy.sparse")  # once, and not in each child and again to write the labels
     parent = os.getpid()
     if pid := os.fork():
         return psutil.Process(pid)

@@ -43,6 +43,12 @@ class SparseVotes:
         return len(self.starts) - 1
 
     def __getitem__(self, rows: slice | Ints | Mask) -> "SparseVotes":
+        if isinstance(rows, slice) and (span := range(len(self))[rows]) and span.step == 1:
+            starts = self.starts[span.start : span.stop + 1]
+            cast = slice(starts[0], starts[-1])
+            return SparseVotes(
+                starts - starts[0], self.labelers[cast], self.codes[cast], self.n_labelers
+            )
         first = self.starts[:-1][rows]
         counts = self.starts[1:][rows] - first
         starts = np.concatenate([[0], np.cumsum(counts)])
@@ -186,6 +192,7 @@ def originals(votes: Votes) -> Ints:
     """For each labeler, the first labeler that casts exactly the same votes (often itself)."""
     if isinstance(votes, SparseVotes):
         items, labelers, codes = cast_votes(votes)
+        labelers = labelers.astype(np.min_scalar_type(votes.n_labelers))  # 16 bits sort by radix
         by_labeler = (items * 128 + codes)[np.argsort(labelers, kind="stable")]
         columns = np.split(by_labeler, np.cumsum(votes_per_labeler(votes))[:-1])
     else:

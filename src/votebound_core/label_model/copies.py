@@ -143,14 +143,22 @@ def _correlations(votes: Sparse, n_classes: int) -> Floats:
 
 def _together(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Floats:
     """For each pair of columns, count the rows in which both have one of the given cells."""
-    from scipy.sparse import csr_array  # slow to import
-
     if len(rows) > DENSE_FROM * shape[0] * shape[1]:
         table = np.zeros(shape, dtype=np.float32)
         table[rows, columns] = 1
         return (table.T @ table).astype(float)
-    matrix = csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
-    counts: Floats = (matrix.T @ matrix).toarray()
+    # Rows of one length are taken together, which is several times as quick as a sparse product.
+    width, lengths = shape[1], np.bincount(rows)
+    starts = lengths.cumsum() - lengths
+    columns = columns[rows.argsort(kind="stable")]
+    pairs = np.zeros(width * width)
+    for length in np.flatnonzero(np.bincount(lengths)):
+        cells = columns[starts[lengths == length] + np.arange(length)[:, None]]
+        firsts = cells.astype(np.intp) * width
+        for gap in range(1, length):
+            np.add.at(pairs, (firsts[:-gap] + cells[gap:]).ravel(), 1.0)
+    counts: Floats = pairs.reshape(width, width) + pairs.reshape(width, width).T
+    np.fill_diagonal(counts, np.bincount(columns, minlength=width))
     return counts
 
 

@@ -1,13 +1,15 @@
 """CSV and TSV, with any of the usual separators."""
 
 import csv
+import io
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
@@ -22,10 +24,10 @@ from votebound_io.table import Column, Table
 # On a tie the comma loses, since it also turns up in decimals and in text.
 _SEPARATORS = "\t;|,"
 _EVEN, _FEWEST_LINES = 0.8, 4  # the share and number of lines that show a table
-_BULK_CELLS = 1 << 20
-_BULK_LINES = 256  # the fewest that are parsed at once
 _JOINED_TEXTS = 4096  # searched at once
-_LINE_CELLS = 20  # a line takes as much memory as this many further cells
+_PIECE = 1 << 20  # characters that are parsed at once,
+_PIECE_LINES = 256  # or in a wide table, about so many lines
+_JOINED_PIECES = 32  # an id that recurs in these becomes a Python string only once
 
 # A `'` keeps a spreadsheet from running a cell as a formula. Numbers and identifiers need none.
 _NUMBER = r"[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?"
@@ -45,7 +47,7 @@ def read(path: Path, options: ReadOptions) -> Table:
             head[0] = "\n"
         else:
             separator = find_separator(head, path)
-        source = _Source(chain(head, lines), separator)
+        source = _Source(head, lines, separator)
         table = read_grid(source.rows(), "line", options, bulk=source.blocks)
     return replace(table, columns=[_unescaped(column) for column in table.columns])
 
@@ -106,10 +108,10 @@ def _evenness(head: list[str], separator: str) -> tuple[float, int]:
 class _Source:
     """The lines of a file, taken a row at a time or in bulk."""
 
-    def __init__(self, lines: Iterator[str], separator: str) -> None:
-        self.lines = lines
+    def __init__(self, head: list[str], file: IO[str], separator: str) -> None:
+        self.file = file
         self.separator = separator
-        self.returned: deque[str] = deque()  # lines that were not plain enough for bulk
+        self.returned = deque(head)  # lines that have been read, and are to be taken as rows
         self.start = 1  # the number of the next line
 
     def rows(self) -> Iterator[Row]:
@@ -133,28 +135,44 @@ class _Source:
             ) from error
 
     def _lines(self) -> Iterator[str]:
-        while line := self.returned.popleft() if self.returned else next(self.lines, ""):
+        while line := self.returned.popleft() if self.returned else self.file.readline():
             yield line
 
     def blocks(self, header: list[str]) -> Iterator[Block]:
         """Yield the next rows for as long as they are plain, and are not the header again."""
-        count = max(_BULK_CELLS // (len(header) + _LINE_CELLS), _BULK_LINES)
-        while not self.returned and (lines := list(islice(self.lines, count))):
-            columns = _parse_plain(lines, self.separator, len(header))
-            if columns is None or all(map(_holds, columns, header)):
-                self.returned.extend(lines)
+        import pyarrow as pa
+
+        while pieces := list(islice(self._plain_pieces(header), _JOINED_PIECES)):
+            table = pa.concat_tables(pieces)
+            self.start += table.num_rows
+            yield range(self.start - table.num_rows, self.start), list(map(_coded, table.columns))
+
+    def _plain_pieces(self, header: list[str]) -> Iterator[Any]:
+        size = max(_PIECE, 2 * _PIECE_LINES * len(header))
+        while not self.returned and (lines := self.file.read(size) + self.file.readline()):
+            piece = _parse_plain(lines, self.separator, len(header))
+            if piece is None or _may_hold(piece, lines, header):
+                self.returned.extend(io.StringIO(lines, newline=""))
             else:
-                self.start += len(lines)
-                yield range(self.start - len(lines), self.start), columns
+                yield piece
 
 
-def _holds(column: Coded, name: str) -> bool:
-    values, _ = column
-    return name.strip() in map(str.strip, values)
+def _coded(column: Any) -> Coded:
+    cells = column.combine_chunks()
+    return ArrowCells(cells.dictionary), np.asarray(np.from_dlpack(cells.indices))
 
 
-def _parse_plain(lines: list[str], separator: str, width: int) -> list[Coded] | None:
-    """Return the columns in these lines, or None if any line needs a closer look.
+def _may_hold(piece: Any, lines: str, header: list[str]) -> bool:
+    """Tell whether each column holds its own name, as it does where the header is repeated."""
+    names = [name.strip() for name in header]
+    return all(name.replace('"', '""') in lines for name in names) and all(
+        name in map(str.strip, _coded(column)[0])
+        for name, column in zip(names, piece.columns, strict=True)
+    )
+
+
+def _parse_plain(lines: str, separator: str, width: int) -> Any:
+    """Return these lines as an Arrow table, or None if any of them needs a closer look.
 
     Arrow is several times as fast as the csv module, but it knows no line numbers and forgives
     stray quotes. So it gets only lines that are one full row each, which both read alike.
@@ -162,13 +180,12 @@ def _parse_plain(lines: list[str], separator: str, width: int) -> list[Coded] | 
     import pyarrow as pa
     from pyarrow import csv
 
-    joined = "".join(lines)
-    if not _is_plain(joined, separator):
-        return None
     names = [str(at) for at in range(width)]
     coded = pa.dictionary(pa.int32(), pa.string())
     try:
-        data = joined.encode()
+        data = lines.encode()
+        if separator == " " or not separator.isascii() or not _has_whole_quotes(data, separator):
+            return None
         table = csv.read_csv(
             pa.BufferReader(data),
             csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
@@ -177,14 +194,25 @@ def _parse_plain(lines: list[str], separator: str, width: int) -> list[Coded] | 
         )
     except (pa.ArrowException, ValueError, OverflowError):
         return None
-    if table.num_rows != len(lines):
-        return None
-    chunks = [column.combine_chunks() for column in table.columns]
-    return [(ArrowCells(c.dictionary), np.asarray(np.from_dlpack(c.indices))) for c in chunks]
+    # A blank line, or a line break between quotes, leaves fewer rows than lines.
+    return table if table.num_rows == _count_lines(data) else None
 
 
-def _is_plain(lines: str, separator: str) -> bool:
-    """Tell whether each quote belongs to a cell that is quoted whole and stays on its line."""
-    edge = rf"[^{re.escape(separator)}\r\n]"
-    quoted = rf'"(?<!{edge}")[^"\r\n]*+(?:""[^"\r\n]*+)*+"(?!{edge})'
-    return separator != " " and ('"' not in lines or '"' not in re.sub(quoted, "", lines))
+def _count_lines(data: bytes) -> int:
+    codes = np.frombuffer(data, np.uint8)
+    ends = codes == ord("\n")
+    if b"\r" in data:
+        ends[:-1] |= (codes[:-1] == ord("\r")) & ~ends[1:]
+    return int(np.count_nonzero(ends[:-1])) + 1
+
+
+def _has_whole_quotes(data: bytes, separator: str) -> bool:
+    """Tell whether each quote belongs to a cell that is quoted whole."""
+    if b'"' not in data:
+        return True
+    codes = np.frombuffer(b"\n" + data + b"\n", np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
+    # Quotes open and close by turns. A doubled one closes, and opens again at once.
+    outside = codes[np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])]
+    edges = f'{separator}\r\n"'.encode()
+    return len(quotes) % 2 == 0 and not outside.tobytes().translate(None, delete=edges)

@@ -28,7 +28,7 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _LEFT_OFF = {"approve", "reject"}  # MTurk's last two headers, under which it writes no cells
 _ROW_COST = 10  # parsing a row takes as long as this many further cells
 # In cells. Fewer are read a row at a time before Arrow has loaded.
-_BULK_AFTER = 1_500_000
+_BULK_AFTER = 250_000
 
 
 def read_grid(
@@ -163,7 +163,7 @@ class _Body:
             return
         for numbers, columns in bulk(self.header):
             self.collector.add_coded(columns)
-            self.numbers.extend(numbers)
+            self.numbers.frombytes(np.arange(numbers.start, numbers.stop, dtype="I").tobytes())
 
     def table(self) -> Table:
         if self.footer:

@@ -1,20 +1,28 @@
 """Solving linear programs with OR-Tools' GLOP."""
 
+from functools import cache
+from typing import Any
+
 import numpy as np
 
 from votebound_core.data.votes import Floats, Ints
 from votebound_core.errors import SolverError
-
-try:
-    from ortools.linear_solver.python import pywraplp
-except ImportError:  # where it was before OR-Tools 10
-    from ortools.linear_solver import pywraplp
 
 # Only bounds change between solves, so the last basis stays dual feasible. Presolve and scaling
 # would throw it away.
 WARM = "use_preprocessing:false use_dual_simplex:true use_scaling:false"
 # GLOP's tolerances are absolute, near 1e-8. Larger numbers put them far below the tie tolerance.
 SCALE = 1024.0
+
+
+@cache
+def _glop() -> Any:
+    """Load OR-Tools, which is slow to import, and which a weighted vote does not need."""
+    try:
+        from ortools.linear_solver.python import pywraplp
+    except ImportError:  # where it was before OR-Tools 10
+        from ortools.linear_solver import pywraplp
+    return pywraplp.Solver
 
 
 class Solver:
@@ -35,9 +43,9 @@ class Solver:
 
         With `feasible`, the caller knows of such a point, and the contrary verdict is a failure.
         """
-        verdicts = [pywraplp.Solver.OPTIMAL]
+        verdicts = [_glop().OPTIMAL]
         if not feasible:
-            verdicts.append(pywraplp.Solver.INFEASIBLE)
+            verdicts.append(_glop().INFEASIBLE)
         status = self._solve(low, high, capacity)
         if status not in verdicts:  # a stale basis can stall; a cold start with presolve does not
             self._start("")
@@ -45,7 +53,7 @@ class Solver:
             self._model.SetSolverSpecificParametersAsString(WARM)
         if status not in verdicts:
             raise SolverError(f"OR-Tools could not solve a linear program (status {status})")
-        if status == pywraplp.Solver.INFEASIBLE:
+        if status == _glop().INFEASIBLE:
             return None  # the objective would read 0.0 here
         return float(self._objective.Value()) / SCALE
 
@@ -58,12 +66,12 @@ class Solver:
         return np.array([row.dual_value() for row in self._rows])
 
     def _start(self, parameters: str) -> None:
-        self._model = pywraplp.Solver.CreateSolver("GLOP")
+        self._model = _glop().CreateSolver("GLOP")
         self._model.SetSolverSpecificParametersAsString(parameters)
         self._rows = [self._model.Constraint() for _ in self._matrix]
         self._objective = self._model.Objective()
         self._objective.SetMaximization()
-        self._caps: dict[int, pywraplp.Variable | pywraplp.Constraint] = {}
+        self._caps: dict[int, Any] = {}  # a variable or a constraint
         self._capacity: Floats | float = 0.0
         if self._groups is None:
             for column in range(len(self._gain)):
@@ -93,7 +101,7 @@ class Solver:
         for column in columns:
             total.SetCoefficient(column, 1.0)
 
-    def _add_column(self, column: int) -> pywraplp.Variable:
+    def _add_column(self, column: int) -> Any:
         variable = self._model.NumVar(0.0, np.inf, "")
         self._objective.SetCoefficient(variable, float(self._gain[column]))
         for row, entry in zip(self._rows, self._matrix[:, column].tolist(), strict=True):
