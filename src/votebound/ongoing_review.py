@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from votebound.review_result import ReviewResult, label_columns, result_of
+from votebound.review_result import ReviewResult, label_columns, result_of, with_files
 from votebound.review_rule import rule_checksum, saved_rule_of
 from votebound.views.review import empty_promise, guarantee, unrelated_labels
 from votebound.views.review_page import write_review_page
@@ -23,6 +23,7 @@ from votebound_io.options import ReadOptions
 from votebound_io.review import sources
 from votebound_io.review.folder import BATCH_FORMATS, LABELS, PAGE, RULE, Folder
 from votebound_io.review.items import ReviewItems
+from votebound_io.review.reviewers import as_known, with_new_names
 from votebound_io.review.state import RememberedInput, ReviewState
 
 _SHARE_DIGITS = 12  # rounding makes 2.9% the same target as 0.029
@@ -42,12 +43,13 @@ class ReviewOptions:
     min_recall: float | str | None = None
     min_precision: float | str | None = None
     no_second_look: bool | None = None
+    reviewers: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         self._overall(None)  # these refuse bad values before any votes are read
         self._class_shares()
         if self.batch_format not in (None, *BATCH_FORMATS):
-            raise InputError(f"`--format` must be csv or xlsx, not {self.batch_format!r}")
+            raise InputError(f"`--format` must be csv, xlsx or json, not {self.batch_format!r}")
 
     @property
     def has_target(self) -> bool:
@@ -135,8 +137,12 @@ class OngoingReview:
                 f"the votes are not those that this review began with: {_change(task, saved)}. "
                 f"Read the same votes with the same options, or {START_AGAIN}"
             )
+        names = saved.reviewers if options.reviewers is None else options.reviewers
+        everyone = with_new_names(saved.all_reviewers, names)
         self.state = structs.replace(
             saved,
+            reviewers=tuple(dict.fromkeys(as_known(name, everyone) for name in names)),
+            all_reviewers=everyone,
             classes=self.items.classes,
             progress=saved.progress.with_goal(options.goal(self.items, saved.progress.goal)),
             second_looks=saved.second_looks
@@ -168,7 +174,7 @@ class OngoingReview:
         if not before.progress.batches:
             goal = before.progress.goal
             sources.require_rows_to_ask(log, 0 if goal.class_target else goal.budget(log.n_rows))
-        self.state = before.with_log(log)
+        self.state = structs.replace(before.with_log(log), show=reading.show)
         self._notes += sources.notes_on_change(before, self.state, self.items)
         if self.folder:
             self.folder.upgrade_results()
@@ -207,8 +213,9 @@ class OngoingReview:
             folder.withdraw_page()
             folder.withdraw_rule()
             is_new = len(self.state.progress.batches) > self._earlier_batches
-            file = folder.file_to_fill(self.state, self.items, is_new)
-            return replace(self._result(), batch=str(file.path), batch_rows=len(file.rows))
+            files = folder.files_to_fill(self.state, self.items, is_new)
+            folder.write_configuration(self.items)
+            return with_files(self._result(), files, self.state)
         folder.write_labels(label_columns(self.state, self.items))
         page_is_free = folder.withdraw_page()
         rule = self._publish_rule(folder)

@@ -77,6 +77,7 @@ MEANINGS = {
     "confidences": "One or more pairs NAME=COLUMN: the column of that labeler's confidences.",
     "text": "One or more columns of the items' text, to learn from.",
     "no_text": "Do not learn from the items' text.",
+    "show": "The columns that a person sees, in place of all the items' own.",
     "embeddings": "A vector for each item, to learn from: .npy in row order, or a table with ids.",
     "trust_labels": "Go on although the true labels bear no relation to the votes.",
     "encoding": "The encoding of text files.",
@@ -180,7 +181,7 @@ def _scalar(value: Any) -> Any:
 
 
 _FORMS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("labelers", "classes", "counts", "scores"), as_names),
+    **dict.fromkeys(("labelers", "classes", "counts", "scores", "show"), as_names),
     **dict.fromkeys(("where", "confidences"), _conditions),
     **dict.fromkeys(("abstain", "ignore", "text"), _texts),
     **dict.fromkeys(("gold", "corrections"), _sources),

@@ -20,6 +20,7 @@ from votebound_core.review.rounds import Stage
 from votebound_core.rules.labels import DIGITS, Labels
 from votebound_core.wording import counted, listed
 from votebound_io.guard import write_text
+from votebound_io.review.batches import Filled
 from votebound_io.review.items import ReviewItems
 from votebound_io.review.state import ReviewState
 
@@ -36,6 +37,15 @@ class GivenLabels(TypedDict):
     kind: Kind
     name: str
     labels: int
+
+
+class BatchFile(TypedDict):
+    """A file that awaits labels."""
+
+    file: str
+    reviewer: str | None
+    rows: int
+    missing_rows: int
 
 
 class LabelsNeeded(TypedDict):
@@ -55,6 +65,7 @@ class ReviewResult:
     stage: Stage | None = None  # what the awaited batch is for
     batch: str | None = None  # the path of the file to fill in
     batch_rows: int = 0
+    batch_files: list[BatchFile] = field(default_factory=list)  # it is the first of these
     missing_rows: int = 0  # that await a label
     missing_ids: list[str] = field(default_factory=list)  # the first of those
     batches: int
@@ -168,6 +179,22 @@ def result_of(state: ReviewState, items: ReviewItems, notes: Sequence[Note]) -> 
         if len(state.awaited())
         else replace(result, status="waiting")
     )
+
+
+def with_files(result: ReviewResult, files: Sequence[Filled], state: ReviewState) -> ReviewResult:
+    """Add the files that await labels, in the order of their reviewers."""
+    awaited, places = state.awaited(), {name: at for at, name in enumerate(state.reviewers)}
+    found = [
+        BatchFile(
+            file=str(file.path),
+            reviewer=file.reviewer or None,
+            rows=len(file.rows),
+            missing_rows=int(np.isin(file.rows, awaited).sum()),
+        )
+        for file in sorted(files, key=lambda file: places.get(file.reviewer, 0))
+    ]
+    first = found[0]
+    return replace(result, batch=first["file"], batch_rows=first["rows"], batch_files=found)
 
 
 def _evidence_read(task: Task) -> Iterator[str]:

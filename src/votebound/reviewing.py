@@ -19,6 +19,7 @@ from votebound.options import (
     PathName,
     TablesLike,
     VotesLike,
+    as_names,
     as_path,
     as_source,
     one_table,
@@ -87,6 +88,8 @@ def review(
     confidence: float | None = None,
     seed: int | None = None,
     format: str | None = None,
+    reviewers: Names | None = None,
+    show: Names | None = None,
     new_class: Names | int | None = None,
     forget: PathName | Sequence[PathName] | None = None,
     serve: bool | Callable[[str], object] = False,
@@ -143,7 +146,9 @@ def review(
         resume: An earlier result to go on from, for a review that has no folder.
         confidence: How sure the guarantee is; 0.95 by default.
         seed: Draws other rows; 0 by default.
-        format: The format of new batches: csv, by default, or xlsx.
+        format: The format of new batches: csv, by default, xlsx, or json for Label Studio.
+        reviewers: The people among whom each batch is shared out, a file for each. An empty list
+            goes back to one file.
         new_class: One or more classes that no vote has.
         forget: One or more files whose labels are withdrawn, or "gold" or "corrections" for
             labels that were not given in a file.
@@ -170,6 +175,7 @@ def review(
         min_recall,
         min_precision,
         no_second_look,
+        None if reviewers is None else as_names(reviewers),
     )
     source = as_source(votes)
     if out is None and is_review(source):
@@ -195,7 +201,7 @@ def review(
 
     begun = folder.load() if folder and is_review(folder.path) else resume and resume._state
     if begun:
-        keywords["accepted"] = begun.labelers
+        keywords = {"show": begun.show} | keywords | {"accepted": begun.labelers}
     source, task, reading = _read(source, keywords, item_columns=folder is not None)
     if serve and folder:
         from votebound.labeling_page.server import serve_review  # Flask is slow to import

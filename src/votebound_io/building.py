@@ -19,7 +19,7 @@ from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
 from votebound_core.settings import Settings
-from votebound_io.cells import MARKERS, blank_keys, fold, listing, option
+from votebound_io.cells import MARKERS, blank_keys, fold, fold_name, listing, option
 from votebound_io.coding import (
     Coding,
     NotTwoClassesError,
@@ -42,7 +42,7 @@ from votebound_io.roles.text import find_text, may_be_the_item, stated_text
 from votebound_io.samples import row_order
 from votebound_io.side_tables import merge, only_rows
 from votebound_io.slices import slices_of
-from votebound_io.table import Column, VoteCells
+from votebound_io.table import Column, Table, VoteCells
 from votebound_io.true_labels import draw_audit_rows
 
 
@@ -277,6 +277,9 @@ def _item_columns(
 ) -> dict[str, list[str]]:
     """Return the columns that a person who labels the items may see."""
     classes = set(map(fold, task.classes))
+    if options.show:
+        named = (_named_to_show(name, items, others, task) for name in options.show)
+        return {column.name: column.cells() for column in named if column is not items.key}
     if items.votes and items.votes.item_of is not None:
         # In a long table, a column that holds one value for each item cannot be a labeler's.
         own = [column for column in others if describes_item(column, (), set())]
@@ -288,3 +291,30 @@ def _item_columns(
         own += [c for c in text if c not in own and may_be_the_item(c, task.labelers)]
     own = [*filter(None, [items.group, items.by]), *own]
     return {column.name: column.cells() for column in own if column.name not in ("id", "label")}
+
+
+def _named_to_show(name: str, items: Items, others: Sequence[Column], task: Task) -> Column:
+    """Return the column that `--show` names, unless it tells what a labeler said."""
+    own = {c.name: c for c in (*filter(None, [items.key, items.group]), *others)}
+    classes = set(map(fold, task.classes))
+    column = Table(list(own.values())).find(name)
+    if column is None:
+        said = [*task.labelers, *(c.name for c in (*items.columns, *items.varying))]
+        if fold_name(name) not in map(fold_name, (*said, *task.roles.confidences)):
+            raise InputError(
+                f"`--show` names {name!r}, which is no column of the items; those are "
+                f"{listing(own, 40) or 'none'}"
+            )
+    elif (
+        column is items.key
+        or column.name in task.roles.text
+        or (
+            column.exact
+            and not (holds_classes(column, classes) or sums_up_votes(column, task.votes, classes))
+        )
+    ):
+        return column
+    raise InputError(
+        f"`--show` names {name!r}, which holds votes or confidences. A person who saw them would "
+        "lean toward them, and the audit would miss their errors; leave that column out"
+    )

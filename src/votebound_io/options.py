@@ -48,6 +48,7 @@ class ReadOptions:
     text: tuple[str, ...] = ()  # the columns of the items' text
     no_text: bool = False
     embeddings: Input | None = None  # also an array
+    show: tuple[str, ...] = ()  # the columns that a person sees in a review
     trust_labels: bool = False  # go on although the gold bears no relation to the votes
     encoding: str = "utf-8-sig"
     sheet: str | None = None

@@ -19,11 +19,11 @@ from votebound_io.advice import DoubtError, Suggestion, each_as
 from votebound_io.cells import MARKERS, NULLS, UNDECIDABLE_MARKS, blank_keys, fold, listing
 from votebound_io.coding import strays_note
 from votebound_io.columns import MANY_VALUES
+from votebound_io.exports.label_studio import EXPORT_NAME
 from votebound_io.formats import extension
 from votebound_io.items import Items, filled
 from votebound_io.matching import match_rows
 from votebound_io.options import Input, ReadOptions
-from votebound_io.review.journal import JOURNAL, journal_table
 from votebound_io.roles import missing
 from votebound_io.roles.layout import possible_votes
 from votebound_io.samples import LabelLines
@@ -55,6 +55,12 @@ def read_label_tables(options: ReadOptions) -> LabelTables:
             tables += [("corrections", side) for side in _answers_in(source, kind, options)]
         else:
             tables.append((kind, read_side(source, kind, options)))
+    for _, side in tables:
+        if side.table.find("data.ref") or all(map(side.table.find, ("ref", "annotation_id"))):
+            raise InputError(
+                f"{side.name} is Label Studio's export of a review's batches, whose ids may be its "
+                "own task numbers. Only that review can read it: put it in the review's folder"
+            )
     return tables
 
 
@@ -69,8 +75,11 @@ def column_of_slices(options: ReadOptions) -> str:
 
 def _answers_in(folder: Path, kind: SourceKind, options: ReadOptions) -> list[SideTable]:
     """Read a review's batches, and the answers that were given on its page."""
+    from votebound_io.review.journal import JOURNAL, journal_table  # it loads all of the review
+
     with naming(folder):
-        named = [path for path in sorted(folder.iterdir()) if BATCH_NAME.match(path.name)]
+        paths = sorted(folder.iterdir())
+    named = [p for p in paths if BATCH_NAME.match(p.name) or EXPORT_NAME.match(p.name)]
     sides = [read_side(path, kind, options) for path in filter(extension, named)]
     if (on_page := journal_table(folder)) is not None:
         sides.append(SideTable(str(folder / JOURNAL), on_page))

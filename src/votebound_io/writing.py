@@ -3,40 +3,25 @@
 import codecs
 import csv
 import gzip
-import io
-import math
-import re
-import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from datetime import datetime
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import NoneType, SimpleNamespace
 from typing import IO, Any
 
 import msgspec
 
 from votebound_core.errors import InputError
-from votebound_core.limits import MAX_SHEET_ROWS
 from votebound_io.formats import extension
 from votebound_io.formats.delimited import escaped, may_need_mark
 from votebound_io.guard import Owner, write_file
-
-Cell = str | int | float | None
-Columns = Mapping[str, Sequence[Cell]]
+from votebound_io.workbook import CELL_LENGTH, Cell, Columns, write_workbook
 
 _WRITTEN = ".csv, .tsv, .jsonl (each also as .gz), .parquet or .xlsx"
 _BLOCK_ROWS = 1 << 15
 _READ_BACK = ("id", "label")  # of a table that a person fills in; the other columns are only shown
-
-_SHEET_DIGITS = 15  # of a number that a spreadsheet keeps exactly
-_CELL_LENGTH = 32_767  # in a sheet, counted in units of UTF-16
-_LIST_LENGTH = 255  # of a drop-down list that is spelled out in its rule
-_NARROWEST, _WIDEST = 10, 80  # a column, in characters
-_MEASURED_ROWS = 1000  # the rows that decide a column's width
 
 
 def write_table(
@@ -63,7 +48,9 @@ def write_table(
             for name, cells in columns.items()
         }
     if end == ".xlsx":
-        write = partial(_write_workbook, columns=columns, choices=choices or {})
+        write = partial(
+            write_workbook, columns=columns, choices=choices or {}, wraps=owner == "user"
+        )
     elif end == ".parquet":
         write = partial(_write_parquet, columns=columns)
     else:
@@ -86,8 +73,8 @@ def _shown(cell: Cell, end: str) -> Cell:
     if not isinstance(cell, str):
         return cell
     units = cell.encode("utf-16-le", "replace")
-    if end == ".xlsx" and len(units) > 2 * _CELL_LENGTH:
-        return units[: 2 * (_CELL_LENGTH - 1)].decode("utf-16-le", "ignore") + "…"
+    if end == ".xlsx" and len(units) > 2 * CELL_LENGTH:
+        return units[: 2 * (CELL_LENGTH - 1)].decode("utf-16-le", "ignore") + "…"
     return units.decode("utf-16-le")
 
 
@@ -175,66 +162,3 @@ def _write_parquet(file: IO[bytes], columns: Columns) -> None:
             return pa.array([None if cell is None else str(cell) for cell in cells])
 
     pq.write_table(pa.table({name: as_array(cells) for name, cells in columns.items()}), file)
-
-
-def _write_workbook(
-    file: IO[bytes], columns: Columns, choices: Mapping[str, Sequence[str]]
-) -> None:
-    from xlsxwriter import Workbook
-    from xlsxwriter.exceptions import FileCreateError
-
-    rows = _row_count(columns)
-    if rows >= MAX_SHEET_ROWS:
-        raise InputError(f"a sheet holds at most {MAX_SHEET_ROWS:,} rows; write .csv or .parquet")
-    packed = io.BytesIO()
-    try:
-        # XlsxWriter keeps the rows in scratch files, which it leaves behind after an error.
-        with (
-            TemporaryDirectory() as scratch,
-            Workbook(packed, {"constant_memory": True, "tmpdir": scratch}) as book,
-        ):
-            book.set_properties({"created": datetime(2000, 1, 1)})  # for the same bytes each time
-            sheet = book.add_worksheet("Sheet")
-            sheet.freeze_panes(1, 0)
-            for at, (name, cells) in enumerate(columns.items()):
-                offered = choices.get(name, ())
-                shown = chain([name], islice(cells, _MEASURED_ROWS), offered)
-                width = max(len(str(cell)) for cell in shown) + 2
-                sheet.set_column(at, at, min(max(width, _NARROWEST), _WIDEST))
-                if offered and rows:
-                    sheet.data_validation(1, at, rows, at, _drop_down(book, offered))
-            _fill(sheet, chain([tuple(columns)], zip(*columns.values(), strict=True)))
-    except FileCreateError as error:
-        [cause] = error.args  # the OSError, which says what went wrong
-        traceback.clear_frames(cause.__traceback__)  # closes the archive that was left open
-        raise cause from None
-    file.write(packed.getbuffer())
-
-
-def _drop_down(book: Any, values: Sequence[str]) -> dict[str, object]:
-    """Return the rule for a list of values. Without an error message, others can still be typed."""
-    source = '"' + ",".join(values) + '"'
-    is_plain = all(re.fullmatch(r"\w[\w .-]*", value) for value in values)
-    if len(source) > _LIST_LENGTH or not is_plain:
-        hidden = book.add_worksheet(f"choices{len(book.worksheets())}")
-        hidden.hide()
-        _fill(hidden, zip(values))
-        source = f"={hidden.name}!$A$1:$A${len(values)}"
-    return {"validate": "list", "source": source, "show_error": False}
-
-
-def _fill(sheet: Any, rows: Iterable[Sequence[Cell]]) -> None:
-    """Write each cell by its type, as XlsxWriter's own `write` would make formulas and links."""
-    for row, cells in enumerate(rows):
-        for column, cell in enumerate(cells):
-            if isinstance(cell, float):
-                if math.isfinite(cell):
-                    sheet.write_number(row, column, cell)
-            elif type(cell) is int and abs(cell) < 10**_SHEET_DIGITS:
-                sheet.write_number(row, column, cell)
-            elif cell not in (None, ""):
-                was_cut = sheet.write_string(row, column, text := str(cell))
-                if was_cut:
-                    raise InputError(
-                        f"a sheet cannot hold the value {text[:40]!r}; write .csv instead"
-                    )

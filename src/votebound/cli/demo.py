@@ -30,7 +30,8 @@ from votebound_core.settings import Settings
 from votebound_core.wording import at_most, percent
 from votebound_io.options import ReadOptions
 from votebound_io.review.folder import Folder
-from votebound_io.writing import Cell, write_table
+from votebound_io.workbook import Cell
+from votebound_io.writing import write_table
 
 REVIEW_TARGET = 0.02
 SERVED_ITEMS, SERVED_TARGET = 300, 0.1  # so that a newcomer is done in a few minutes

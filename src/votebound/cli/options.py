@@ -82,7 +82,7 @@ READING: dict[str, tuple[Any, str]] = {
     "encoding": (str, "NAME"),
     "sheet": (str | None, "NAME"),
 }
-ONLY_IN_REVIEW: dict[str, tuple[Any, str]] = {"no_text": (bool, "")}
+ONLY_IN_REVIEW: dict[str, tuple[Any, str]] = {"no_text": (bool, ""), "show": (str | None, "A,B")}
 WORK: dict[str, tuple[Any, str]] = {
     "broker": (str | None, "URL"),
     "jobs": (int | None, "N"),

@@ -77,7 +77,11 @@ def review(
         int | None, Option(metavar="N", help="Draws other rows.", show_default="0")
     ] = None,
     format: Annotated[
-        str | None, Option(metavar="NAME", help="Of the batches: csv or xlsx.", show_default="csv")
+        str | None,
+        Option(metavar="NAME", help="Of the batches: csv, xlsx or json.", show_default="csv"),
+    ] = None,
+    reviewers: Annotated[
+        str | None, Option(metavar="A,B,C", help="Share each batch out, a file for each person.")
     ] = None,
     new_class: Annotated[
         list[str] | None,
@@ -112,6 +116,7 @@ def review(
         confidence=confidence,
         seed=seed,
         format=format,
+        reviewers=reviewers,
         new_class=new_class,
         forget=forget,
         serve=serve and partial(print_link, as_json=as_json),

@@ -3,10 +3,11 @@
 import shlex
 from pathlib import Path
 
-from votebound.review_result import ReviewResult
+from votebound.review_result import BatchFile, ReviewResult
 from votebound_core.review.log import AnswerSource
 from votebound_core.review.rounds import LAST_STAGES, EmptyPromiseError
 from votebound_core.wording import at_least, at_most, counted, level, listed, percent
+from votebound_io.review.folder import CONFIGURATION
 from votebound_io.review.sources import describe
 from votebound_io.review.state import ReviewState
 
@@ -202,19 +203,41 @@ def _labeled(result: ReviewResult) -> str:
 
 def _next_step(result: ReviewResult) -> Fields:
     assert result.stage is not None and result.batch is not None
-    rows = counted(result.batch_rows, "row")
-    fields = [(f"Batch {result.batches}", f"{result.batch}, {rows}: {PURPOSES[result.stage]}")]
-    if result.missing_rows != result.batch_rows:
+    files, purpose = result.batch_files, PURPOSES[result.stage]
+    is_shared = len(files) > 1 or files[0]["reviewer"] is not None
+    if is_shared:
+        fields = [
+            (f"Batch {result.batches}", f"{counted(result.missing_rows, 'open row')}: {purpose}")
+        ]
+        fields += [("To do", _to_do(each)) for each in files]
+    else:
+        rows = counted(result.batch_rows, "row")
+        fields = [(f"Batch {result.batches}", f"{result.batch}, {rows}: {purpose}")]
+    if result.missing_rows != result.batch_rows and not is_shared:
         ids = ", ".join(result.missing_ids[:_NAMED_IDS])
         if result.missing_rows > _NAMED_IDS:
             ids += f" and {result.missing_rows - _NAMED_IDS:,} more"
         fields.append(("Missing", f"{counted(result.missing_rows, 'label')}, for the ids {ids}"))
-    folder = shlex.quote(str(Path(result.batch).parent))
-    how = (
-        f"Fill in its column `label` with one of {listed(result.classes)}, or with ? where you "
-        f"cannot decide, and run `votebound review {folder}`."
-    )
-    return [*fields, ("Next", f"{how} {_AFTERWARDS[result.stage]}")]
+    folder = Path(result.batch).parent
+    if result.batch.endswith(".json"):
+        how = (
+            f"Import {'each' if is_shared else 'it'} into a Label Studio project that has the "
+            f"configuration in {folder / CONFIGURATION}. Put its export in the same folder"
+        )
+    else:
+        whose = "each file's" if is_shared else "its"
+        how = (
+            f"Fill in {whose} column `label` with one of {listed(result.classes)}, or with ? where "
+            "you cannot decide"
+        )
+    run = f"and run `votebound review {shlex.quote(str(folder))}`"
+    return [*fields, ("Next", f"{how}, {run}. {_AFTERWARDS[result.stage]}")]
+
+
+def _to_do(file: BatchFile) -> str:
+    rows = counted(file["rows"], "row")
+    left = rows if file["missing_rows"] == file["rows"] else f"{file['missing_rows']:,} of {rows}"
+    return f"{file['reviewer']}: " * bool(file["reviewer"]) + f"{left} in {file['file']}"
 
 
 def _share(count: int, result: ReviewResult) -> str:

@@ -129,8 +129,13 @@ SENTENCES = {
     # A review.
     "batch_unread": "{names:list} cannot be read. Save a batch as .csv or .xlsx.",
     "batch_rewritten": (
-        "No file in the folder held {count:#row} of batch {batch}, so they are now in {name}."
+        "No file in the folder held {count:#row} of batch {batch}, so they are now in {names:list}."
     ),
+    "batch_shared_out": (
+        "No reviewer's file held {count:#open row} of batch {batch}, so they are now in "
+        "{names:list}."
+    ),
+    "other_reviews": "{name} has {count:#annotation} of other reviews, which were left out.",
     "batch_renamed": "{name} holds rows of batch {batch}, and its labels were read as a person's.",
     "table_unread": (
         "No labels were taken from {name}: {cause}. If it is a filled batch, save it as .csv or "

@@ -36,6 +36,7 @@ class ExportLayout:
     mixed: bool = False  # only their values tell the questions from the item's own columns
     separator: str = ""  # the pattern that stands between the choices of one answer
     numbers: Column | None = None  # the answers' own, which rise with time where the rows do not
+    times: Column | None = None  # when each answer was last changed
 
 
 def starting(table: Table, prefix: str) -> list[Column]:

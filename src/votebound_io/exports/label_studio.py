@@ -1,6 +1,7 @@
 """Label Studio's exports: JSON has a row for each task, JSON-MIN and CSV one for each vote."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,6 +18,7 @@ from votebound_io.names import positions
 from votebound_io.table import Column, Table, text_column
 
 TOOL = "Label Studio"
+EXPORT_NAME = re.compile(r"(export_[0-9]+_)?project-[0-9]+-at-")  # as it names a download
 _BOOKKEEPING = (
     *("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement"),
     *("was_cancelled", "ground_truth"),
@@ -33,9 +35,11 @@ class _Annotation(NamedTuple):
     status: str  # why it is no vote, if it is none
     answers: dict[str, str]
     is_imported: bool = False
+    changed: str = ""  # when, in ISO 8601
 
 
-def layout(table: Table, labelers: Sequence[str]) -> ExportLayout | None:
+def layout(table: Table, labelers: Sequence[str] | None) -> ExportLayout | None:
+    """With None for `labelers`, it is not asked whether a mark of ground truth is meant."""
     annotations = first_of(table, "annotations", "completions")
     if annotations is not None and starting(table, "data.") and table.find("id") is not None:
         return _full_layout(table, annotations, labelers)
@@ -56,7 +60,16 @@ def layout(table: Table, labelers: Sequence[str]) -> ExportLayout | None:
     unusable = rows_with(table.find("was_cancelled"), skipped=["true"])
     unusable["not annotated"] = labeler.empty()
     return ExportLayout(
-        TOOL, table, item, labeler, free, free, unusable, mixed=True, numbers=numbers
+        TOOL,
+        table,
+        item,
+        labeler,
+        free,
+        free,
+        unusable,
+        mixed=True,
+        numbers=numbers,
+        times=table.find("updated_at"),
     )
 
 
@@ -89,7 +102,9 @@ def _answer(value: dict[str, Any]) -> str:
     return json.dumps(chosen) if len(chosen) > 1 else "".join(map(spell, chosen))
 
 
-def _full_layout(table: Table, annotations: Column, labelers: Sequence[str]) -> ExportLayout | None:
+def _full_layout(
+    table: Table, annotations: Column, labelers: Sequence[str] | None
+) -> ExportLayout | None:
     """Give each annotation a row of its own, with a column for each question."""
     if not any('"result"' in value for value in annotations.values):
         return None
@@ -105,7 +120,7 @@ def _full_layout(table: Table, annotations: Column, labelers: Sequence[str]) -> 
             tasks.append(row)
     rows = np.array(tasks)
     places = annotations.places.take(rows)
-    who, numbered, status, answers, _ = zip(*records, strict=True)
+    who, numbered, status, answers, _, changed = zip(*records, strict=True)
     questions = [
         text_column(name, [each.get(name, "") for each in answers], places)
         for name in dict.fromkeys(name for each in answers for name in each)
@@ -121,7 +136,7 @@ def _full_layout(table: Table, annotations: Column, labelers: Sequence[str]) -> 
         )
     unusable = {word: np.array(status) == word for word in ("skipped", "not annotated", _TRUTH)}
     table = replace(table, columns=[item, labeler, *questions, *own])
-    if (votes := _marked_by_default(records, item, labelers)).any():
+    if labelers is not None and (votes := _marked_by_default(records, item, labelers)).any():
         unusable[_TRUTH] &= ~votes
         names = sorted({who[row] for row in np.flatnonzero(votes).tolist()})
         table = table.noting(note("truth_as_votes", count=int(votes.sum()), labelers=names))
@@ -129,8 +144,9 @@ def _full_layout(table: Table, annotations: Column, labelers: Sequence[str]) -> 
         q.name: replace(q.only(unusable[_TRUTH]), name=f"{q.name} ({_TRUTH})") for q in questions
     }
     numbers = text_column("annotation_id", numbered, places)
+    times = text_column("updated_at", changed, places)
     return ExportLayout(
-        TOOL, table, item, labeler, questions, own, unusable, controls, numbers=numbers
+        TOOL, table, item, labeler, questions, own, unusable, controls, numbers=numbers, times=times
     )
 
 
@@ -192,4 +208,5 @@ def _record(annotation: dict[str, Any]) -> _Annotation:
     # The editor times every annotation, and only an import has an id from elsewhere.
     is_imported = annotation.get("lead_time", 0) is None or annotation.get("import_id") is not None
     status = _TRUTH if annotation.get("ground_truth") else ""
-    return _Annotation(spell(who), number, status, answers, is_imported)
+    changed = spell(annotation.get("updated_at"))
+    return _Annotation(spell(who), number, status, answers, is_imported, changed)

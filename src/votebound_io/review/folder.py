@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count, filterfalse
 from pathlib import Path
@@ -19,6 +19,7 @@ from votebound_core.notes import Note, note
 from votebound_core.records import from_bytes, to_bytes
 from votebound_core.review.log import AnswerLog
 from votebound_io.cells import fold
+from votebound_io.exports.label_studio import EXPORT_NAME
 from votebound_io.formats import extension
 from votebound_io.guard import (
     KeptError,
@@ -28,9 +29,20 @@ from votebound_io.guard import (
     write_text,
 )
 from votebound_io.options import ReadOptions
-from votebound_io.review.batches import Filled, find_batch, read_batch, write_batch
+from votebound_io.review.batches import (
+    Filled,
+    Lines,
+    by_reviewer,
+    merged_exports,
+    read_lines,
+    shown_columns,
+    without_copies,
+    write_batch,
+)
 from votebound_io.review.items import ReviewItems
 from votebound_io.review.journal import JOURNAL, journal_answers
+from votebound_io.review.label_studio import configuration
+from votebound_io.review.reviewers import in_file_name, share_out
 from votebound_io.review.sources import with_batches
 from votebound_io.review.state import VERSION, FirstForm, ReviewState, Versioned, file_source
 from votebound_io.true_labels import BATCH_NAME, REVIEW_STATE
@@ -40,7 +52,8 @@ STATE = REVIEW_STATE
 LABELS = "labels.csv"
 PAGE = "report.html"
 RULE = "rule.json"
-BATCH_FORMATS = ("csv", "xlsx")
+CONFIGURATION = "label-studio.xml"
+BATCH_FORMATS = ("csv", "xlsx", "json")
 # Hidden files, those that a spreadsheet keeps while it is open, and the review's own results.
 _NO_BATCH = re.compile(r"\.|~\$|(labels|rule)(-edited(-[0-9]+)?)?\.(csv|json)$")
 _OTHER_FORMATS = (".ods", ".xls", ".xlsm", ".xlsb", ".numbers", ".txt")  # a spreadsheet may save
@@ -105,53 +118,82 @@ class Folder:
     def read_batches(
         self, state: ReviewState, items: ReviewItems, inputs: Iterable[Path] = ()
     ) -> list[Filled]:
-        """Read every file whose name starts as a batch's does, so that a team can split one."""
-        batches = [batch.rows for batch in state.progress.batches]
-        unread = []
+        """Read every batch's files, and every export of Label Studio."""
+        n_batches, unread, read = len(state.progress.batches), [], []
         for number, path in self._batch_files():
             if not extension(path):
                 unread.append(path.name)
-            elif 1 <= number <= len(batches):
-                self.files.append(read_batch(path, items, number, batches[number - 1]))
+            elif 1 <= number <= n_batches:
+                read.append(read_lines(path, state, items, number))
             else:
                 raise InputError(f"{path}: this review has no batch {number}; rename or move it")
         if unread:
             self.notes.append(note("batch_unread", names=unread))
-        if batches:
-            for path in self._other_tables(state.log, inputs):
-                self._read_renamed(path, items, batches)
-        self.files += journal_answers(self.path, items, batches)
+        self.files = [file for lines in read if not lines.export for file in by_reviewer(lines)]
+        for path in self._other_tables(state.log, inputs) if n_batches else ():
+            if EXPORT_NAME.match(path.name):
+                read.append(read_lines(path, state, items, None))
+            elif lines := self._read_renamed(path, state, items):
+                read.append(lines)
+        exports = [lines for lines in read if lines.export]
+        for lines in exports:
+            if count := np.count_nonzero(lines.rows == NONE):
+                self.notes.append(note("other_reviews", name=lines.path.name, count=int(count)))
+        self.files = without_copies([*self.files, *merged_exports(exports)])
+        self.files += journal_answers(self.path, items, [b.rows for b in state.progress.batches])
         return self.files
 
     def write_batch(
-        self, state: ReviewState, items: ReviewItems, rows: Ints, suffix: str
+        self, state: ReviewState, items: ReviewItems, rows: Ints, suffix: str, reviewer: str = ""
     ) -> Filled:
-        """Write rows of the last batch. If it has a file already, the name takes the suffix."""
+        """Write rows of the last batch. Its first file needs no suffix, unless that is a name."""
         number = len(state.progress.batches)
         stem = f"batch-{number}"
-        if any(file.batch == number for file in self.files):
+        if reviewer or any(file.batch == number for file in self.files):
             stem += f"-{suffix}"
         answers = state.log.given_in(number)  # a row that comes again must not show its label
-        file = Filled(self._unused(stem, state.batch_format), number, rows, answers[rows])
-        write_batch(file.path, items, rows, answers)
+        file = Filled(self._unused(stem, state.batch_format), number, rows, answers[rows], reviewer)
+        write_batch(file, state, items)
         self.files.append(file)
         return file
 
-    def file_to_fill(self, state: ReviewState, items: ReviewItems, is_new: bool) -> Filled:
-        """Return the file that awaits labels, and write one for any awaited rows that none has."""
-        number = len(state.progress.batches)
-        files = [file for file in self.files if file.batch == number]
-        lost = awaited = state.awaited()
+    def files_to_fill(self, state: ReviewState, items: ReviewItems, is_new: bool) -> list[Filled]:
+        """Return the files that await labels, and write others for awaited rows that none has.
+
+        Among named reviewers, a row is out only in the file of one of them.
+        """
+        number, awaited = len(state.progress.batches), state.awaited()
+        files = [
+            file
+            for file in self.files
+            if file.batch == number and np.isin(file.rows, awaited).any()
+            if not state.reviewers or file.reviewer in state.reviewers
+        ]
+        # Of two files with the same rows, such as a batch and its copy, one is being worked on.
+        files.sort(key=lambda file: -np.count_nonzero(file.answers != NONE))
+        lost, needed, held = awaited, [], dict.fromkeys(state.reviewers, 0)
         for file in files:
-            lost = np.setdiff1d(lost, file.rows)
-        if not len(lost):
-            unfinished = (file for file in files if np.isin(file.rows, awaited).any())
-            return max(unfinished, key=lambda file: np.count_nonzero(file.answers != NONE))
-        file = self.write_batch(state, items, lost, "missing")
-        if not is_new:
-            name = file.path.name
-            self.notes.append(note("batch_rewritten", count=len(lost), batch=number, name=name))
-        return file
+            if count := np.count_nonzero(is_here := np.isin(lost, file.rows)):
+                needed.append(file)
+                lost = lost[~is_here]
+                if state.reviewers:
+                    held[file.reviewer] += int(count)
+        new = []
+        if state.reviewers:
+            for name, rows in share_out(lost, state.log.reviewers_of(lost), held).items():
+                new.append(self.write_batch(state, items, rows, in_file_name(name), name))
+        elif len(lost):
+            new.append(self.write_batch(state, items, lost, "missing"))
+        if new and not is_new:
+            code = "batch_shared_out" if state.reviewers else "batch_rewritten"
+            names = [file.path.name for file in new]
+            self.notes.append(note(code, count=len(lost), batch=number, names=names))
+        return [*new, *needed]
+
+    def write_configuration(self, items: ReviewItems) -> None:
+        with suppress(KeptError):  # a user may well improve on it
+            text = configuration(shown_columns(items), items)
+            write_text(self.path / CONFIGURATION, text, owner="review")
 
     def write_labels(self, columns: Mapping[str, Sequence[Any]]) -> None:
         try:
@@ -187,15 +229,22 @@ class Folder:
             self.notes.append(note("review_page_kept"))
         return removed
 
-    def _read_renamed(self, path: Path, items: ReviewItems, batches: Sequence[Ints]) -> None:
+    def _read_renamed(self, path: Path, state: ReviewState, items: ReviewItems) -> Lines | None:
+        """Take up a batch under another name. Return its lines only if it is an export."""
         try:
-            if file := find_batch(path, items, batches):
+            lines = read_lines(path, state, items, None)
+            if lines.export:
+                return lines
+            files = [file for file in by_reviewer(lines) if (file.answers != NONE).any()]
+            for file in files:
                 self._require_agreement(file)
-                self.files.append(file)
-                self.notes.append(note("batch_renamed", name=path.name, batch=file.batch))
+            self.files += files
+            for batch in sorted({file.batch for file in files}):
+                self.notes.append(note("batch_renamed", name=path.name, batch=batch))
         except InputError as error:
             cause = error.message.removeprefix(f"{path}: ")
             self.notes.append(note("table_unread", name=path.name, cause=cause))
+        return None
 
     def _require_agreement(self, file: Filled) -> None:
         """Refuse a file of no batch's name that differs from the batch, as it may be anything."""

@@ -86,17 +86,21 @@ def with_given(log: AnswerLog, given: dict[AnswerSource, Codes], time: int) -> A
 def with_batches(log: AnswerLog, files: Sequence[Filled], time: int) -> AnswerLog:
     """Log each answer that is new in the batches. An empty cell takes nothing back.
 
-    A file also takes the place of what the same person said in that batch in a file that is gone.
+    A file also takes the place of what the same person said in that batch in a file that is gone,
+    and a name takes the place of another on the same rows of a file.
     """
     present = [AnswerSource("batch", f.path.name, (), f.batch, f.reviewer) for f in files]
+    answered = {s: f.rows[f.answers != NONE] for s, f in zip(present, files, strict=True)}
     for source, file in zip(present, files, strict=True):
         rows, labels = file.rows[file.answers != NONE], file.answers[file.answers != NONE]
         if (is_new := labels != log.said_by(source)[rows]).any():
             log = log.add(source, rows[is_new], labels[is_new], time)
-        for gone in set(log.sources) - set(present):
-            if (gone.batch, gone.reviewer) == (source.batch, source.reviewer):
-                replaced = rows[log.said_by(gone)[rows] != NONE]
-                log = log.add(gone, replaced, np.full(len(replaced), NONE), time)
+        for other in log.sources:
+            is_gone = other not in present and other.reviewer == source.reviewer
+            if other.batch == source.batch and (is_gone or other.name == source.name):
+                replaced = np.setdiff1d(rows, answered.get(other, ()))
+                if len(replaced := replaced[log.said_by(other)[replaced] != NONE]):
+                    log = log.add(other, replaced, np.full(len(replaced), NONE), time)
     return log
 
 

@@ -47,7 +47,7 @@ class RememberedInput(Struct, frozen=True):
         options = {
             field.name: getattr(reading, field.name)
             for field in fields(reading)
-            if field.name not in (*LABEL_OPTIONS, "embeddings", "accepted", "finds_text")
+            if field.name not in (*LABEL_OPTIONS, "embeddings", "accepted", "finds_text", "show")
             if getattr(reading, field.name) != field.default
         }
         tables = {"votes": votes, "gold": reading.gold, "corrections": reading.corrections}
@@ -73,6 +73,9 @@ class ReviewState(Review, frozen=True, eq=False, kw_only=True):
     votes_checksum: str
     labelers: tuple[str, ...]
     batch_format: str = "csv"
+    reviewers: tuple[str, ...] = ()  # among whom the batches are shared out
+    all_reviewers: tuple[str, ...] = ()  # also those who have left, whose files still count
+    show: tuple[str, ...] = ()  # the columns that a person sees, if the user has named them
     remembered: RememberedInput | None = None  # until a call has read the votes from files
     rule_checksum: str = ""  # of what rule.json was last fitted on
     shown_notes: tuple[str, ...] = ()  # the reader's notes at the last call

@@ -33,8 +33,9 @@ def released(team):
 
 
 def tables(folder):
-    """The labels have since gained a column, which is empty where nobody gave a name."""
+    """The batches have since gained `ref`, and the labels a column of names that is empty here."""
     found = {path.name: pd.read_csv(path) for path in folder.glob("*.csv")}
+    found = {name: table.drop(columns="ref", errors="ignore") for name, table in found.items()}
     return {name: table.dropna(axis=1, how="all").to_dict("list") for name, table in found.items()}
 
 

@@ -26,7 +26,7 @@ def test_from_no_gold_to_a_result(team, real_model):
     assert (first["status"], first["human_labels"], first["batch_rows"]) == ("waiting", 0, 30)
     assert (first["estimates"], first["expected_human_labels"]) == ([], None)
     batch = team.read("batch-1.csv")
-    assert list(batch) == ["id", "text", "choices", "label"]
+    assert list(batch) == ["id", "ref", "text", "choices", "label"]
     assert set(batch["label"]) == {""} and "ham / spam" in batch["choices"][0]
     assert list(batch["text"]) == list(team.votes.set_index("id")["text"][batch["id"]])
 
@@ -87,7 +87,7 @@ def test_a_crash_before_the_batch_is_written_does_not_change_it(team, monkeypatc
         patch.setattr(
             store,
             "write_batch",
-            lambda path, *rest: (crash if str(path) == status["batch"] else write)(path, *rest),
+            lambda to, *rest: (crash if str(to.path) == status["batch"] else write)(to, *rest),
         )
         team.until("audit")
     monkeypatch.setattr(planning, "assess", None)
@@ -132,9 +132,9 @@ def test_a_workbook_has_a_drop_down_and_the_format_is_remembered(team):
     [rule] = book.active.data_validations.dataValidation
     sheet, cells = rule.formula1.split("!")
     assert [cell.value for [cell] in book[sheet][cells.replace("$", "")]] == ["ham", "spam", "?"]
-    assert str(rule.sqref) == "D2:D31"
+    assert str(rule.sqref) == "E2:E31"
     for row in book.active.iter_rows(min_row=2):
-        row[3].value = team.truth[row[0].value]
+        row[4].value = team.truth[row[0].value]
     book.save(team.out / "batch-1.xlsx")
     assert team.run()["batch"].endswith("batch-2.xlsx")
 

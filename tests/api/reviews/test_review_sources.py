@@ -303,7 +303,7 @@ def test_a_filled_batch_under_another_name_is_read(team):
 def test_another_table_that_cannot_be_used_is_named(team, name, change, cause):
     batch = team.filled(team.run()["batch"])
     team.relabel("batch-1.csv", {batch["id"][0]: batch["label"][0]})
-    team.write(name, change(batch))
+    team.write(name, change(batch.drop(columns="ref")))
     status = team.run()
     assert status["human_labels"] == 1
     [said] = own_notes(status)

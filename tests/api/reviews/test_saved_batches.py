@@ -6,9 +6,13 @@ import pandas as pd
 import pytest
 
 from votebound_core.errors import InputError
+from votebound_core.review.goal import Goal
+from votebound_core.review.log import AnswerLog
+from votebound_core.review.rounds import Batch, ReviewProgress
 from votebound_io.options import ReadOptions
-from votebound_io.review.batches import read_batch, write_batch
+from votebound_io.review.batches import Filled, read_lines, write_batch
 from votebound_io.review.items import ReviewItems
+from votebound_io.review.state import ReviewState
 from votebound_io.tasks import read_task
 
 IDS = ["tile_x0039_y1.png", "tile_x0007_y1.png", "tile_x0139_y1.png"]
@@ -19,10 +23,14 @@ def filled_batch(path, ids, classes):
     first, second = classes
     votes = pd.DataFrame({"id": ids, "text": "café", **dict.fromkeys("ab", (first, second, first))})
     items = ReviewItems(read_task(votes, ReadOptions(), item_columns=True), classes, ())
-    write_batch(path, items, np.arange(3), np.array([0, 1, 0])[items.file_rows])
+    progress = ReviewProgress(Goal(0.1), (Batch("learn", np.arange(3)),))
+    state = ReviewState(
+        classes=classes, log=AnswerLog(3), progress=progress, votes_checksum="abc12", labelers=()
+    )
+    write_batch(Filled(path, 1, np.arange(3), np.array([0, 1, 0])[items.file_rows]), state, items)
 
     def read():
-        found = read_batch(path, items, 1, np.arange(3))
+        found = read_lines(path, state, items, 1)
         return items.ids(found.rows), items.names(found.answers)
 
     return read
