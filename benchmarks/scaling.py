@@ -1,5 +1,6 @@
 """How a cluster scales, and how soon it recovers.
 
+python -m benchmarks.scaling small       `select` on a folder of small tasks, with no services
 python -m benchmarks.scaling workers     one against two workers, on $VOTEBOUND_DATA/votes/awa2_*
 python -m benchmarks.scaling slots       many slots whose jobs sleep, and where the ceiling lies
 python -m benchmarks.scaling recovery    a killed worker's job, under the default lease
@@ -15,10 +16,13 @@ import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, suppress
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import psutil
 
+from benchmarks.command import add_against, compared, measure
 from benchmarks.public import standard_split, vote_files
 from benchmarks.testbed import testbed
 from tests.services import wait_until
@@ -30,7 +34,7 @@ from votebound_io.options import ReadOptions
 from votebound_io.tasks import read_task
 from votebound_models import jobs, runs
 from votebound_models.database import open_database
-from votebound_scheduler.advance import JOB_SECONDS
+from votebound_models.values import JOB_SECONDS
 from votebound_worker.slot import FairShare
 
 PAPER = {"min_size": 5, "estimator": "plugin", "audit": 0.0, "method": "pairwise"}
@@ -38,6 +42,17 @@ LABELERS, JOB_SIZE = 40, 500  # about 200 jobs a task
 # Real search jobs store some tens of rows; the `workers` part prints the counts. The shorter sleeps
 # are those of small tasks, and look for the ceiling.
 LOADS = [f"{JOB_SECONDS}:30", f"{JOB_SECONDS}:100", "0.15:30"]
+
+
+def small(options):
+    """Each task has 600 items, 7 labelers and 120 gold labels."""
+    with TemporaryDirectory() as folder:
+        write_tasks(Path(folder), options.tasks)
+        for _ in range(options.repeats):  # by turns, as the machine's speed drifts
+            cost = measure("select", folder)
+            print(f"{len(cost.results)} small tasks: {cost}", flush=True)
+            if options.against:
+                print(compared(cost, measure("select", folder, program=options.against)))
 
 
 def workers(options):
@@ -156,7 +171,7 @@ def recovery(_):
         bed.scheduler()
         both = {worker.pid: worker for worker in (bed.worker(), bed.worker())}
         bed.rig.order("gate")
-        store(bed.url, write_tasks(bed.folder / "tasks", 1), min_size=3)
+        store(bed.url, write_tasks(bed.folder / "tasks", 1), JOB_SIZE, min_size=3)
         held = bed.rig.held()  # its lease is fresh, which is the worst case
         killed = time.time()
         both[psutil.Process(held["parent"]).ppid()].kill()
@@ -212,6 +227,10 @@ def large_input(_):
 def main():
     parser = argparse.ArgumentParser(description="How a cluster scales and recovers.")
     parts = parser.add_subparsers(dest="part", required=True)
+    local = parts.add_parser("small")
+    local.add_argument("--tasks", type=int, default=200)
+    local.add_argument("--repeats", type=int, default=3)
+    add_against(local)
     few = parts.add_parser("workers")
     few.add_argument("--tasks", type=int, default=45)
     few.add_argument("--repeats", type=int, default=9)
@@ -226,7 +245,7 @@ def main():
     for name in plain:
         parts.add_parser(name)
     options = parser.parse_args()
-    {"workers": workers, "slots": slots, **plain}[options.part](options)
+    {"small": small, "workers": workers, "slots": slots, **plain}[options.part](options)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Storing a task's labelers and labels, of which there may be thousands or millions."""
+"""Storing a task's labels, of which there may be millions."""
 
 from typing import Any
 

@@ -6,16 +6,27 @@ from functools import cache
 import sqlalchemy as sa
 
 from votebound_core.committee.greedy import TIE, Candidate, Committee
-from votebound_models.tables import candidate, json_text
+from votebound_models.batches import Statement, given_rows
+from votebound_models.tables import candidate, job, json_text
+from votebound_models.values import JobOutput, stored_value
 
-_NEW = ("size", "base_codes", "codes", "base", "committee", "value")
-# Drivers' own SQL: at thousands of rows a second, SQLAlchemy's work on each row would dominate.
-_INTO = f"INSERT INTO {candidate.name} (task_id, {', '.join(_NEW)})"
-_INSERT_ROWS = f"{_INTO} VALUES (?, ?, ?, ?, ?, ?, ?)"
-_INSERT_COLUMNS = (
-    f"{_INTO} SELECT %s, * FROM unnest("
-    "%b::int[], %b::text[], %b::text[], %b::text[], %b::text[], %b::float8[])"
+# The task of a job whose results have not been stored yet. The lock lets one attempt alone see it.
+UNSTORED = (
+    sa.select(job.c.task_id)
+    .where(job.c.id == sa.bindparam("job"), job.c.status != "done")
+    .with_for_update(key_share=True)
+    .subquery("unstored")
 )
+
+
+def insert_once(table: sa.Table) -> sa.Insert:
+    """A statement that stores its rows for a job's task, unless the job is already done."""
+    new = given_rows(*(column for column in table.c if column.name != "task_id"))
+    rows = sa.select(UNSTORED, new).join_from(UNSTORED, new, sa.true())
+    return table.insert().from_select(["task_id", *new.c.keys()], rows)
+
+
+_INSERT = insert_once(candidate)
 _OF_TASK = sa.select(candidate.c.base_codes, candidate.c.codes, candidate.c.value).where(
     candidate.c.task_id == sa.bindparam("task")
 )
@@ -39,32 +50,31 @@ _KEEP = (
 )
 
 
-def insert_candidates(
-    connection: sa.Connection, task_id: int, found: Sequence[Candidate], names: Sequence[str]
-) -> None:
-    if not found:
-        return
-    quoted = list(map(json_text, names))
+def insertion(job_id: int, output: JobOutput) -> Statement:
+    """The statement that stores a job's candidates, unless the job is already done."""
+    quoted = list(map(json_text, output.names))
+    winners = set(output.kept)
 
-    def named(committee: Committee) -> str:
-        return f"[{', '.join([quoted[at] for at in committee])}]"
+    @cache  # a base comes with many candidates
+    def written(committee: Committee) -> tuple[str, str]:
+        return _codes(committee), f"[{', '.join([quoted[at] for at in committee])}]"
 
-    rows = [
-        (
-            len(each.members),
-            _codes(each.base),
-            _codes(each.members),
-            named(each.base),
-            named(each.members),
-            # Beyond 12 places a value depends on what the solver did before.
-            None if each.value is None else round(float(each.value), 12),
+    rows = []
+    for at, each in enumerate(output.candidates):
+        base_codes, base = written(each.base)
+        codes, committee = written(each.members)
+        rows.append(
+            {
+                "size": len(each.members),
+                "base_codes": base_codes,
+                "codes": codes,
+                "base": base,
+                "committee": committee,
+                "value": stored_value(each),
+                "kept": at in winners,
+            }
         )
-        for each in found
-    ]
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql(_INSERT_ROWS, [(task_id, *row) for row in rows])
-    else:  # one statement for them all
-        connection.exec_driver_sql(_INSERT_COLUMNS, (task_id, *map(list, zip(*rows, strict=True))))
+    return Statement(_INSERT, {"job": job_id}, rows)
 
 
 def contenders(connection: sa.Connection, task_id: int, size: int) -> tuple[list[Candidate], int]:

@@ -1,6 +1,7 @@
 """Opening the database that a user names, its transactions, and its errors."""
 
 import logging
+import math
 import os
 import re
 import shutil
@@ -26,6 +27,7 @@ MIGRATION_LOCK = 0x766F7465  # any number that other programs are unlikely to lo
 # since behind PgBouncer the session goes on to serve other clients.
 LIMIT_IDLING = "SET LOCAL idle_in_transaction_session_timeout = '60s'"
 WAL_ATTEMPTS = 100  # a tenth of a second apart
+PING_AFTER = 5.0  # seconds unused, after which a connection is tested before its next use
 REMIND_EVERY = 60  # seconds between warnings while the database is down
 # Without these, a connection to a server that vanished can hang for hours.
 POSTGRESQL_TIMEOUTS = {
@@ -102,13 +104,28 @@ class Database:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else LIMIT_IDLING)
             yield connection
 
+    @contextmanager
+    def autocommit(self) -> Iterator[sa.Connection]:
+        """Make each message a transaction, which spares the round trips to begin and end one."""
+        with self.read() as connection:
+            if self.is_sqlite:
+                yield connection
+                return
+            driver: Any = connection.connection.driver_connection
+            driver.autocommit = True
+            try:
+                yield connection
+            finally:
+                if not driver.closed:
+                    driver.autocommit = False
+
     def close(self) -> None:
         """Drop the connections. Do this before forking a process that will use the database."""
         self._engine.dispose()
 
     def identity(self) -> str:
         """The token that tells this database from others. Fails if the schema is not ours."""
-        with self.read() as connection:
+        with self.autocommit() as connection:
             version, token = connection.execute(_VERSION_AND_TOKEN).one()
         if version != tables.VERSION:
             raise self._wrong_version(version)
@@ -263,11 +280,26 @@ def _make_engine(url: sa.URL) -> sa.Engine:
         return sa.create_engine(url, creator=partial(_connect_to_sqlite, path))
     url = url.set(query={**POSTGRESQL_TIMEOUTS, **url.query, "client_encoding": "utf8"})
     try:
-        engine = sa.create_engine(url, pool_pre_ping=True, pool_size=1, max_overflow=3)
+        engine = sa.create_engine(url, pool_size=1, max_overflow=3)
     except sa.exc.ArgumentError:
         raise DatabaseError(BAD_URL) from None
     sa.event.listen(engine, "do_connect", partial(_connect_to_postgresql, _describe(url)))
+    sa.event.listen(engine, "checkin", _note_use)
+    sa.event.listen(engine, "checkout", partial(_ping_if_unused, engine.dialect))
     return engine
+
+
+def _note_use(_: Any, record: Any) -> None:
+    record.info["used"] = time.monotonic()
+
+
+def _ping_if_unused(dialect: sa.Dialect, driver: Any, record: Any, _: Any) -> None:
+    """Have the pool replace a connection that broke. A ping at every use would cost too much."""
+    if time.monotonic() - record.info.pop("used", math.inf) > PING_AFTER:
+        try:
+            dialect.do_ping(driver)
+        except dialect.loaded_dbapi.Error as error:
+            raise sa.exc.InvalidatePoolError from error
 
 
 def _is_read_only(path: Path) -> bool:

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from votebound_core.committee.greedy import Candidate
 from votebound_core.records import from_json, to_json
 from votebound_core.version import __version__
-from votebound_models import candidates
+from votebound_models import batches, candidates
 from votebound_models.database import Database, DatabaseDownError, cause_of
 from votebound_models.tables import (
     Now,
@@ -22,6 +22,7 @@ from votebound_models.tables import (
     frontier,
     iteration,
     job,
+    json_text,
     member,
     plan,
     run,
@@ -56,6 +57,8 @@ _LOCK = (
 _JOBS = sa.select(job.c.status, job.c.report, job.c.error, job.c.bad_input, job.c.attempts).where(
     job.c.task_id == _THE_TASK, job.c.step == sa.bindparam("of_step")
 )
+_NEW_JOBS = batches.given_rows(*job.c["run_id", "task_id", "step", "stage", "part", "payload"])
+_INSERT_JOBS = job.insert().from_select(_NEW_JOBS.c.keys(), sa.select(_NEW_JOBS))
 _UPDATE = task.update().where(task.c.id == _THE_TASK)
 _END = _UPDATE.values(ended_at=Now())
 _SECONDS = sa.select(sa.func.sum(job.c.seconds)).where(job.c.task_id == _THE_TASK)
@@ -108,9 +111,10 @@ class LockedTask:
 
     def go_on(self, search: SearchState, stage: Stage, payloads: Iterable[Payload]) -> None:
         """Begin the next step, with a job for each payload."""
-        shared = {"run_id": self._run, "step": self._step + 1, "stage": stage}
+        shared = {"run_id": self._run, "task_id": self._id, "step": self._step + 1, "stage": stage}
         parts = enumerate(map(to_json, payloads))
-        self._insert(job, [{**shared, "part": at, "payload": each} for at, each in parts])
+        rows = [{**shared, "part": at, "payload": json_text(each)} for at, each in parts]
+        batches.send(self._connection, [batches.Statement(_INSERT_JOBS, {}, rows)])
         self._execute(_UPDATE, step=self._step + 1, search=to_json(search))
 
     def finish(self, answer: Answer) -> None:
@@ -118,7 +122,9 @@ class LockedTask:
         self._insert(score, to_json(answer.scores))
         if not answer.scores:
             self._insert_lists(answer.columns)
-        self._execute(_DROP_PLAN)
+        self._insert(iteration, to_json(self.reports[0].iterations))
+        if self._step:
+            self._execute(_DROP_PLAN)
         self._execute(_DROP_REPORTS)
 
     def _insert_lists(self, columns: Json) -> None:
@@ -146,9 +152,8 @@ class LockedTask:
 def ready_tasks(db: Database, run_id: int | None, most: int) -> list[int]:
     """Tasks whose jobs have all ended, or one of whose jobs has failed for good."""
     statement = _READY if run_id is None else _READY_IN_RUN
-    values = {"run": run_id, "most": most, "version": __version__}
-    with db.read() as connection:
-        return list(connection.scalars(statement, values))
+    rows = batches.read(db, statement, run=run_id, most=most, version=__version__)
+    return [task_id for (task_id,) in rows]
 
 
 @contextmanager

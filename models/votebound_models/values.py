@@ -1,9 +1,10 @@
 """The frozen values that go into and come out of the database."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from votebound_core.committee.greedy import Block, Candidate, Found, Space
+from votebound_core.committee.greedy import Block, Candidate, Found, Space, Step, best
 from votebound_core.data.task import Task
 from votebound_core.data.votes import NONE
 from votebound_core.study.design import Score
@@ -11,6 +12,7 @@ from votebound_core.study.design import Score
 Json = dict[str, Any]
 Blocks = list[bytes]  # a table's rows, as `votebound_models.rows` packs them
 Stage = Literal["prepare", "search", "finish"]
+JOB_SECONDS = 0.7  # a job's usual length: long enough to dwarf a commit, short enough to lose
 JOB_TIMEOUT = 3600.0  # seconds that one job may take, unless its run says otherwise
 
 # Payloads, reports and search states need no version: only the release that wrote one reads it.
@@ -34,6 +36,7 @@ class Job:
     payload: Payload | None
     run_id: int
     job_timeout: float
+    job_size: int | None
     task_id: int
     token: str  # unlike an id, never the same for two tasks, so it can key a cache
     name: str
@@ -54,6 +57,35 @@ class SearchState:
 
 
 @dataclass(frozen=True)
+class Iteration:
+    size: int
+    candidates: int
+    lps_solved: int
+    infeasible: int
+    kept: int  # committees that go on from here, or end here
+    committee: list[str] | None  # the best of them
+    value: float | None
+
+    @classmethod
+    def of(cls, step: Step, names: Sequence[str]) -> Self:
+        leader = best(step.winners) if step.winners else None
+        return cls(
+            step.size,
+            step.candidates,
+            step.lps_solved,
+            step.infeasible,
+            kept=len({winner.members for winner in step.winners}),
+            committee=[names[at] for at in leader.members] if leader else None,
+            value=stored_value(leader) if leader else None,
+        )
+
+
+def stored_value(found: Candidate) -> float | None:
+    """Beyond 12 places, a value depends on what the solver did before."""
+    return None if found.value is None else round(float(found.value), 12)
+
+
+@dataclass(frozen=True)
 class Answer:
     """How a task ended."""
 
@@ -68,6 +100,7 @@ class Report:
     infeasible: int = 0
     search: SearchState | None = None  # from the prepare job of a task that needs a search
     answer: Answer | None = None  # from a task's last job
+    iterations: tuple[Iteration, ...] = ()  # from a job that did a whole search
 
 
 @dataclass(frozen=True)
@@ -81,6 +114,7 @@ class JobOutput:
     labelers: Blocks = field(default_factory=list)  # these two come from a task's last job
     labels: Blocks = field(default_factory=list)
     seconds: float = 0.0
+    kept: tuple[int, ...] = ()  # after a whole search, the winners' places among the candidates
 
 
 @dataclass(frozen=True)
@@ -128,17 +162,6 @@ class TaskRecord:
     by_class: list[Json] | None
     cost: float | None
     frontier: list[Json] | None
-
-
-@dataclass(frozen=True)
-class Iteration:
-    size: int
-    candidates: int
-    lps_solved: int
-    infeasible: int
-    kept: int  # committees that go on from here, or end here
-    committee: list[str] | None  # the best of them
-    value: float | None
 
 
 def sizes(task: Task) -> Json:

@@ -1,7 +1,8 @@
 """Moving a task to its next step, from what its jobs stored.
 
 The first step prepares the task and solves the starts. Each iteration of the search then takes one
-step, or several if it has very many jobs. The last step builds and certifies the rule.
+step, or several if it has very many jobs. The last step builds and certifies the rule. A task
+whose whole search would fit in one job does all of that in its first step.
 """
 
 import math
@@ -9,13 +10,13 @@ from dataclasses import replace
 from itertools import islice
 
 from votebound_core.committee import greedy
-from votebound_core.committee.greedy import Candidate, Committee
+from votebound_core.committee.greedy import Candidate, Committee, Step
+from votebound_core.committee.search import base_seconds
 from votebound_models.database import Database
 from votebound_models.jobs import ATTEMPTS
 from votebound_models.steps import LockedTask, locked_step, ready_tasks
-from votebound_models.values import Iteration, Payload, SearchState
+from votebound_models.values import JOB_SECONDS, Iteration, Payload, SearchState
 
-JOB_SECONDS = 0.7  # long enough to dwarf a claim and a commit, short enough to lose
 WANTED_JOBS = 4  # in an iteration, to use several cores, if none is under half of JOB_SECONDS
 LONGEST_BASE = 3.0  # seconds; a base that would take longer is cut into several jobs
 JOBS_IN_A_STEP = 2000  # so that a huge iteration neither stalls the scheduler nor fills the disk
@@ -79,17 +80,8 @@ def _pick_winners(
     """Choose this iteration's winners from the stored candidates, and record them."""
     contenders, solved = step.contenders(search.size)
     winners = greedy.to_keep(search.space, kept, search.size, contenders)
-    leader = greedy.best(winners) if winners else None
-    summary = Iteration(
-        size=search.size,
-        candidates=candidates,
-        lps_solved=solved,
-        infeasible=search.infeasible,
-        kept=len({winner.members for winner in winners}),
-        committee=[search.names[at] for at in leader.members] if leader else None,
-        value=leader.value if leader else None,
-    )
-    step.record(summary, winners)
+    taken = Step(search.size, candidates, solved, search.infeasible, winners)
+    step.record(Iteration.of(taken, search.names), winners)
     return winners
 
 
@@ -100,8 +92,7 @@ def _job_size(search: SearchState, bases: int) -> int:
     and not on the clock, so that a run can be repeated.
     """
     pairs = greedy.pair_count(search.space, search.size - 2)
-    doubled = 2 ** ((search.size - 5) / 2)  # each pair added doubles the cost, later quadruples it
-    seconds = pairs * search.pair_seconds * max(doubled, doubled**2 / 3)
+    seconds = base_seconds(search.space, search.size, search.pair_seconds)
     if seconds > LONGEST_BASE:
         return math.ceil(pairs / math.ceil(seconds / (2 * JOB_SECONDS)))
     job_seconds = min(max(bases * seconds / WANTED_JOBS, JOB_SECONDS / 2), JOB_SECONDS)

@@ -107,7 +107,8 @@ def test_results_that_cannot_be_stored_fail_their_task(database):
     assert "3 times: its results could not be stored: ValueError" in record.error
 
 
-def test_a_step_that_cannot_be_taken_fails_its_task_and_is_undone(database, db):
+def test_a_step_that_cannot_be_taken_fails_its_task_and_is_undone(database, db, monkeypatch):
+    monkeypatch.setattr("votebound_worker.job.JOB_SECONDS", 0)  # so that the search is queued
     job = jobs.claim(database, "slot", 3600)
     outcome = runner_for(database).run(job)
     search = replace(outcome.report.search, pair_seconds=0)  # used after the winners are recorded

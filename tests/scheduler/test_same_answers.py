@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from tests.services import execute, wait_until
-from tests.stored import value
+from tests.stored import findings, store, value
 from tests.tables import codes, make_task
+from tests.work import finish_jobs
 from votebound.demo import message_task
 from votebound_core.data.split import with_audit
 from votebound_core.selection import select
@@ -92,6 +93,14 @@ def assert_same_answers(cases, location, job_size, **where):
 def test_local_processes(cases, tmp_path, job_size, fork):
     small = {name: case for name, case in cases.items() if job_size != 1 or name != "sampled"}
     assert_same_answers(small, tmp_path / "test.db", job_size, jobs=2, fork=fork)
+
+
+def test_a_short_search_is_one_job_and_stores_what_several_would(usual, db):
+    whole, cut = (store(db, usual.files, job_size, min_size=3) for job_size in (None, 10**6))
+    finish_jobs(db)
+    jobs = [value(db, f"SELECT COUNT(*) FROM vb_job WHERE run_id = {run}") for run in (whole, cut)]
+    assert jobs[0] == len(usual.files) < jobs[1]
+    assert findings(db, f"run = {whole}") == findings(db, f"run = {cut}")
 
 
 def test_two_celery_workers(cases, postgresql, redis, start):

@@ -10,10 +10,13 @@ from typing import cast
 from votebound_core.committee.greedy import Found
 from votebound_core.committee.search import (
     Program,
+    longest_seconds,
+    outcome_of,
     pair_seconds,
     program_for,
     solve_blocks,
     solve_starts,
+    steps,
 )
 from votebound_core.committee.space import SearchPlan
 from votebound_core.data.split import Training, training_rows, with_audit
@@ -28,8 +31,10 @@ from votebound_core.study import trials
 from votebound_core.study.design import BASELINES, Score, Trial
 from votebound_models.rows import pack_labelers, pack_labels
 from votebound_models.values import (
+    JOB_SECONDS,
     Answer,
     Failure,
+    Iteration,
     Job,
     JobOutput,
     Payload,
@@ -131,12 +136,26 @@ class _TaskJobs:
         plan = prepare(self._task, self._training, self._settings)
         if not plan.search:
             return self._finish(plan, Found())
+        is_short = longest_seconds(plan.search.problem, plan.search.space) <= JOB_SECONDS
+        if is_short and self.job.job_size is None:
+            return self._search_and_finish(plan, plan.search)
         starts = solve_starts(program_for(plan.search.problem))
         search = SearchState(
             plan.search.space, plan.search.names, pair_seconds(plan.search.problem)
         )
         report = Report(starts.infeasible, search)
         return JobOutput(report, starts.candidates, search.names, to_bytes(plan))
+
+    def _search_and_finish(self, plan: Plan, search: SearchPlan) -> JobOutput:
+        """Do a short search at once, since its jobs would cost more to queue than to do."""
+        taken, solved = zip(*steps(search.problem, search.space), strict=True)
+        candidates = [each for of_step in solved for each in of_step]
+        winners = {each for step in taken for each in step.winners}
+        kept = tuple(at for at, each in enumerate(candidates) if each in winners)
+        output = self._finish(plan, outcome_of(search.space, taken))
+        iterations = tuple(Iteration.of(step, search.names) for step in taken)
+        report = replace(output.report, iterations=iterations)
+        return replace(output, report=report, candidates=candidates, names=search.names, kept=kept)
 
     def _finish(self, plan: Plan, found: Found) -> JobOutput:
         result = finish(self._task, self._training, self._settings, plan, found)

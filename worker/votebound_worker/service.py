@@ -34,7 +34,7 @@ from votebound_worker.process import exit_with_parent, process_name, touch_healt
 from votebound_worker.slot import RENEWALS, Slot, attend_to
 
 log = logging.getLogger("votebound")
-WORK_SECONDS = 2.0  # of taking jobs for one message, after which the worker can be stopped
+WORK_SECONDS = 5.0  # of taking jobs for one message, after which the worker can be stopped
 LONGEST_SILENCE = 10.0  # seconds between signs of life, however long the lease
 IDLE_PAUSE = 0.5  # seconds after a message that this worker could not act on
 REMINDER = 60.0  # seconds between complaints
@@ -140,7 +140,7 @@ class PoolProcess:
             time.sleep(IDLE_PAUSE)  # or it would swallow messages as fast as they are sent
 
     def _take_jobs(self) -> bool:
-        end = time.monotonic() + WORK_SECONDS
+        end = self._slot.go_on_until = time.monotonic() + WORK_SECONDS
         worked = False
         while time.monotonic() < end and retry_while_down(self._slot.take_job):
             worked = True

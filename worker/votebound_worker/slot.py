@@ -3,6 +3,7 @@
 A local run keeps several slots in one process. A cluster's worker has one in each of its processes.
 """
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,9 @@ from votebound_worker.process import process_name
 
 TURN = 1.0  # seconds for which a slot stays with a run or a task, whose data it has loaded
 MOST_OWED = 60.0  # seconds; a long job or a long time alone is not held against anyone for longer
+# Seconds after which a slot asks again, as it takes a job, which runs are waiting; and after which
+# it does not take one before it has the answer.
+LIST_RUNS_EVERY, LIST_RUNS_FIRST = 0.5, 3.0
 POLL = 0.2  # seconds for which the slots wait for word from their children
 RENEWALS = 5  # in the length of one lease
 LONGEST_PAUSE = 2.0  # seconds between two looks at a job; beyond that, we were suspended with it
@@ -72,7 +76,7 @@ class FairShare:
         self._runs: dict[int, _RunShare] = {}
         self._level = 0.0  # what the run that was served last had used before that
 
-    def preference(self, waiting: list[int]) -> Iterator[tuple[int, int]]:
+    def preference(self, waiting: list[int]) -> Iterator[jobs.Place]:
         """Name the runs and tasks in which to look for a job, best first."""
         ahead = {run_id: each for run_id, each in self._runs.items() if each.used > self._level}
         self._runs = ahead | {run_id: self._runs.get(run_id) or _RunShare() for run_id in waiting}
@@ -95,6 +99,9 @@ class Slot:
         self._share = FairShare()
         self._unwanted: Job | None = None
         self._claimed_at = self._seconds = self._last_look = 0.0
+        self._waiting: list[int] = []  # the runs that had pending jobs
+        self._listed_at = 0.0
+        self.go_on_until = math.inf  # the time up to which the end of a job also claims the next
         self.child: Child | None = None
         self.job: Job | None = None
 
@@ -105,15 +112,21 @@ class Slot:
     def take_job(self) -> bool:
         """Claim a job and set it going. Return False if there is none."""
         self._claimed_at = time.monotonic()
-        prefer = self._share.preference
-        self.job = jobs.claim(self._db, process_name(), self._lease, self._run, prefer)
-        if self.job:
+        self._start(jobs.claim(self._db, process_name(), self._lease, self._run, self._preference))
+        return self.job is not None
+
+    def _preference(self, waiting: list[int]) -> Iterator[jobs.Place]:
+        self._waiting, self._listed_at = waiting, time.monotonic()
+        return self._share.preference(waiting)
+
+    def _start(self, job: Job | None) -> None:
+        self.job = job
+        if job:
             if self.child and wait([self.child.pipe], 0):  # it has died while it was idle
                 self._stop_child()
-            self.start_child().send(self.job)
+            self.start_child().send(job)
             self._seconds = 0.0
             self._last_look = time.monotonic()
-        return self.job is not None
 
     def keep_alive(self, name: str, worker: str) -> None:
         """Renew the job's lease, and say that this slot is alive. Another thread may call this."""
@@ -168,14 +181,31 @@ class Slot:
         return Failure(cause)
 
     def _store(self, job: Job, ending: JobOutput | Failure) -> None:
+        # The claim counts too, or a run of tiny jobs would get more than its share.
+        now = time.monotonic()
+        self._share.charge(job.run_id, job.task_id, now - self._claimed_at)
+        self._claimed_at = now
         try:
-            retry_while_down(lambda: jobs.record_end(self._db, job, ending))
+            following = retry_while_down(lambda: self._end(job, ending))
         except DatabaseError:  # with its lease no longer renewed, the job goes to another
             self.job = None
             raise
-        self.job = None
-        # The claim and the commit count too, or a run of tiny jobs would get more than its share.
-        self._share.charge(job.run_id, job.task_id, time.monotonic() - self._claimed_at)
+        self._start(following)
+
+    def _end(self, job: Job, ending: JobOutput | Failure) -> Job | None:
+        """Record a job's end. Where it is known which run is next, take a job in the same step."""
+        now = time.monotonic()
+        age = 0 if self._run else now - self._listed_at
+        if now > self.go_on_until or age > LIST_RUNS_FIRST or not self._waiting:
+            jobs.record_end(self._db, job, ending)
+            return None
+        places = self._share.preference(self._waiting)
+        following, waiting = jobs.end_and_claim(
+            self._db, job, ending, process_name(), self._lease, places, age > LIST_RUNS_EVERY
+        )
+        if waiting is not None:
+            self._waiting, self._listed_at = waiting, now
+        return following
 
     def _stop_child(self) -> None:
         if self.child:

@@ -43,6 +43,17 @@ class Block:
 
 
 @dataclass(frozen=True)
+class Step:
+    """What one iteration did. The first one solves the starts."""
+
+    size: int
+    candidates: int
+    lps_solved: int
+    infeasible: int
+    winners: Sequence[Candidate]
+
+
+@dataclass(frozen=True)
 class Found:
     """How a search ended."""
 

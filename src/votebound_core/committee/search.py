@@ -4,15 +4,16 @@
 `solve_starts` and `solve_blocks`.
 """
 
+import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
 
 from votebound_core.committee import greedy
-from votebound_core.committee.greedy import TIE, Block, Candidate, Found, Space
+from votebound_core.committee.greedy import TIE, Block, Candidate, Found, Space, Step
 from votebound_core.committee.lower_bounds.all_pairs import first_bounds, has_closed_form
 from votebound_core.committee.lower_bounds.joint import CloseVotesScreen, WarmStart, WholeScreen
 from votebound_core.committee.lower_bounds.pairwise import PairwiseScreen
@@ -35,20 +36,31 @@ PAIRS_AT_ONCE = 100_000  # about the most whose first bounds are held together
 
 
 def search(problem: Problem, space: Space) -> Found:
+    return outcome_of(space, [step for step, _ in steps(problem, space)])
+
+
+def steps(problem: Problem, space: Space) -> Iterator[tuple[Step, list[Candidate]]]:
+    """Search, and yield each iteration with the candidates that it solved."""
     program = program_for(problem)
     kept: list[Candidate] = []
-    size = 1
-    lps_solved = infeasible = 0
+    size, candidates = 1, space.labelers
     solved = solve_starts(program)
     while True:
-        kept += greedy.to_keep(space, kept, size, solved.candidates)
-        lps_solved += len(solved.candidates)
-        infeasible += solved.infeasible
-        bases = greedy.growing(space, kept, size)
-        if not bases:
-            return greedy.outcome(space, kept, lps_solved, infeasible)
+        winners = greedy.to_keep(space, kept, size, solved.candidates)
+        step = Step(size, candidates, len(solved.candidates), solved.infeasible, winners)
+        yield step, solved.candidates
+        kept += winners
+        if not (bases := greedy.growing(space, kept, size)):
+            return
         solved = solve_blocks(program, next(greedy.split(space, bases, job_size=sys.maxsize)))
+        candidates = len(bases) * greedy.pair_count(space, size)
         size += 2
+
+
+def outcome_of(space: Space, taken: Sequence[Step]) -> Found:
+    kept = [winner for step in taken for winner in step.winners]
+    lps_solved = sum(step.lps_solved for step in taken)
+    return greedy.outcome(space, kept, lps_solved, sum(step.infeasible for step in taken))
 
 
 def program_for(problem: Problem) -> Program:
@@ -79,6 +91,18 @@ def pair_seconds(problem: Problem) -> float:
     if n_classes == 2:
         return 2e-5 + 1.2e-9 * rows
     return 4e-5 + 1e-8 * rows * min(n_classes, 5)
+
+
+def base_seconds(space: Space, size: int, seconds_per_pair: float) -> float:
+    """Estimate what it costs to extend one base to this size, given `pair_seconds`."""
+    doubled = math.pow(2, (size - 5) / 2)  # each pair added doubles the cost, later quadruples it
+    return greedy.pair_count(space, size - 2) * seconds_per_pair * max(doubled, doubled**2 / 3)
+
+
+def longest_seconds(problem: Problem, space: Space) -> float:
+    """Estimate what a whole search costs if every start grows to the largest size."""
+    sizes = range(3, min(space.max_size, space.labelers) + 1, 2)
+    return space.labelers * sum(base_seconds(space, size, pair_seconds(problem)) for size in sizes)
 
 
 @dataclass
