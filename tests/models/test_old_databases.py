@@ -12,8 +12,10 @@ from typer.testing import CliRunner
 
 from tests.fixtures.make_release import observe
 from tests.services import execute, json_lines
-from tests.stored import value
+from tests.stored import rows, value
+from votebound import check, open_run
 from votebound.cli.main import app
+from votebound_models.rows import pack_labelers, unpacked
 from votebound_models.tables import VERSION
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -95,8 +97,8 @@ def test_the_commands_give_what_the_release_gave(release, db, run, tmp_path, mon
     then = (release / f"{kind}.json").read_text().replace('["The task is done."]', "[]")
     old, new = json.loads(then), observe(run, tmp_path)
     for part in ("results", "query"):
-        for key, rows in old[part].items():
-            assert_rows_kept(rows, new[part][key])
+        for key, kept in old[part].items():
+            assert_rows_kept(kept, new[part][key])
     for number, shown in old["report"].items():
         # The search's scores were percentages rounded up, and are now plain numbers.
         scores = re.findall(r"> *(0\.\d{3}) *<", (tmp_path / f"{number}.html").read_text())
@@ -119,6 +121,28 @@ def test_the_commands_give_what_the_release_gave(release, db, run, tmp_path, mon
     assert len(resumed["committee"]) == 5
     assert resumed["certified_error"] < 1
     assert value(db, "SELECT COUNT(*) FROM iterations WHERE run = 3") == 3
+
+
+@for_each_release
+def test_old_tasks_fill_the_new_views_as_new_ones_would(release, db):
+    restore(release / ("postgresql.sql" if db.startswith("postgresql") else "sqlite.sql"), db)
+    run = open_run(1, db)
+    run.store_labels()
+    done = [record for record in run.tasks() if record.status == "done"]
+    assert len(done) >= 2
+    for record in done:
+        result, its = run.result(record), f"WHERE task_id = {record.id}"
+        [wanted] = unpacked(pack_labelers(record.id, result))
+        found = rows(db, f"SELECT * FROM vb_labeler {its} ORDER BY position")
+        found = [tuple((row | {"member": bool(row["member"])}).values()) for row in found]
+        assert found == list(map(pytest.approx, wanted))
+        [row] = rows(db, f"SELECT * FROM results {its}")
+        figures = result.items, len(wanted), result.gold_rows, result.certificate.verdict
+        assert (row["items"], row["labelers"], row["gold_rows"], row["verdict"]) == figures
+        assert (row["seconds"] is None) == (release.name == "release-0.1.0")
+        assert value(db, f"SELECT COUNT(*) FROM labels {its}") == result.items
+    check(release / "weighted.json", release / "new.csv", db=db)
+    assert rows(db, "SELECT run, task FROM checks") == [{"run": 1, "task": "weighted"}]
 
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda path: f"{path.parent.name}-{path.stem}")

@@ -7,10 +7,15 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 from tests.services import json_lines, votebound
 from tests.stored import findings, rows
+from tests.work import finish_jobs
+from votebound import open_run
+from votebound.cli.main import app
 from votebound_core.errors import InputError
 from votebound_models.database import open_database
 from votebound_models.results import read_only
@@ -67,6 +72,50 @@ def test_by_class_has_the_rows_of_the_json(db, answers):
     found = rows(db, "SELECT * FROM by_class ORDER BY task, class")
     assert len(found) == 6
     assert [{key: row[key] for key in wanted[0]} for row in found] == wanted
+
+
+def test_the_worst_judges(db, usual):
+    found = rows(db, WORST)
+    assert len(found) == 10
+    assert found == sorted(found, key=lambda row: -row["error_low"])
+    errors = {}
+    for file in usual.files:
+        gold = pd.read_csv(file).query("label >= 0")
+        errors |= {
+            (file.stem, f"l{at}"): (gold[f"l{at}"] != gold["label"]).mean() for at in range(6)
+        }
+    assert (
+        found[0]["error"] == errors[found[0]["task"], found[0]["labeler"]] == max(errors.values())
+    )
+
+
+def test_a_committees_labelers_have_no_weight(db, answers):
+    for row in rows(db, "SELECT * FROM labelers"):
+        assert row["member"] == (row["labeler"] in answers[row["task"]]["committee"])
+        assert row["weight"] is None
+
+
+def test_how_large_the_tasks_were(db):
+    found = rows(db, LARGEST)
+    assert all(0 < row.pop("seconds") < 600 for row in found)
+    size = {"status": "done", "items": 300, "labelers": 6, "gold_rows": 120}
+    assert found == [{"task": f"task{at}", **size} for at in range(3)]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_doubtful_and_changed_labels(kind, usual, request, tmp_path):
+    db = tmp_path / "db" if kind == "sqlite" else request.getfixturevalue(kind).new_database()
+    first = ["select", usual.files[0], "--method", "weighted", "--detach", "--store-labels"]
+    second = ["select", usual.files[0], "--method", "joint", "--max-size", 1, "--detach"]
+    for command in (first, second, ["results", "--store-labels"]):
+        done = CliRunner().invoke(app, list(map(str, [*command, "--db", db])))
+        assert done.exit_code == 0, done.output
+        finish_jobs(db)
+    was, now = (open_run(run, db).labels().astype({"id": str, "prediction": str}) for run in (1, 2))
+    doubtful = was.query("probability < 0.9").nsmallest(20, "probability")
+    assert rows(db, DOUBTFUL) == doubtful.to_dict("records") != []
+    changed = was["id"][was["prediction"] != now["prediction"]]
+    assert [row["id"] for row in rows(db, CHANGED)] == list(changed) != []
 
 
 def test_weakest_certificates(db, answers):
