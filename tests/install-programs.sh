@@ -10,6 +10,7 @@ command -v pgbouncer >/dev/null || [ -x /usr/sbin/pgbouncer ] || missing+=(pgbou
 [ -e /usr/share/i18n/locales/de_DE ] || missing+=(locales)  # for a PostgreSQL that speaks German
 command -v openssl >/dev/null || missing+=(openssl)
 command -v chromium >/dev/null || missing+=(chromium)
+[ "$(uname)" != Linux ] || command -v ip >/dev/null || missing+=(iproute2)  # for test hosts
 command -v git >/dev/null || missing+=(git)
 [ ${#missing[@]} -gt 0 ] || exit 0
 

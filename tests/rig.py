@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+from tests.network import THIS_MACHINE
 from tests.services import Process, json_lines, wait_until
 from votebound_worker.process import is_alive
 
@@ -16,8 +17,9 @@ class Rig:
         self.folder.mkdir()
         self.processes = []
 
-    def start(self, *arguments, **environment):
-        process = Process([*RIGGED, *arguments], self.folder, RIG=str(self.folder), **environment)
+    def start(self, *arguments, host=THIS_MACHINE, **environment):
+        command = [*host.prefix, *RIGGED, *arguments]
+        process = Process(command, self.folder, RIG=str(self.folder), **environment)
         self.processes.append(process)
         return process
 

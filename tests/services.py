@@ -1,4 +1,4 @@
-"""Real Redis and PostgreSQL servers, and votebound processes, all on loopback."""
+"""Real Redis and PostgreSQL servers, and votebound processes, on loopback or a test network."""
 
 import json
 import os
@@ -11,13 +11,13 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
 import pytest
-import redis
 
+from tests.network import THIS_MACHINE
 from votebound_core.errors import VoteboundError
 
 PASSWORD = "s3cret-word"  # so that every test can see that it is never printed
@@ -118,35 +118,45 @@ class Process:
 
 
 class Redis:
-    def __init__(self, folder, *tls):
+    def __init__(self, folder, *tls, host=THIS_MACHINE):
         """With the `tls` options, it takes TLS connections too, on `tls_port`."""
         self._folder, self.port, self.tls_port = folder, free_port(), free_port()
-        self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}/0"
+        self.host, self.url = host, f"redis://:{PASSWORD}@{host.address}:{self.port}/0"
         self._options = ["--port", self.port, *(tls and ["--tls-port", self.tls_port, *tls])]
         self.start()
 
     def start(self):
         """Start it empty."""
-        options = [*self._options, "--bind", "127.0.0.1", "--save", "", "--requirepass", PASSWORD]
-        self.process = Process([_program("redis-server"), *options], self._folder)
-        wait_until(self._answers, what="Redis")
+        options = ["--bind", self.host.address, "--save", "", "--requirepass", PASSWORD]
+        command = [*self.host.prefix, _program("redis-server"), *self._options, *options]
+        self.process = Process(command, self._folder)
+        wait_until(lambda: self.ask("PING") == "PONG", what="Redis")
 
     def stop(self):
         self.process.kill()
 
     def keys(self, pattern):
-        with redis.Redis.from_url(self.url) as client:
-            return client.keys(pattern)
+        return self.ask("KEYS", pattern).split()
 
-    def _answers(self):
-        with suppress(redis.RedisError), redis.Redis.from_url(self.url) as client:
-            return client.ping()
+    @contextmanager
+    def demoted(self):
+        """Make it a replica for a while, as a failover does. It follows itself."""
+        assert self.ask("REPLICAOF", self.host.address, self.port) == "OK"
+        yield
+        assert self.ask("REPLICAOF", "NO", "ONE") == "OK"
+
+    def ask(self, *words):
+        client = [_program("redis-cli"), "-h", self.host.address, "-p", self.port, "-a", PASSWORD]
+        command = map(str, [*self.host.prefix, *client, *words])
+        return subprocess.run(list(command), capture_output=True, text=True).stdout.strip()
 
 
 class PostgreSQL:
-    def __init__(self, durable=False, language=None):
+    def __init__(self, durable=False, language=None, host=THIS_MACHINE):
         self._folder, self.port = _server_folder(in_memory=not durable), free_port()
-        self._options = f"-p {self.port} -h 127.0.0.1 -k '' -N 200" + ("" if durable else " -F")
+        self.host = host
+        self._options = f"-p {self.port} -h {host.address} -k {self._folder} -N 200"
+        self._options += "" if durable else " -F"
         self._environment = None
         if language:  # its locale need not be installed
             self._run("localedef", "-i", language, "-f", "UTF-8", f"./{language}.UTF-8")
@@ -155,10 +165,18 @@ class PostgreSQL:
         (self._folder / "password").write_text(PASSWORD)
         login = ["-U", "votebound", "-A", "scram-sha-256", "--pwfile", "password"]
         self._run("initdb", "-D", "data", "-N", "-E", "UTF8", "--no-locale", *login)
+        with (self._folder / "data" / "pg_hba.conf").open("a") as rules:
+            rules.write("host all all samenet scram-sha-256\n")
         self.start()
 
     def url(self, name):
-        return f"postgresql://votebound:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+        """For this process, which reaches a server on another host only by its socket file."""
+        if self.host is THIS_MACHINE:
+            return self.network_url(name)
+        return f"postgresql://votebound:{PASSWORD}@/{name}?host={self._folder}&port={self.port}"
+
+    def network_url(self, name):
+        return f"postgresql://votebound:{PASSWORD}@{self.host.address}:{self.port}/{name}"
 
     def new_database(self, name=None, options=""):
         name = name or f"test_{uuid.uuid4().hex}"
@@ -182,8 +200,9 @@ class PostgreSQL:
         shutil.rmtree(self._folder)
 
     def _run(self, name, *arguments):
-        command = [_program(name), *arguments]
-        where = {"cwd": self._folder, "user": SERVER_USER, "env": self._environment}
+        as_user = ["setpriv", "--reuid", SERVER_USER] if SERVER_USER else []
+        command = [*self.host.prefix, *as_user, _program(name), *arguments]
+        where = {"cwd": self._folder, "env": self._environment}
         subprocess.run(command, **where, check=True, capture_output=True)
 
 

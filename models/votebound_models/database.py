@@ -29,14 +29,24 @@ LIMIT_IDLING = "SET LOCAL idle_in_transaction_session_timeout = '60s'"
 WAL_ATTEMPTS = 100  # a tenth of a second apart
 PING_AFTER = 5.0  # seconds unused, after which a connection is tested before its next use
 REMIND_EVERY = 60  # seconds between warnings while the database is down
-# Without these, a connection to a server that vanished can hang for hours.
+# Without these, a connection to a server that vanished can hang for hours. It is given up after
+# 20 s of silence, which is less than a lease.
 POSTGRESQL_TIMEOUTS = {
     "connect_timeout": "10",
-    "keepalives_idle": "20",
-    "keepalives_interval": "5",
-    "keepalives_count": "4",
-    "tcp_user_timeout": "60000",
+    "keepalives_idle": "10",
+    "keepalives_interval": "2",
+    "keepalives_count": "5",
+    "tcp_user_timeout": "20000",
 }
+# The server's end gets the same limits, or a client that vanished keeps its session and its locks
+# for hours. A pooler makes up the process id that it gives us, and its sessions are shared.
+LIMIT_SILENCE = """
+    SELECT set_config('tcp_keepalives_idle', %(keepalives_idle)s, false),
+        set_config('tcp_keepalives_interval', %(keepalives_interval)s, false),
+        set_config('tcp_keepalives_count', %(keepalives_count)s, false),
+        set_config('tcp_user_timeout', %(tcp_user_timeout)s, false)
+    WHERE pg_backend_pid() = %(pid)s
+"""
 # The message leaves out what was typed, since that may hold a password.
 BAD_URL = (
     "`--db` must be the path of a SQLite file or a URL like postgresql://user:password@host/name "
@@ -46,7 +56,7 @@ BAD_URL = (
 # during a failover. The driver gives no code for a failed connection, so only the words can tell.
 TEMPORARY_REFUSAL = re.compile(
     "too many c|connection slots|no more connections|cannot connect to server|server_login_retry"
-    "|server down|query_wait_timeout|session is read-only|hot standby|connection timeout"
+    "|server down|query_wait_timeout|session is read-only|hot standby|connection timeout|timed out"
 )
 # PostgreSQL's error codes, which are the same in every language. A prefix stands for its class.
 TEMPORARY_CODES = (
@@ -280,7 +290,8 @@ def _make_engine(url: sa.URL) -> sa.Engine:
         return sa.create_engine(url, creator=partial(_connect_to_sqlite, path))
     url = url.set(query={**POSTGRESQL_TIMEOUTS, **url.query, "client_encoding": "utf8"})
     try:
-        engine = sa.create_engine(url, pool_size=1, max_overflow=3)
+        # Two are kept, since a slot renews its lease from a second thread.
+        engine = sa.create_engine(url, pool_size=2, max_overflow=2)
     except sa.exc.ArgumentError:
         raise DatabaseError(BAD_URL) from None
     sa.event.listen(engine, "do_connect", partial(_connect_to_postgresql, _describe(url)))
@@ -327,10 +338,18 @@ def _connect_to_sqlite(path: Path) -> sqlite3.Connection:
 
 
 def _connect_to_postgresql(name: str, *event: Any) -> Any:
+    options = event[-1]
+    connection = _log_in(name, options)
+    connection.autocommit = True  # which saves two round trips
+    connection.execute(LIMIT_SILENCE, options | {"pid": connection.info.backend_pid})
+    connection.autocommit = False
+    return connection
+
+
+def _log_in(name: str, options: dict[str, Any]) -> Any:
     """Connect, and tell a server that refuses us from one that is down, in any language."""
     import psycopg
 
-    options = event[-1]
     was_up = False
     while True:
         try:

@@ -89,6 +89,7 @@ def test_behind_pgbouncer(postgresql, usual):
             finish_jobs(url)
             assert findings(url, f"run = {run}") == usual.findings
         assert execute(url, "SHOW idle_in_transaction_session_timeout") == ("0",)
+        assert execute(url, "SHOW tcp_user_timeout") == ("0",)
         assert execute(url, "SELECT COUNT(*) FROM pg_prepared_statements") == (0,)
         assert not isinstance(error_of(url.replace(PASSWORD, "wrong")), DatabaseDownError)
     finally:

@@ -119,3 +119,18 @@ def test_a_worker_exits_when_the_password_changes(redis, start, tmp_path):
         client.client_kill_filter(_type="normal")
     assert worker.wait() == 2
     assert "error: broker" in worker.stderr
+
+
+def test_redis_is_a_replica_for_a_while(redis, postgresql, usual, rig):
+    db = postgresql.new_database()
+    where = ["--db", db, "--broker", redis.url]
+    worker = rig.start("worker", "--concurrency", 1, *where)
+    scheduler = rig.start("scheduler", *where)
+    wait_until(lambda: "cmd=brpop" in redis.ask("CLIENT", "LIST"))
+    with redis.demoted():
+        usual.store(db)
+        scheduler.says("Waiting for broker")
+        wait_until(lambda: worker.stderr.count("broker lost") > 1 or not worker.is_alive())
+    wait_until(lambda: is_finished(db) or not worker.is_alive())
+    assert findings(db) == usual.findings
+    assert "Deprecation" not in worker.stderr

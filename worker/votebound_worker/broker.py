@@ -1,6 +1,7 @@
 """The Redis queue. A message names no job: it only wakes a worker, which then looks in SQL."""
 
 import re
+import socket
 import ssl
 import uuid
 from collections.abc import Iterator
@@ -21,6 +22,9 @@ TLS_CHOICES = {
     "ssl_cert_reqs": ("required", "optional", "none"),
     "ssl_check_hostname": ("true", "false"),
 }
+# A worker waits for messages with no timeout, so only TCP can find that Redis has vanished. These
+# do so after 5 s of silence. Not every system has them all.
+KEEPALIVE = {"TCP_KEEPIDLE": 2, "TCP_KEEPINTVL": 1, "TCP_KEEPCNT": 3, "TCP_USER_TIMEOUT": 5000}
 TRANSPORT_OPTIONS = {
     # With it on, a worker that has both busy and idle slots exits when Redis restarts.
     "ack_emulation": False,
@@ -28,6 +32,9 @@ TRANSPORT_OPTIONS = {
     "socket_timeout": 5,
     "socket_connect_timeout": 5,
     "socket_keepalive": True,
+    "socket_keepalive_options": {
+        getattr(socket, name): value for name, value in KEEPALIVE.items() if hasattr(socket, name)
+    },
 }
 BAD_URL = (
     "`--broker` must be a URL like redis://:password@host:6379/0 "

@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from celery import Celery, current_app, shared_task, signals
+from celery.worker.consumer import Consumer
+from redis.exceptions import NoPermissionError
 
 from votebound_core.errors import VoteboundError
 from votebound_core.version import __version__
@@ -37,6 +39,7 @@ log = logging.getLogger("votebound")
 WORK_SECONDS = 5.0  # of taking jobs for one message, after which the worker can be stopped
 LONGEST_SILENCE = 10.0  # seconds between signs of life, however long the lease
 IDLE_PAUSE = 0.5  # seconds after a message that this worker could not act on
+RECONNECT_PAUSE = 1.0  # seconds after losing Redis
 REMINDER = 60.0  # seconds between complaints
 OTHER_DATABASE = (
     "This worker's database, {db}, is not the one that a scheduler on this broker uses. "
@@ -63,6 +66,7 @@ CELERY_SETTINGS = {
     "worker_proc_alive_timeout": 60,
     "broker_connection_retry_on_startup": True,
     "broker_connection_max_retries": None,
+    "broker_channel_error_retry": True,  # in a failover, Redis is a replica and answers with errors
     "broker_transport_options": broker.TRANSPORT_OPTIONS,
 }
 
@@ -87,19 +91,20 @@ def serve(options: WorkerOptions, concurrency: int) -> int:
         del os.environ[variable]
     app = Celery("votebound", broker=broker.kombu_url(options.broker))
     app.conf.update(CELERY_SETTINGS, votebound=(options, name, os.getpid()))
-    # Celery repeats this advice on a setting that we have chosen, each time Redis is lost.
-    warnings.filterwarnings("ignore", r"\s*In Celery 5.1 we introduced")
     places = f"database {db.name}, broker {broker.describe(options.broker)}"
     log.info("Worker %s: %d slots, %s", name, concurrency, places)
     worker = app.Worker(
         hostname=f"votebound@{name}",
         concurrency=concurrency,
         pool="prefork",
+        consumer_cls=_PatientConsumer,
         quiet=True,
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
     )
+    # Celery repeats this advice on a setting that we have chosen, each time Redis is lost.
+    warnings.filterwarnings("ignore", r"\s*In Celery 5.1 we introduced")
     worker.start()
     with suppress(DatabaseError):
         retire_worker(db, name)
@@ -110,6 +115,20 @@ def serve(options: WorkerOptions, concurrency: int) -> int:
 def _raise_if_refused(url: str) -> None:
     with closing(WakeQueue(url)) as queue, suppress(BrokerDownError):
         queue.count()
+
+
+class _PatientConsumer(Consumer):  # type: ignore[misc]
+    """Celery's reader of the queue, which by itself would pause only if it could not connect."""
+
+    def connect(self) -> Any:
+        if self.restart_count:
+            time.sleep(RECONNECT_PAUSE)
+        return super().connect()
+
+    def on_connection_error_after_connected(self, error: Exception) -> None:
+        if isinstance(error, NoPermissionError):  # waiting will not help
+            raise error
+        super().on_connection_error_after_connected(error)
 
 
 class PoolProcess:
