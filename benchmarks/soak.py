@@ -1,8 +1,10 @@
 """Run many tasks under random faults, and check that no answer is lost or changed.
 
-Three runs share the slots: 70% of the tasks are plain, 15% are cascades and 15% have groups.
+Five runs share the slots: 60% of the tasks are plain, and 10% each are cascades, have groups, have
+scores, or have confidences and text. Each service has a host of its own, which needs root. With
+`--delay 0` all run on loopback, and no packets are lost.
 
-python -m benchmarks.soak [--tasks 1000] [--faults 40]
+python -m benchmarks.soak [--tasks 1000] [--faults 42] [--delay 20]
 """
 
 import argparse
@@ -18,14 +20,16 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.testbed import testbed
+from tests.network import cut
 from tests.services import PROGRAM, Process, wait_until
 from tests.stored import FINDINGS, rows, value
-from tests.tables import write_tasks
+from tests.tables import make_frame, message_frame, scored, write_tasks
 from votebound_models import jobs
 from votebound_models.database import retry_while_down
 from votebound_models.progress import task_counts
 
 LEASE = 4
+LONGEST_CUT = 30  # seconds, so that some cuts outlast every timeout and others do not
 JOB_SIZE, MIN_SIZE = 100, 3
 MOST_GROWTH = 1.05  # of a process's memory, from a quarter of the run to its end
 
@@ -33,7 +37,7 @@ MOST_GROWTH = 1.05  # of a process's memory, from a quarter of the run to its en
 class Faults:
     """Two schedulers and two workers. One of each is never killed, so that a leak would show."""
 
-    def __init__(self, bed, rng):
+    def __init__(self, bed, rng, has_network):
         self.bed, self.rng = bed, rng
         bed.rig.order("twice", False)
         self.steady_scheduler, self.scheduler = bed.scheduler(), bed.scheduler()
@@ -47,7 +51,17 @@ class Faults:
             self.redis_restarted,
             self.postgresql_restarted,
             self.messages_doubled,
+            self.redis_demoted,
         ]
+        if has_network:
+            self.kinds += [
+                self.worker_cut_from_postgresql,
+                self.worker_cut_off,
+                self.scheduler_cut_off,
+                self.redis_cut_off,
+                self.postgresql_cut_off,
+            ]
+        self._servers = [bed.postgresql.host, bed.redis.host]
 
     def job_process_killed(self):
         if busy := self._busy_slot():
@@ -86,6 +100,33 @@ class Faults:
         self.bed.rig.order("twice", True)
         time.sleep(3)
         self.bed.rig.order("twice", False)
+
+    def redis_demoted(self):
+        with self.bed.redis.demoted():
+            self._pause()
+
+    def worker_cut_from_postgresql(self):
+        self._busy_slot()
+        self._cut([self.worker], [self.bed.postgresql.host])
+
+    def worker_cut_off(self):
+        self._cut([self.steady_worker], self._servers)
+
+    def scheduler_cut_off(self):
+        self._cut([self.steady_scheduler], self._servers)
+
+    def redis_cut_off(self):
+        self._cut(self._services(), [self.bed.redis.host])
+
+    def postgresql_cut_off(self):
+        self._cut(self._services(), [self.bed.postgresql.host])
+
+    def _services(self):
+        return [self.steady_scheduler, self.scheduler, self.steady_worker, self.worker]
+
+    def _cut(self, services, servers):
+        with cut([service.host for service in services], servers):
+            time.sleep(self.rng.uniform(LEASE + 2, LONGEST_CUT))
 
     def _restart(self, server):
         server.stop()
@@ -147,8 +188,8 @@ class Memory:
 
 def write_runs(folder, tasks):
     """Write the tables, and return the arguments of `select` for each run."""
-    some = max(1, tasks * 15 // 100)
-    write_tasks(folder / "plain", tasks - 2 * some, labelers=8)
+    some = max(1, tasks // 10)
+    write_tasks(folder / "plain", tasks - 4 * some, labelers=8)
     write_tasks(folder / "priced", some, labelers=8)
     prices = "".join(f"l{at},{8 - at}\n" for at in range(8))
     (folder / "prices.csv").write_text(f"labeler,price\n{prices}")
@@ -156,11 +197,21 @@ def write_runs(folder, tasks):
         header, *lines = file.read_text().splitlines()
         grouped = [f"doc{at // 3},{line}" for at, line in enumerate(lines)]
         file.write_text("\n".join([f"document,{header}", *grouped]) + "\n")
+    (folder / "scored").mkdir()
+    (folder / "messages").mkdir()
+    for seed in range(some):
+        votes = make_frame([0.15, 0.2, 0.25, 0.3, 0.3], seed=seed)[0]
+        scores = scored(votes.rename(columns={"l0": "a", "l1": "b", "l2": "c"}), "spam")
+        scores.to_csv(folder / "scored" / f"task{seed}.csv", index=False)
+        messages = message_frame(600, seed=seed)[0]
+        messages.to_csv(folder / "messages" / f"task{seed}.csv", index=False)
     search = ["--job-size", JOB_SIZE, "--min-size", MIN_SIZE]
     return [
         ["plain", *search],
         ["priced", "--prices", "prices.csv"],
         ["grouped", "--group", "document", *search],
+        ["scored", "--scores", "a,b,c", *search],
+        ["messages", "--text", "text", "--confidences", "llm=llm_confidence", *search],
     ]
 
 
@@ -209,17 +260,19 @@ def compare(url, reference):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=1000)
-    parser.add_argument("--faults", type=int, default=40)
+    parser.add_argument("--faults", type=int, default=42)
+    parser.add_argument("--delay", type=float, default=20, help="a round trip, in milliseconds")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    with testbed() as bed:
+    with testbed(options.delay) as bed:
         runs, reference = write_runs(bed.folder, options.tasks), bed.folder / "votebound.db"
         size = "SELECT pg_database_size(current_database())"
         empty = value(bed.url, size)
         for arguments in runs:
             select(bed.folder, *arguments)  # undisturbed, on local processes
             select(bed.folder, *arguments, "--detach", "--db", bed.url)
-        faults, numbers = Faults(bed, random.Random(options.seed)), range(1, len(runs) + 1)
+        faults = Faults(bed, random.Random(options.seed), has_network=bool(options.delay))
+        numbers = range(1, len(runs) + 1)
 
         def ended():
             counts = retry_while_down(lambda: [task_counts(bed.db, run) for run in numbers])
@@ -229,7 +282,7 @@ def main():
         struck = strike(faults, options.faults, options.tasks, ended)
         for run in numbers:
             bed.seconds_until_done(run)
-        print(f"{options.tasks:,} tasks of 600 items, 8 labelers: {time.monotonic() - began:.0f} s")
+        print(f"{options.tasks:,} tasks of 600 items: {time.monotonic() - began:.0f} s")
         print("faults:", ", ".join(f"{name} {count}" for name, count in sorted(struck.items())))
         again = value(bed.url, "SELECT COUNT(*) FROM vb_job WHERE attempts > 1")
         print(f"jobs: {value(bed.url, 'SELECT COUNT(*) FROM vb_job'):,}, {again} of them run again")
