@@ -3,6 +3,7 @@
 python -m benchmarks.scaling small       `select` on a folder of small tasks, with no services
 python -m benchmarks.scaling workers     one against two workers, on $VOTEBOUND_DATA/votes/awa2_*
 python -m benchmarks.scaling slots       many slots whose jobs sleep, and where the ceiling lies
+                                         (with --delay 20, on hosts 20 ms from the servers)
 python -m benchmarks.scaling recovery    a killed worker's job, under the default lease
 python -m benchmarks.scaling fairness    a small run behind a huge one, with one slot
 python -m benchmarks.scaling claims      what taking a job costs, with ever more tasks waiting
@@ -107,7 +108,7 @@ def last_run(bed):
 def slots(options):
     """Search jobs sleep, then store made-up candidates. All else is real."""
     print(f"{options.slots} slots, over {options.seconds} s in mid-run")
-    with testbed() as bed:
+    with testbed(options.delay) as bed:
         files = write_tasks(bed.folder / "tasks", options.tasks, LABELERS, items=200)
         groups = {"scheduler": [bed.scheduler().pid], "database": [bed.postgresql.pid]}
         groups["Redis"] = [bed.redis.process.pid]
@@ -239,6 +240,7 @@ def main():
     many.add_argument("--slots", type=int, default=64, help="at most 96")
     many.add_argument("--tasks", type=int, default=64)
     many.add_argument("--seconds", type=float, default=12)
+    many.add_argument("--delay", type=float, default=0, help="a round trip in ms; needs root")
     load = {"nargs": "+", "default": LOADS, "metavar": "SECONDS:ROWS"}
     many.add_argument("--loads", help=f"a job's sleep, and its rows (at most {JOB_SIZE})", **load)
     plain = {"recovery": recovery, "fairness": fairness, "claims": claims, "input": large_input}
