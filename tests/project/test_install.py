@@ -52,6 +52,9 @@ def test_installed(tmp_path, way):
         (work / name / "__init__.py").write_text("raise SystemExit('the wrong package')")
     where = "import votebound_models as package; print(package.__file__)"
     assert run(venv / "bin/python", "-c", where, cwd=work).startswith(str(venv))
+    page = Path("votebound/labeling_page")
+    for file in (ROOT / "src" / page).glob("[!_]*/*"):  # its template, style and scripts
+        assert (packages / page / file.parent.name / file.name).is_file()
     program = venv / "bin/votebound"
     assert "With 95% confidence" in run(program, "demo", "--out", "demo", cwd=work)
     assert json.loads(run(program, "select", "demo/votes.csv", "--json", cwd=work))["committee"]
