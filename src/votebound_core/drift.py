@@ -206,9 +206,10 @@ def _against_rest(votes: Votes, n_classes: int) -> tuple[tuple[int, int], ...]:
     counts = np.pad(tally(votes, n_classes), ((0, 0), (0, 2)))
     ranked = np.argsort(-counts, axis=1, kind="stable")[:, :3].astype(np.int8)
     top = np.take_along_axis(counts, ranked, axis=1)
-    first, second, third = (top[items, at] - (ranked[items, at] == codes) for at in range(3))
+    top, ranked = top.T.take(items, axis=1), ranked.T.take(items, axis=1)
+    first, second, third = top - (ranked == codes)
     leads = [first > np.maximum(second, third), second > np.maximum(first, third)]
-    plurality = np.select(leads, [ranked[items, 0], ranked[items, 1]], NONE)
+    plurality = np.select(leads, [ranked[0], ranked[1]], NONE)
     differ, both = (
         np.bincount(members[each], minlength=votes.shape[1]).tolist()
         for each in _disagreements(codes, plurality)

@@ -2,11 +2,11 @@
 
 import io
 import json
-import zlib
 from typing import Any
 
 import msgspec
 import numpy as np
+from isal import isal_zlib  # the format of zlib, several times as fast
 
 
 def to_json(record: Any) -> Any:
@@ -32,12 +32,12 @@ def to_bytes(record: Any) -> bytes:
     fields = json.dumps(msgspec.to_builtins(record, enc_hook=set_aside)).encode()
     buffer = io.BytesIO()
     np.savez(buffer, json=np.frombuffer(fields, np.uint8), **arrays)
-    return zlib.compress(buffer.getbuffer(), level=1)
+    return isal_zlib.compress(buffer.getbuffer(), level=1)
 
 
 def from_bytes(data: bytes, kind: Any) -> Any:
     """Read what `to_bytes` gave. An array that no field names is the field of its own name."""
-    with np.load(io.BytesIO(zlib.decompress(data)), allow_pickle=False) as file:
+    with np.load(io.BytesIO(isal_zlib.decompress(data)), allow_pickle=False) as file:
         arrays = dict(file)
     fields = {name: name for name in arrays} | json.loads(arrays["json"].tobytes())
     return msgspec.convert(fields, kind, dec_hook=lambda _, name: arrays[name])

@@ -1,9 +1,10 @@
 """Turning cells into columns, a block at a time and in bounded memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count, filterfalse
+from functools import cached_property
+from itertools import count, filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from votebound_io.table import Column, Places, tidy_column
 # only the side of the threshold is kept, so that a table of scores takes no more room than votes.
 # Where a score's own value is needed, it is kept as a number and not as text.
 MANY_VALUES = 1000
+_LONG_TEXT = 100  # characters; many values that are so long on average are kept as UTF-8
 _BLOCK = 1 << 16  # cells; few enough to stay in the processor's cache
 _BLOCK_ROWS = 128  # the fewest rows in a block
 
@@ -55,6 +57,37 @@ class ArrowCells(Sequence[str]):
         return numbers
 
 
+class _LongTexts(Sequence[str]):
+    """Distinct texts as UTF-8, where as strings they could take up to four times the room."""
+
+    def __init__(self) -> None:
+        self._codes: dict[bytes, int] = {}
+
+    def add(self, cells: Iterable[str]) -> Ints:
+        """Take in any new cells, and return the position of each cell."""
+        encoded = (cell.strip().encode(errors="surrogatepass") for cell in cells)
+        codes = (self._codes.setdefault(each, len(self._codes)) for each in encoded)
+        return np.fromiter(codes, dtype=np.uint32)
+
+    @cached_property
+    def _texts(self) -> list[bytes]:
+        return list(self._codes)  # nothing is read before all has been added
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return [self[each] for each in range(len(self))[at]]
+        return self._texts[at].decode(errors="surrogatepass")
+
+    def __contains__(self, text: Any) -> bool:
+        return text.encode(errors="surrogatepass") in self._codes
+
+    def index(self, text: Any, *_: Any) -> int:
+        return self._codes[text.encode(errors="surrogatepass")]
+
+
 def _numbers_in(cells: Sequence[str]) -> Floats:
     """Return each cell's number, or NaN."""
     if isinstance(cells, ArrowCells):
@@ -80,6 +113,9 @@ class _Codes(dict[str, int]):
         # Joined tables are stacked by their text.
         self.exact = bare(name) in role_names(options) or (has_scales and options.join)
         self.exact |= bare(name) in map(bare, options.text + options.rule_text)
+        # A text that is put to use would only have to be turned back into strings.
+        self.may_be_unused = not (self.exact or options.finds_text)
+        self.long_texts: _LongTexts | None = None
         self.keeps_scores = has_scales or may_hold_confidences(name, options)
         self.blocks: list[Ints] = [np.empty(0, dtype=np.uint8)]
         self.scores: list[Floats] = []  # of the last blocks, from the first shared code on
@@ -128,6 +164,9 @@ class _Codes(dict[str, int]):
 
     def add_cells(self, cells: Sequence[str], rows: Ints | slice = slice(None)) -> None:
         """Add a block, given some cells and which of them each row holds."""
+        if self.long_texts is not None:
+            self.blocks.append(self.long_texts.add(cells)[rows])
+            return
         # The first cells show whether the others are scores, which need not be looked at singly.
         first = self.of_cells([] if self.sides or self.exact else cells[: 2 * MANY_VALUES])
         if self.sides:
@@ -138,6 +177,15 @@ class _Codes(dict[str, int]):
         else:
             cells = cells if isinstance(cells, list) else list(cells)
             self.add(first if len(first) == len(cells) else self.of_cells(cells), cells, rows)
+            self._pack_long_texts()
+
+    def _pack_long_texts(self) -> None:
+        if not self.may_be_unused or self.sides or len(self) < MANY_VALUES:
+            return
+        if sum(map(len, islice(self, MANY_VALUES))) >= _LONG_TEXT * MANY_VALUES:
+            self.long_texts = _LongTexts()
+            self.blocks = [self.long_texts.add(self)[np.concatenate(self.blocks)]]
+            self.clear()
 
     def add(self, index: Ints, cells: Any, rows: Ints | slice = slice(None)) -> None:
         """As `add_cells`, given the codes of the cells too."""
@@ -154,6 +202,8 @@ class _Codes(dict[str, int]):
     def column(self, name: str, places: Places) -> Column:
         """Make the column. This empties the codes and the blocks, to free their memory first."""
         values, index, scores = list(self), np.concatenate(self.blocks), None
+        if self.long_texts is not None:
+            return Column(name, self.long_texts, index, places)
         if self.scores:
             earlier = np.full(len(index) - sum(map(len, self.scores)), np.nan)
             scores = np.concatenate([earlier, *self.scores])

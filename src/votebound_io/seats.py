@@ -118,7 +118,7 @@ def owners(labelers: Sequence[str]) -> Ints | None:
 def _deal(groups: Ints, votes: Column, seeds: NDArray[np.uint64]) -> Ints:
     """Number the votes of each group from 0, in a random order that the group's seed fixes."""
     classes = np.unique(votes.keys, return_inverse=True)[1][votes.index]
-    order = np.lexsort((classes, groups))
+    order = np.argsort(groups * np.int64(len(votes.keys)) + classes, kind="stable")
     places = places_in_groups(groups[order])
     draws = _mixed(seeds[order] + places.astype(np.uint64))
     seats = np.empty(len(groups), dtype=np.int32)

@@ -1,6 +1,7 @@
 import gzip
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from tests.tables import codes
 from votebound_core import limits
 from votebound_core.errors import InputError
+from votebound_io import columns
 from votebound_io.formats import delimited, grid
 from votebound_io.options import ReadOptions
 
@@ -129,8 +131,7 @@ def test_any_table_is_a_task_or_an_input_error(read, rows):
 def large(monkeypatch):
     """Lines and their votes, under settings that parse most of them in bulk."""
     monkeypatch.setattr(grid, "_BULK_AFTER", 0)
-    monkeypatch.setattr(delimited, "_PIECE", 0)
-    monkeypatch.setattr(delimited, "_JOINED_PIECES", 3)
+    monkeypatch.setattr(delimited, "_PIECE", 30_000)
     votes = np.random.default_rng(0).integers(-1, 3, (6000, 40))
     header = "id,text," + ",".join(f"m{at}" for at in range(40))
     rows = [f'i{i},"a, ""{i}""",' + ",".join(map(str, row)) for i, row in enumerate(votes)]
@@ -177,6 +178,22 @@ def test_bulk_parsing_reads_odd_lines_as_the_csv_module_does(save, large, monkey
             monkeypatch.setattr(grid, "_BULK_AFTER", bulk_after)
             found.append(outcome(path))
         assert found[0] == found[1], cell
+
+
+def test_long_texts_are_kept_whole_in_little_more_room_than_the_file_has(save, monkeypatch):
+    monkeypatch.setattr(columns, "_BLOCK", 3000)
+    monkeypatch.setattr(delimited, "_PIECE", 100_000)
+    texts = [f"\U0001f600 {row % 5000} {'word ' * 200}" if row % 7 else "" for row in range(6000)]
+    path = save("text,a\n" + "".join(f"{text},1\n" for text in texts))
+    delimited.read(path, ReadOptions())  # this loads Arrow
+    tracemalloc.start()
+    column, _ = delimited.read(path, ReadOptions()).columns
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 1.3 * path.stat().st_size
+    assert column.cells() == [text.strip() for text in texts]
+    assert column.empty().tolist() == [not text for text in texts]
+    assert list(column.values[::9]) == list(dict.fromkeys(column.cells()))[::9]
 
 
 def test_limits_stop_the_reading_before_the_end(refusal, large, monkeypatch):

@@ -73,7 +73,7 @@ def main() -> None:
     # Work is spread over processes. Threads in each would only compete, and slow the start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Looking for cycles among all that the imports make costs a short run a fifth of its time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.basicConfig(handlers=[LogHandler()])

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
-from scipy.special import betaincinv, ndtri
 
 from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask
 
@@ -89,6 +88,8 @@ class Audit(Struct, frozen=True, eq=False):
 def audit_rate(budget: int, allowance: Ints | int, confidence: float) -> Floats:
     """Return the least rate p with BinomialCDF(m; budget + m + 1, p) <= 1 - confidence."""
     # The factor keeps rounding from taking the rate below the exact value.
+    from scipy.special import betaincinv  # slow to import
+
     return np.minimum(betaincinv(allowance + 1, budget + 1, confidence) * (1 + 1e-9), 1.0)
 
 
@@ -115,5 +116,7 @@ def plan_audit(risks: Floats, budget: int, confidence: float) -> AuditPlan:
 
 def _gamma_quantiles(shape: Ints) -> Floats:
     """Return evenly spread quantiles, by Wilson and Hilferty's approximation (1931)."""
+    from scipy.special import ndtri  # slow to import
+
     scores = ndtri((np.arange(_QUANTILES) + 0.5) / _QUANTILES)
     return shape * (1 - 1 / (9 * shape) + scores / (3 * np.sqrt(shape))) ** 3

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -25,9 +25,7 @@ from votebound_io.table import Column, Table
 _SEPARATORS = "\t;|,"
 _EVEN, _FEWEST_LINES = 0.8, 4  # the share and number of lines that show a table
 _JOINED_TEXTS = 4096  # searched at once
-_PIECE = 1 << 20  # characters that are parsed at once,
-_PIECE_LINES = 256  # or in a wide table, about so many lines
-_JOINED_PIECES = 32  # an id that recurs in these becomes a Python string only once
+_PIECE = 1 << 22  # characters that are parsed at once
 
 # A `'` keeps a spreadsheet from running a cell as a formula. Numbers and identifiers need none.
 _NUMBER = r"[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?"
@@ -140,39 +138,25 @@ class _Source:
 
     def blocks(self, header: list[str]) -> Iterator[Block]:
         """Yield the next rows for as long as they are plain, and are not the header again."""
-        import pyarrow as pa
-
-        while pieces := list(islice(self._plain_pieces(header), _JOINED_PIECES)):
-            table = pa.concat_tables(pieces)
-            self.start += table.num_rows
-            yield range(self.start - table.num_rows, self.start), list(map(_coded, table.columns))
-
-    def _plain_pieces(self, header: list[str]) -> Iterator[Any]:
-        size = max(_PIECE, 2 * _PIECE_LINES * len(header))
-        while not self.returned and (lines := self.file.read(size) + self.file.readline()):
-            piece = _parse_plain(lines, self.separator, len(header))
-            if piece is None or _may_hold(piece, lines, header):
+        while not self.returned and (lines := self.file.read(_PIECE) + self.file.readline()):
+            columns = _parse_plain(lines, self.separator, len(header))
+            if columns is None or _may_repeat(header, lines, columns):
                 self.returned.extend(io.StringIO(lines, newline=""))
             else:
-                yield piece
+                first, self.start = self.start, self.start + len(columns[0][1])
+                yield range(first, self.start), columns
 
 
-def _coded(column: Any) -> Coded:
-    cells = column.combine_chunks()
-    return ArrowCells(cells.dictionary), np.asarray(np.from_dlpack(cells.indices))
-
-
-def _may_hold(piece: Any, lines: str, header: list[str]) -> bool:
-    """Tell whether each column holds its own name, as it does where the header is repeated."""
+def _may_repeat(header: list[str], lines: str, columns: list[Coded]) -> bool:
+    """Tell whether each column holds its own name. Most often the text alone shows that not."""
     names = [name.strip() for name in header]
     return all(name.replace('"', '""') in lines for name in names) and all(
-        name in map(str.strip, _coded(column)[0])
-        for name, column in zip(names, piece.columns, strict=True)
+        name in map(str.strip, values) for name, (values, _) in zip(names, columns, strict=True)
     )
 
 
-def _parse_plain(lines: str, separator: str, width: int) -> Any:
-    """Return these lines as an Arrow table, or None if any of them needs a closer look.
+def _parse_plain(lines: str, separator: str, width: int) -> list[Coded] | None:
+    """Return the columns in these lines, or None if any line needs a closer look.
 
     Arrow is several times as fast as the csv module, but it knows no line numbers and forgives
     stray quotes. So it gets only lines that are one full row each, which both read alike.
@@ -191,11 +175,15 @@ def _parse_plain(lines: str, separator: str, width: int) -> Any:
             csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
             csv.ParseOptions(delimiter=separator),
             csv.ConvertOptions(column_types=dict.fromkeys(names, coded)),
+            memory_pool=pa.system_memory_pool(),  # Arrow's own would keep what it no longer needs
         )
-    except (pa.ArrowException, ValueError, OverflowError):
+        chunks = [column.chunk(0) for column in table.columns]  # one block gives one chunk
+    except (pa.ArrowException, ValueError, OverflowError, IndexError):
         return None
-    # A blank line, or a line break between quotes, leaves fewer rows than lines.
-    return table if table.num_rows == _count_lines(data) else None
+    # A blank line or a line break in quotes leaves fewer rows than lines.
+    if len(chunks[0]) != _count_lines(data):
+        return None
+    return [(ArrowCells(c.dictionary), np.asarray(np.from_dlpack(c.indices))) for c in chunks]
 
 
 def _count_lines(data: bytes) -> int:
