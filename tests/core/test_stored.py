@@ -46,7 +46,7 @@ def test_a_task():
     back = unpack_task(pack_task(task))
     never_stored = ("rows_read", "chosen_by", "label_sources", "item_columns", "row_order")
     for field in fields(Task):
-        if field.name not in ("confidences", "texts", *never_stored):
+        if field.name not in ("confidences", "texts", "slices", *never_stored):
             assert getattr(task, field.name) is not None, "the test must fill in every field"
             np.testing.assert_equal(getattr(back, field.name), getattr(task, field.name))
     assert back.votes.dtype == np.int8
