@@ -22,7 +22,7 @@ import psutil
 from benchmarks.testbed import testbed
 from tests.network import cut
 from tests.services import PROGRAM, Process, wait_until
-from tests.stored import FINDINGS, rows, value
+from tests.stored import FINDINGS, findings, value
 from tests.tables import make_frame, message_frame, scored, write_tasks
 from votebound_models import jobs
 from votebound_models.database import retry_while_down
@@ -225,10 +225,11 @@ def select(folder, *arguments):
 
 
 def strike(faults, count, tasks, ended):
-    """Each kind about equally often, in random order, at random points of the run's progress."""
-    kinds = [faults.kinds[at % len(faults.kinds)] for at in range(count)]
-    faults.rng.shuffle(kinds)
-    points = sorted(faults.rng.uniform(0, 0.8 * tasks) for _ in kinds)
+    """Each kind once a round, in random order, at random points of the run's progress."""
+    kinds = []
+    while len(kinds) < count:
+        kinds += faults.rng.sample(faults.kinds, min(len(faults.kinds), count - len(kinds)))
+    points = sorted(faults.rng.uniform(0, 0.6 * tasks) for _ in kinds)
     struck = Counter()
     for kind, point in zip(kinds, points, strict=True):
         wait_until(lambda point=point: ended() >= point, 600, "progress")
@@ -242,11 +243,7 @@ def compare(url, reference):
     """Compare every row of every view, and return whether all are the same."""
 
     def cells(db, view):
-        found = rows(db, f"SELECT * FROM {view}")
-        return Counter(repr([rounded(cell) for cell in row.values()]) for row in found)
-
-    def rounded(cell):  # a value's last bits depend on what its solver did before
-        return round(cell, 7) if isinstance(cell, float) else cell
+        return Counter(map(repr, findings(db, views=[view])[view]))
 
     same = True
     for view in (*FINDINGS, "by_class", "frontier"):
@@ -284,6 +281,8 @@ def main():
             bed.seconds_until_done(run)
         print(f"{options.tasks:,} tasks of 600 items: {time.monotonic() - began:.0f} s")
         print("faults:", ", ".join(f"{name} {count}" for name, count in sorted(struck.items())))
+        if missed := options.faults - struck.total():
+            print(f"The runs ended before the last {missed} faults; raise --tasks")
         again = value(bed.url, "SELECT COUNT(*) FROM vb_job WHERE attempts > 1")
         print(f"jobs: {value(bed.url, 'SELECT COUNT(*) FROM vb_job'):,}, {again} of them run again")
         flat, same = memory.report(options.tasks), compare(bed.url, reference)

@@ -34,11 +34,11 @@ def is_finished(db):
     return not value(db, "SELECT COUNT(*) FROM results WHERE status IN ('submitting', 'running')")
 
 
-def findings(db, where="1 = 1"):
+def findings(db, where="1 = 1", views=FINDINGS):
     """Every row of every view, in a form that is equal for equal runs. A repeated row shows."""
     return {
         view: sorted(map(_comparable, rows(db, f"SELECT * FROM {view} WHERE {where}")), key=repr)
-        for view in FINDINGS
+        for view in views
     }
 
 
