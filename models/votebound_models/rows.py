@@ -52,7 +52,7 @@ def pack_labels(task_id: int, rule: Rule, task: Task) -> Blocks:
     ids = _escaped(labels["id"])
     classes = {name: storable(name) for name in rule.classes}
     predictions = list(map(classes.__getitem__, labels["prediction"]))
-    # In the order of the ids, SQLite only has to append to its index.
+    # In the order of the ids, the database only has to append to its index.
     order = np.array(sorted(range(len(ids)), key=ids.__getitem__))
     columns = (ids, predictions, labels["source"], labels["probability"])
     in_order = (np.array(column, dtype=object)[order].tolist() for column in columns)

@@ -267,13 +267,13 @@ labeler = sa.Table(
 )
 
 # This has no foreign key, since PostgreSQL would take longer to check each row than to store it.
-# Its index differs between the databases, so only the migration declares that.
+# Its indexes and partitions differ between the databases, so only the migration declares them.
 label = sa.Table(
     "vb_label",
     metadata,
     _required("task_id", sa.BigInteger),
     _required("position", sa.Integer),
-    _required("id", sa.Text),
+    _required("id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql")),
     _required("prediction", sa.Text),
     _required("source", sa.Text),
     sa.Column("probability", sa.Double),

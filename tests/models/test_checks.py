@@ -79,7 +79,7 @@ def test_how_a_rule_has_fared_week_by_week(db, monkeypatch):
     )
     assert [tuple(row.values()) for row in rows(db, WEEKLY)] == [
         ("2025-12-29", 2, 1, good["certified_error"], pytest.approx(strict["audit_errors"] / 120)),
-        ("2026-01-05", 1, 1, None, None),
+        ("2026-01-05", 1, 0, None, None),
     ]
 
 

@@ -1,5 +1,6 @@
 """The views `labels` and `labelers`, on both databases."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -10,6 +11,7 @@ import pytest
 from scipy.stats import binomtest
 
 import votebound
+from tests.models.test_query import CHANGED
 from tests.services import PgBouncer, execute
 from tests.stored import rows, value
 from tests.tables import make_frame
@@ -144,6 +146,18 @@ def test_labels_go_through_pgbouncer(postgresql):
             assert stored_labels(db, run) == run.labels().to_dict("records")
     finally:
         bouncer.remove()
+
+
+def test_postgresql_joins_labels_by_id_before_it_has_statistics(postgresql):
+    db = postgresql.new_database()
+    for _ in range(2):
+        finished(db)
+    many = "SELECT t.id, n, n::text, 'ham', 'vote', 1 FROM vb_task t, generate_series(1, 20000) n"
+    execute(db, f"INSERT INTO vb_label {many}")
+    [plan] = execute(db, f"EXPLAIN (FORMAT YAML) {CHANGED}")
+    assert re.search(
+        r" Cond: .*\(id = l\w*\.id\)|(Hash|Merge) Cond: .*\(l\w*\.id = l\w*\.id\)", plan
+    )
 
 
 def test_the_labelers_figures_are_those_of_their_votes(db):

@@ -111,6 +111,7 @@ def test_doubtful_and_changed_labels(kind, usual, request, tmp_path):
         done = CliRunner().invoke(app, list(map(str, [*command, "--db", db])))
         assert done.exit_code == 0, done.output
         finish_jobs(db)
+    assert "in the view `labels`" in " ".join(done.stdout.split())
     was, now = (open_run(run, db).labels().astype({"id": str, "prediction": str}) for run in (1, 2))
     doubtful = was.query("probability < 0.9").nsmallest(20, "probability")
     assert rows(db, DOUBTFUL) == doubtful.to_dict("records") != []

@@ -36,8 +36,10 @@ def test_the_migrations_give_the_declared_tables(db):
         options = {"version_table": tables.VERSION_TABLE, "compare_server_default": True}
         context = MigrationContext.configure(connection, opts=options)
         assert context.get_current_revision() == tables.VERSION
-        [(_, undeclared)] = compare_metadata(context, tables.metadata)
-        assert undeclared.name == "vb_label_by_task"  # it differs between the databases
+        for change, what in compare_metadata(context, tables.metadata):
+            # The labels' indexes and partitions differ between the databases.
+            assert change in ("remove_index", "remove_table")
+            assert what.name.startswith("vb_label_")
         inspector = sa.inspect(connection)  # Alembic compares neither of these
         for name, table in tables.metadata.tables.items():
             checks = {c.name for c in table.constraints if isinstance(c, sa.CheckConstraint)}

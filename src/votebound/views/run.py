@@ -10,6 +10,7 @@ from votebound.views import Block, Paragraphs, Section, TextTable
 from votebound.views.cascade import money
 from votebound.views.result import result_section
 from votebound_core.wording import at_most, counted, duration, level, listed
+from votebound_models.bulk import has_labels
 from votebound_models.progress import RunProgress
 from votebound_models.values import RunRecord, TaskRecord
 
@@ -27,6 +28,8 @@ def run_blocks(run: StoredRun, records: Sequence[TaskRecord], out: Path | None) 
         files = out / (done[0].task if len(done) == 1 else "*")
         where = f"Labels: {files}.csv. Saved rule: {files}.json."
     stored = f"Stored as run {run.id} in {run.database.name}. {where}"
+    if all(has_labels(run.database, record.id) for record in done):
+        stored += " For `votebound query`, the labels are in the view `labels`."
     if len(records) > IN_FULL:
         return [_task_table(run.record, records), stored]
     return [*(result_section(record.task, run.result(record)) for record in done), stored]

@@ -42,6 +42,7 @@ NEW_VIEWS = {
 PROFILE = ("labeler", "coverage", "overlap", "conflict", "gold_votes", "gold_errors", "copy_of")
 TAIL = 0.025  # on each side of a labeler's interval
 WEAK_FROM = 1 / 3
+LONG_ID = 2000  # bytes; an entry of PostgreSQL's B-trees holds about 2,700
 
 
 def upgrade() -> None:
@@ -91,16 +92,30 @@ def _create_labelers() -> sa.Table:
 
 
 def _create_labels(is_sqlite: bool) -> None:
+    """Without an index on the id, a join of two tasks' labels may compare every pair of rows."""
+    # With the collation C, PostgreSQL orders ids as SQLite does, and as they are inserted.
+    by_bytes = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "vb_label",
         sa.Column("task_id", sa.BigInteger, nullable=False),
         sa.Column("position", sa.Integer, nullable=False),
-        *_columns(sa.Text, "id prediction source", nullable=False),
+        sa.Column("id", by_bytes, nullable=False),
+        *_columns(sa.Text, "prediction source", nullable=False),
         sa.Column("probability", sa.Double),
+        postgresql_partition_by="RANGE (octet_length(id))",
     )
-    # SQLite joins on the id only through an index. PostgreSQL needs none, and its indexes could not
-    # hold an id that is a long text.
-    op.create_index("vb_label_by_task", "vb_label", ["task_id", "id"] if is_sqlite else ["task_id"])
+    if is_sqlite:
+        op.create_index("vb_label_by_id", "vb_label", ["task_id", "id"])
+        return
+    # An id may be an item's whole text, which is too long for PostgreSQL's usual index.
+    part = "PARTITION OF vb_label FOR VALUES"
+    op.execute(f"CREATE TABLE vb_label_short {part} FROM (MINVALUE) TO ({LONG_ID})")
+    op.execute(f"CREATE TABLE vb_label_long {part} FROM ({LONG_ID}) TO (MAXVALUE)")
+    op.create_index("vb_label_by_id", "vb_label_short", ["task_id", "id"])
+    op.create_index("vb_label_long_by_task", "vb_label_long", ["task_id"])
+    op.create_index("vb_label_long_by_id", "vb_label_long", ["id"], postgresql_using="hash")
+    # Statistics would tell the planner that a task stored since they were taken has no labels.
+    op.execute("ALTER TABLE vb_label ALTER task_id SET STATISTICS 0")
 
 
 def _create_checks() -> None:
