@@ -1,14 +1,15 @@
-"""Storing and reading solved candidates."""
+"""Storing solved candidates."""
 
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import replace
+from functools import cache, lru_cache
 
 import sqlalchemy as sa
 
-from votebound_core.committee.greedy import TIE, Candidate, Committee
+from votebound_core.committee.greedy import Candidate, Committee, contenders
 from votebound_models.batches import Statement, given_rows
 from votebound_models.tables import candidate, job, json_text
-from votebound_models.values import JobOutput, stored_value
+from votebound_models.values import JobOutput, Report, stored_value
 
 # The task of a job whose results have not been stored yet. The lock lets one attempt alone see it.
 UNSTORED = (
@@ -27,22 +28,6 @@ def insert_once(table: sa.Table) -> sa.Insert:
 
 
 _INSERT = insert_once(candidate)
-_OF_TASK = sa.select(candidate.c.base_codes, candidate.c.codes, candidate.c.value).where(
-    candidate.c.task_id == sa.bindparam("task")
-)
-_LOWEST = sa.func.min(candidate.c.value).over(partition_by=candidate.c.base_codes)
-_SOLVED = (
-    _OF_TASK.add_columns(_LOWEST.label("lowest"))
-    .where(candidate.c.size == sa.bindparam("of_size"))
-    .subquery()
-)
-_COUNT = sa.select(sa.func.count()).where(
-    candidate.c.task_id == sa.bindparam("task"), candidate.c.size == sa.bindparam("of_size")
-)
-_CONTENDERS = sa.select(*_SOLVED.c["base_codes", "codes", "value"]).where(
-    (_SOLVED.c.value <= _SOLVED.c.lowest + 2 * TIE) | (_SOLVED.c.base_codes == "")
-)
-_KEPT = _OF_TASK.where(candidate.c.kept).order_by(*candidate.primary_key)
 _KEEP = (
     candidate.update()
     .where(*(column == sa.bindparam(f"the_{column.name}") for column in candidate.primary_key))
@@ -52,7 +37,7 @@ _KEEP = (
 
 def insertion(job_id: int, output: JobOutput) -> Statement:
     """The statement that stores a job's candidates, unless the job is already done."""
-    quoted = list(map(json_text, output.names))
+    quoted = _quoted(output.names)
     winners = set(output.kept)
 
     @cache  # a base comes with many candidates
@@ -77,17 +62,14 @@ def insertion(job_id: int, output: JobOutput) -> Statement:
     return Statement(_INSERT, {"job": job_id}, rows)
 
 
-def contenders(connection: sa.Connection, task_id: int, size: int) -> tuple[list[Candidate], int]:
-    """Return the candidates of a size that may be kept, and how many were solved in all.
-
-    Those are the starts, and whatever ties for the lowest value of its base.
-    """
-    which = {"task": task_id, "of_size": size}
-    return _read(connection.execute(_CONTENDERS, which)), connection.scalar(_COUNT, which) or 0
-
-
-def kept(connection: sa.Connection, task_id: int) -> list[Candidate]:
-    return _read(connection.execute(_KEPT, {"task": task_id}))
+def reported(output: JobOutput) -> Report:
+    """Add to a job's report what spares the scheduler from reading its candidates."""
+    if output.report.answer:
+        return output.report
+    stored = (Candidate(each.base, each.members, stored_value(each)) for each in output.candidates)
+    return replace(
+        output.report, lps_solved=len(output.candidates), contenders=tuple(contenders(stored))
+    )
 
 
 def keep(connection: sa.Connection, task_id: int, winners: Sequence[Candidate]) -> None:
@@ -105,14 +87,10 @@ def _key(task_id: int, found: Candidate) -> dict[str, int | str]:
     }
 
 
-def _read(rows: sa.CursorResult[str, str, float | None]) -> list[Candidate]:
-    shared = cache(_committee)  # a base comes with many candidates
-    return [Candidate(shared(base), _committee(codes), value) for base, codes, value in rows.all()]
+@lru_cache(maxsize=8)  # successive jobs often belong to one task
+def _quoted(names: tuple[str, ...]) -> list[str]:
+    return list(map(json_text, names))
 
 
 def _codes(committee: Committee) -> str:
     return " ".join(map(str, committee))
-
-
-def _committee(codes: str) -> Committee:
-    return tuple(map(int, codes.split()))

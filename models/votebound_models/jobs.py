@@ -234,7 +234,10 @@ def _commit(
         own.append(Statement(_INSERT_LABELERS, this, rows))
     if output.plan:
         own.append(Statement(_INSERT_PLAN, this | {"plan": output.plan}))
-    ended = {"new_report": json_text(to_json(output.report)), "job_seconds": output.seconds}
+    ended = {
+        "new_report": json_text(to_json(candidates.reported(output))),
+        "job_seconds": output.seconds,
+    }
     own.append(Statement(_END, this | ended))
     if not output.labels:
         return batches.transact(db, [*own, *then])[len(own) :]

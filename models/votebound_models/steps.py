@@ -4,6 +4,7 @@ Only the scheduler writes a task's row, and only while it holds that row's lock.
 schedulers can run, and one that dies leaves nothing half done.
 """
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -54,7 +55,8 @@ _LOCK = (
     .where(task.c.id == _THE_TASK, _IS_OURS)
     .with_for_update(of=task, skip_locked=True, key_share=True)
 )
-_JOBS = sa.select(job.c.status, job.c.report, job.c.error, job.c.bad_input, job.c.attempts).where(
+_REPORT = sa.type_coerce(job.c.report, sa.Text).label("report")  # quicker to decode all at once
+_JOBS = sa.select(job.c.status, _REPORT, job.c.error, job.c.bad_input, job.c.attempts).where(
     job.c.task_id == _THE_TASK, job.c.step == sa.bindparam("of_step")
 )
 _NEW_JOBS = batches.given_rows(*job.c["run_id", "task_id", "step", "stage", "part", "payload"])
@@ -88,17 +90,12 @@ class LockedTask:
 
     @cached_property
     def reports(self) -> list[Report]:
-        return from_json([each.report for each in self._jobs], list[Report])
+        texts = ", ".join([each.report for each in self._jobs])
+        return from_json(json.loads(f"[{texts}]"), list[Report])
 
     def search(self) -> SearchState:
         """Return the state of the search, which the prepare job's report begins."""
-        return from_json(self._search or self._jobs[0].report["search"], SearchState)
-
-    def contenders(self, size: int) -> tuple[list[Candidate], int]:
-        return candidates.contenders(self._connection, self._id, size)
-
-    def kept(self) -> list[Candidate]:
-        return candidates.kept(self._connection, self._id)
+        return from_json(self._search or to_json(self.reports[0].search), SearchState)
 
     def totals(self) -> tuple[int, int]:
         """The programs solved, and the candidates found infeasible, in all iterations."""

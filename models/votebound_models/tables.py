@@ -11,6 +11,7 @@ from votebound_models.values import storable
 
 VERSION = "0003"  # the newest migration
 VERSION_TABLE = "vb_version"
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"  # of the times that users see, which are in UTC
 
 
@@ -55,7 +56,7 @@ def _on_sqlite(*_: Any, **__: Any) -> str:
 
 
 def json_text(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    text = _ENCODER.encode(value)
     return text.encode(errors="backslashreplace").decode()  # a surrogate's escape is JSON's
 
 

@@ -45,15 +45,25 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Findings:
+    """All that the scheduler needs to know of some solved candidates."""
+
+    contenders: tuple[Candidate, ...] = ()
+    lps_solved: int = 0
+    infeasible: int = 0
+
+
+@dataclass(frozen=True)
 class SearchState:
-    """Where a task's search stands. The committees that it has kept are among its candidates."""
+    """Where a task's search stands."""
 
     space: Space
     names: tuple[str, ...]  # of the searched labelers
     pair_seconds: float
     size: int = 1  # of this iteration's candidates
     queued: int = 0  # how many of this iteration's candidates have been put into jobs
-    infeasible: int = 0  # how many of them the jobs of earlier steps found infeasible
+    so_far: Findings = field(default_factory=Findings)  # of this iteration's earlier steps
+    kept: tuple[Candidate, ...] = ()  # by the earlier iterations
 
 
 @dataclass(frozen=True)
@@ -100,6 +110,8 @@ class Report:
     infeasible: int = 0
     search: SearchState | None = None  # from the prepare job of a task that needs a search
     answer: Answer | None = None  # from a task's last job
+    lps_solved: int = 0  # this and the contenders are filled in when the candidates are stored
+    contenders: tuple[Candidate, ...] = ()
     iterations: tuple[Iteration, ...] = ()  # from a job that did a whole search
 
 

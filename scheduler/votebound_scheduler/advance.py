@@ -15,7 +15,7 @@ from votebound_core.committee.search import base_seconds
 from votebound_models.database import Database
 from votebound_models.jobs import ATTEMPTS
 from votebound_models.steps import LockedTask, locked_step, ready_tasks
-from votebound_models.values import JOB_SECONDS, Iteration, Payload, SearchState
+from votebound_models.values import JOB_SECONDS, Findings, Iteration, Payload, Report, SearchState
 
 WANTED_JOBS = 4  # in an iteration, to use several cores, if none is under half of JOB_SECONDS
 LONGEST_BASE = 3.0  # seconds; a base that would take longer is cut into several jobs
@@ -47,21 +47,29 @@ def _advance(step: LockedTask) -> None:
 
 def _continue_search(step: LockedTask, search: SearchState) -> None:
     space, size = search.space, search.size
-    kept = step.kept()
-    infeasible = search.infeasible + sum(report.infeasible for report in step.reports)
-    search = replace(search, infeasible=infeasible)
+    search = replace(search, so_far=_with_reports(search.so_far, step.reports))
     candidates = space.labelers
     if size > 1:
-        bases = greedy.growing(space, kept, size - 2)
+        bases = greedy.growing(space, search.kept, size - 2)
         candidates = len(bases) * greedy.pair_count(space, size - 2)
         if search.queued < candidates:
             _queue_jobs(step, search, bases)
             return
-    kept += _pick_winners(step, search, kept, candidates)
+    kept = (*search.kept, *_pick_winners(step, search, candidates))
+    search = replace(search, size=size + 2, queued=0, so_far=Findings(), kept=kept)
     if bases := greedy.growing(space, kept, size):
-        _queue_jobs(step, replace(search, size=size + 2, queued=0, infeasible=0), bases)
+        _queue_jobs(step, search, bases)
     else:
         step.go_on(search, "finish", [Payload(found=greedy.outcome(space, kept, *step.totals()))])
+
+
+def _with_reports(earlier: Findings, reports: list[Report]) -> Findings:
+    parts: list[Findings | Report] = [earlier, *reports]
+    return Findings(
+        tuple(greedy.contenders(each for part in parts for each in part.contenders)),
+        sum(part.lps_solved for part in parts),
+        sum(part.infeasible for part in parts),
+    )
 
 
 def _queue_jobs(
@@ -74,13 +82,11 @@ def _queue_jobs(
     step.go_on(replace(search, queued=search.queued + job_size * len(payloads)), "search", payloads)
 
 
-def _pick_winners(
-    step: LockedTask, search: SearchState, kept: list[Candidate], candidates: int
-) -> list[Candidate]:
-    """Choose this iteration's winners from the stored candidates, and record them."""
-    contenders, solved = step.contenders(search.size)
-    winners = greedy.to_keep(search.space, kept, search.size, contenders)
-    taken = Step(search.size, candidates, solved, search.infeasible, winners)
+def _pick_winners(step: LockedTask, search: SearchState, candidates: int) -> list[Candidate]:
+    """Choose this iteration's winners, and record them."""
+    found = search.so_far
+    winners = greedy.to_keep(search.space, search.kept, search.size, found.contenders)
+    taken = Step(search.size, candidates, found.lps_solved, found.infeasible, winners)
     step.record(Iteration.of(taken, search.names), winners)
     return winners
 

@@ -117,6 +117,24 @@ def winners(bases: dict[Committee, float | None], solved: Iterable[Candidate]) -
     return [best(gains[base]) for base in bases if base in gains]
 
 
+def contenders(solved: Iterable[Candidate]) -> list[Candidate]:
+    """Leave out the candidates that cannot be kept, whatever else is solved.
+
+    A candidate loses to any of its base that is clearly lower, or earlier and no higher.
+    """
+    by_base = defaultdict(list)
+    for candidate in solved:
+        by_base[candidate.base].append(candidate)
+    found = by_base.pop((), [])  # the starts do not compete
+    for rivals in by_base.values():
+        limit = min(map(_value, rivals)) + 2 * TIE
+        for candidate in sorted(rivals, key=lambda each: each.members):
+            if _value(candidate) < limit:
+                found.append(candidate)
+                limit = _value(candidate)
+    return found
+
+
 def to_keep(
     space: Space, kept: Sequence[Candidate], size: int, solved: Iterable[Candidate]
 ) -> list[Candidate]:
