@@ -129,6 +129,8 @@ def review(
         print_json(step.result.fields())
     else:
         print_review(step.result)
+        if serve and step.result.status == "waiting":
+            say("  To go on labeling on the page, add `--serve` to that command.")
 
 
 def _was_typed(context: Context, name: str) -> bool:

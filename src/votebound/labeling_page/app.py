@@ -10,11 +10,12 @@ from flask import Flask, Response, abort, jsonify, render_template, request, sen
 from markupsafe import Markup
 
 from votebound.labeling_page import screens
-from votebound.labeling_page.assignments import LONGEST_NAME, Look, Person, checked_name
+from votebound.labeling_page.assignments import Look, Person, checked_name
 from votebound.labeling_page.content import cells_of, local_image
 from votebound.labeling_page.served import ServedReview
 from votebound_core.errors import InputError
 from votebound_io.review.folder import LABELS, PAGE
+from votebound_io.review.reviewers import LONGEST_NAME
 
 _PAGE_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "

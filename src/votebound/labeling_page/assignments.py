@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from votebound_core.errors import InputError
 from votebound_io.cells import fold_name
+from votebound_io.review.reviewers import LONGEST_NAME
 
 # After so long with no word from their page, a person has left, and their row is free again. A
 # browser lets a page in the background speak only once a minute.
 HOLD_SECONDS = 90
-LONGEST_NAME = 60
 
 
 class Look(NamedTuple):

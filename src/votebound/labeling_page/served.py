@@ -192,8 +192,9 @@ class ServedReview:
         seen_by = {row: each for row, each in names if each}
         with self.lock:
             self.standing = standing
-            for source in state.log.sources:  # so that a name keeps the spelling of its files
-                self.assignments.person(source.reviewer)
+            # A name keeps the spelling that it has in the batch files.
+            for name in (*state.all_reviewers, *(each.reviewer for each in state.log.sources)):
+                self.assignments.person(name)
             self.assignments.begin(batch, rows.tolist(), seen_by)
 
     def _fail(self, message: str) -> None:

@@ -8,6 +8,7 @@ from votebound_core.review.log import AnswerSource
 from votebound_core.review.rounds import LAST_STAGES, EmptyPromiseError
 from votebound_core.wording import at_least, at_most, counted, level, listed, percent
 from votebound_io.review.folder import CONFIGURATION
+from votebound_io.review.journal import JOURNAL
 from votebound_io.review.sources import describe
 from votebound_io.review.state import ReviewState
 
@@ -79,7 +80,7 @@ def guarantee(result: ReviewResult) -> str | None:
 def unrelated_labels(source: AnswerSource, count: int) -> str:
     """Say why the review stops at one person's labels in a batch, and how to go on."""
     whose = f"{source.reviewer}'s" if source.reviewer else "the"
-    where = "that `ask` gave" if source.name == "ask" else f"in {source.name}"
+    where = {"ask": "that `ask` gave", JOURNAL: "on the page"}.get(source.name, f"in {source.name}")
     return (
         f"{whose} {counted(count, 'label')} {where} bear no relation to the votes, as when one "
         "class is filled down or a column is pasted in another order. Nothing has been learned "

@@ -159,6 +159,18 @@ def test_the_page_the_batches_and_other_calls_share_one_review(team, serve):
     assert serve.result.labels.set_index("id")["reviewer"][on_page] == "Ann"
 
 
+@pytest.mark.parametrize("as_frame", [True, False])
+def test_the_options_of_the_first_call_hold_for_later_batches(team, serve, as_frame):
+    votes = team.votes.assign(title=team.votes["text"] + " (a title)")
+    votes.to_csv(team.file, index=False)
+    with serve(votes if as_frame else team.file, show="title", reviewers="Ann Lee,Bob") as link:
+        ann = Reviewer(link, "annlee")
+        ann.label_batch(team.truth)
+        fields = ann.wait()["item"]["fields"]
+        assert (ann.look[0], [field["name"] for field in fields]) == (2, ["id", "title"])
+    assert [each["name"] for each in serve.result.reviewers] == ["Ann Lee"]
+
+
 @pytest.mark.parametrize("same_votes", [True, False])
 def test_an_old_folder_as_gold_has_the_pages_answers(team, serve, same_votes):
     with serve() as link:

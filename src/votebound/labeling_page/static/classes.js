@@ -36,15 +36,16 @@ export function showClasses(unsorted, onChoose) {
       "button",
       { type: "button", id: `class-${at}`, onclick: (event) => onChoose(label, event) },
       element("kbd", { ariaHidden: "true" }, key.toUpperCase()),
-      element("bdi", {}, label),
+      element("bdi", {}, ...label.split(/(?<=[_/])/).flatMap((part, place) => (place ? [element("wbr"), part] : part))),
     );
+    button.ariaLabel = label; // or a place to break the line would be read as a space
     if (labels.length <= KEYS.length) button.ariaKeyShortcuts = key;
     if (isMany) Object.assign(button, { role: "option", tabIndex: -1 });
     return { label, key, button };
   });
   Object.assign($("classes"), { className: isMany ? "many" : "", role: isMany ? "listbox" : "group" });
   search.hidden = $("search-key").hidden = !isMany;
-  search.placeholder = needsTyping() ? "Type a class or its number, then Enter" : `Search ${labels.length} classes`;
+  search.placeholder = `Search ${labels.length} classes`;
   $("key-help").textContent = needsTyping()
     ? "Type part of a class or its number, and press Enter."
     : "A class's key answers at once.";
@@ -71,6 +72,7 @@ function filter() {
     return [isExact, name === query, needsTyping() && key === query, name.startsWith(query), hasWords].indexOf(true);
   };
   matches = query ? choices.filter((each) => rank(each) >= 0).sort((a, b) => rank(a) - rank(b)) : choices;
+  $("classes").style.height = query ? `${$("classes").offsetHeight}px` : ""; // so that nothing moves
   $("classes").replaceChildren(...matches.map((each) => each.button));
   $("no-match").textContent = matches.length ? "" : "No class matches.";
   select(query ? 0 : -1);
@@ -88,7 +90,9 @@ search.addEventListener("input", filter);
 search.addEventListener("keydown", (event) => {
   if (event.isComposing) return; // Enter then belongs to the input method
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const pages = { PageDown: 1, PageUp: -1 }[event.key];
   if (step) select(Math.max(0, Math.min(matches.length - 1, active + step)));
+  else if (pages) $("item").scrollBy(0, (pages * $("item").clientHeight) / 2);
   else if (event.key === "Enter" && !event.repeat) matches[active]?.button.click();
   else return;
   event.preventDefault();

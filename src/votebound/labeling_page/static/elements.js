@@ -32,15 +32,14 @@ export function showItem({ fields: [id, ...others] }) {
   $("item-title").replaceChildren("Item ", element("bdi", {}, id.text));
   $("fields").replaceChildren(
     ...fields.flatMap((field) => [
-      element("dt", { className: isAlone ? "unseen" : "" }, element("bdi", {}, field.name)),
+      element("dt", { className: isAlone ? "unseen" : "", dir: "auto" }, field.name),
       element("dd", { className: isShort ? "short" : "", dir: "auto" }, ...contentOf(field)),
     ]),
   );
-  // It never shrinks again, so that the classes do not move from one item to the next.
+  // The card grows as far as the window allows. It never shrinks, so the classes seldom move.
   const card = $("item");
-  if (card.scrollHeight > card.clientHeight || fields.some((field) => field.kind === "image")) {
-    card.classList.add("tall");
-  }
+  if (fields.some((field) => field.kind === "image")) card.style.height = "100dvh";
+  else if (card.scrollHeight > card.clientHeight) card.style.height = `calc(${card.scrollHeight}px + 4rem)`;
   card.scrollTop = 0;
   return fields.map((field) => (isAlone ? field.text : `${field.name}: ${field.text}`)).join(". ");
 }
