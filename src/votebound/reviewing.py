@@ -45,7 +45,7 @@ from votebound_io.formats.arrays import as_array, cell_text
 from votebound_io.options import ReadOptions
 from votebound_io.review.folder import STATE, Folder, is_review, read_with_old_reviews
 from votebound_io.review.sources import remembered_labels, with_gold_values
-from votebound_io.review.state import LABEL_OPTIONS, RememberedInput
+from votebound_io.review.state import LABEL_OPTIONS, RememberedInput, ReviewState
 from votebound_io.tasks import read_task
 
 Ask = Callable[[list[Any]], Any]
@@ -199,10 +199,9 @@ def review(
     if not (callable(ask) or (ask is None and folder)):
         raise InputError("name a folder with `--out`, or in Python pass a function as `ask`")
 
-    begun = folder.load() if folder and is_review(folder.path) else resume and resume._state
-    if begun:
-        keywords = {"show": begun.show} | keywords | {"accepted": begun.labelers}
-    source, task, reading = _read(source, keywords, item_columns=folder is not None)
+    resumed = resume._state if resume else None
+    begun = folder.load() if folder and is_review(folder.path) else resumed
+    source, task, reading = _read(source, keywords, begun, item_columns=folder is not None)
     if serve and folder:
         from votebound.labeling_page.server import serve_review  # Flask is slow to import
 
@@ -215,7 +214,7 @@ def review(
         )
         return ReviewStep(result, ongoing, steps.source)
     with folder.locked() if folder else nullcontext():
-        ongoing = OngoingReview(task, options, folder, resume._state if resume else None)
+        ongoing = OngoingReview(task, options, folder, resumed)
         ongoing.read_answers(reading, source)
         if ask:
             _ask_until_done(ongoing, ask, source)
@@ -243,8 +242,8 @@ class _Steps:
             if self.has_begun and RememberedInput.of(self.source, self.reading, self.path):
                 source, keywords = _with_remembered(folder, None, {}, ())
                 keywords.setdefault("embeddings", self.reading.embeddings)
-                keywords["accepted"] = self.task.labelers
-                self.source, self.task, self.reading = _read(source, keywords, item_columns=True)
+                read = _read(source, keywords, folder.load(), item_columns=True)
+                self.source, self.task, self.reading = read
             options = ReviewOptions() if self.has_begun else self.options
             ongoing = OngoingReview(self.task, options, folder)
             ongoing.read_answers(self.reading, self.source)
@@ -339,9 +338,11 @@ def _ask(ongoing: OngoingReview, ask: Ask, rows: Ints, ids: Sequence[Any]) -> bo
 
 
 def _read(
-    source: Any, keywords: dict[str, Any], item_columns: bool
+    source: Any, keywords: dict[str, Any], begun: ReviewState | None, item_columns: bool
 ) -> tuple[Any, Task, ReadOptions]:
     """Return the votes as files or a data frame, their task, and how it was read."""
+    if begun:
+        keywords = {"show": begun.show} | keywords | {"accepted": begun.labelers}
     gold = keywords.get("gold")
     gold_values = None if gold is None or _is_table(gold) else gold
     if gold_values is not None:

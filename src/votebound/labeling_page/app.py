@@ -52,7 +52,8 @@ def make_app(
 
     def received() -> tuple[Person, Message]:
         message = msgspec.convert(request.get_json(), Message)
-        return served.assignments.person(checked_name(message.name)), message
+        with served.lock:
+            return served.assignments.person(checked_name(message.name)), message
 
     @app.get("/")
     def page() -> str:
@@ -61,26 +62,25 @@ def make_app(
 
     @app.post("/<any(next, answer, undo, retry, redo):action>")
     def act(action: str) -> dict[str, Any]:
+        person, message = received()
+        if action == "retry":
+            served.retry()
+        elif action == "redo":
+            served.undo_batch(person)
+        elif action != "next":
+            served.record(person, message.look, None if action == "undo" else message.label)
         with served.lock:
-            person, message = received()
-            if action == "retry":
-                served.retry()
-            elif action == "redo":
-                served.undo_batch(person)
-            elif action != "next":
-                served.record(person, message.look, None if action == "undo" else message.label)
             return screens.screen_for(served, person, folders)
 
     @app.post("/earlier")
     def earlier() -> dict[str, Any]:
+        person, message = received()
         with served.lock:
-            person, message = received()
             return screens.earlier_answers(served, person, max(0, message.start))
 
     @app.post("/item")
     def item() -> dict[str, Any]:
-        with served.lock:
-            return screens.item_of(served, received()[1].look, folders)
+        return screens.item_of(served, received()[1].look, folders)
 
     @app.post("/stop")
     def stop_serving() -> Response:

@@ -7,6 +7,7 @@ and it reads its own answers back from the journal as any other call would.
 import logging
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ class Standing:
 
 
 class ServedReview:
-    """Whoever reads or changes this from a request must hold `lock`."""
+    """A request must hold `lock` to use `assignments`, and must not hold it to record."""
 
     standing: Standing
 
@@ -50,6 +51,7 @@ class ServedReview:
         self.problem: str | None = None  # why the last step failed
         self._opening = opening
         self._journal = Journal(folder)
+        self._turns: dict[Person, threading.Lock] = defaultdict(threading.Lock)
         self._wake = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
@@ -94,16 +96,15 @@ class ServedReview:
         items = self.standing.ongoing.items
         if label not in (None, items.undecidable_mark, *items.classes):
             raise InputError("This is not one of the review's classes. Reload the page.")
-        if person.answers.get(look) != label:
-            self._keep(person, [look], label)
-            self._has_new_answers |= label is not None
-        if self.is_working:
-            self._wake.set()
+        with self._turn_of(person):
+            if person.answers.get(look) != label:
+                self._keep(person, [look], label)
 
     def undo_batch(self, person: Person) -> None:
         """Undo all of a person's answers in a batch at which the review has stopped."""
         if self.standing.result is None:
-            self._keep(person, person.answers_in(self.assignments.batch), None)
+            with self._turn_of(person):
+                self._keep(person, person.answers_in(self.assignments.batch), None)
             self.retry()
 
     def retry(self) -> None:
@@ -128,13 +129,22 @@ class ServedReview:
             ongoing.advance()
             return ongoing, ongoing.publish()
 
+    def _turn_of(self, person: Person) -> threading.Lock:
+        """Return the lock that keeps one person's answers in order, as from two tabs."""
+        with self.lock:
+            return self._turns[person]
+
     def _keep(self, person: Person, looks: list[Look], label: str | None) -> None:
         ids = self.standing.ongoing.items.ids(np.array([look.row for look in looks], dtype=int))
         now = int(time.time())
         pairs = zip(looks, ids, strict=True)
         self._journal.append(Entry(person.name, *look, item, label, now) for look, item in pairs)
-        for look in looks:
-            self.assignments.record(person, look, label)
+        with self.lock:
+            for look in looks:
+                self.assignments.record(person, look, label)
+            self._has_new_answers |= label is not None
+            if self.is_working:
+                self._wake.set()
 
     def _watch(self) -> None:
         while True:

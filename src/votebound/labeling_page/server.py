@@ -27,6 +27,7 @@ USUAL_PORTS = range(8765, 8785)  # the first that is free, so that a restart fin
 _LAST_PORT = 65_535
 _LARGEST_REQUEST = 1 << 16  # bytes
 _MOST_CONNECTIONS = 500  # a browser keeps up to six open
+_THREADS = 16  # most of their time goes in waiting for the disk
 _STOP_SECONDS = 0.2  # how soon the server notices that it is to stop
 
 logger = logging.getLogger(__name__)
@@ -110,6 +111,7 @@ def _server(
         app,
         map=channels,
         sockets=[listener],
+        threads=_THREADS,
         connection_limit=_MOST_CONNECTIONS,
         max_request_body_size=_LARGEST_REQUEST,
     )

@@ -6,6 +6,7 @@ may leave, was never confirmed, and is passed over.
 
 import json
 import os
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -36,20 +37,25 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / JOURNAL
+        self._lock = threading.Lock()
         self.earlier, self._size = _read(self._path)
 
     def append(self, entries: Iterable[Entry]) -> None:
         lines = "".join(f"{json.dumps(msgspec.structs.asdict(e))}\n" for e in entries).encode()
-        with naming(self._path), self._path.open("ab") as file:
-            file.truncate(self._size)  # of a line that was cut short, as by a full disk
-            file.write(lines)
-            file.flush()
-            os.fsync(file.fileno())
-            if not self._size and os.name == "posix":  # a new file's name must be on disk too
-                folder = os.open(self._path.parent, os.O_RDONLY)
-                os.fsync(folder)
-                os.close(folder)
-        self._size += len(lines)
+        with naming(self._path), self._path.open("ab", buffering=0) as file:
+            with self._lock:
+                file.truncate(self._size)  # of a line that was cut short, as by a full disk
+                unwritten = lines
+                while (
+                    unwritten
+                ):  # with a buffer, a failed write would be tried again after the lock
+                    unwritten = unwritten[file.write(unwritten) :]
+                if not self._size and os.name == "posix":  # a new file's name must be on disk too
+                    folder = os.open(self._path.parent, os.O_RDONLY)
+                    os.fsync(folder)
+                    os.close(folder)
+                self._size += len(lines)
+            os.fsync(file.fileno())  # outside the lock, so that people wait for the disk together
 
 
 def journal_answers(folder: Path, items: ReviewItems, batches: Sequence[Ints]) -> list[Filled]:

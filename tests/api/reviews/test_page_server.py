@@ -130,7 +130,8 @@ def test_an_answer_that_cannot_be_written_is_not_confirmed(team, serve, monkeypa
         assert b"No space left" in content
         assert ann.send("next")["item"]["look"] == look
         ann.answer("spam")
-    assert [each["label"] for each in journal(team)] == ["spam"]
+    assert serve.result.looks == 1
+    assert Folder(team.out).load().log.answers[look[1]] == serve.result.classes.index("spam")
 
 
 def test_the_page_the_batches_and_other_calls_share_one_review(team, serve):
