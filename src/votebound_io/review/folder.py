@@ -133,6 +133,11 @@ class Folder:
         for path in self._other_tables(state.log, inputs) if n_batches else ():
             if EXPORT_NAME.match(path.name):
                 read.append(read_lines(path, state, items, None))
+                if not read[-1].export:
+                    raise InputError(
+                        f"{path}: lacks the columns 'annotator' and 'annotation_id' that Label "
+                        "Studio writes; put its export here as it came"
+                    )
             elif lines := self._read_renamed(path, state, items):
                 read.append(lines)
         exports = [lines for lines in read if lines.export]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree.ElementTree import Comment, Element, SubElement, indent, tostring
 
 import numpy as np
 
@@ -66,6 +66,8 @@ def configuration(shown: Mapping[str, Sequence[str]], items: ReviewItems) -> str
     view = Element("View")
     SubElement(view, "Style").text = ".lsf-richtext, .htx-text { white-space: pre-wrap; }"
     names = field_names(shown) or {"id": "id"}
+    if list(names) != list(names.values()):
+        view.append(Comment(" These fields have the names that only JSON batches give them. "))
     for header, name in names.items():
         cells = list(filter(None, shown.get(header, ())[:_SAMPLE]))
         is_image = 2 * sum(bool(_IMAGE.fullmatch(cell)) for cell in cells) > len(cells)

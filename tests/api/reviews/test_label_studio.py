@@ -126,6 +126,14 @@ def test_a_label_never_lands_on_another_item(team):
         project.annotate(task)
     with pytest.raises(InputError, match="Only that review can read it"):
         step(team, gold=project.export("json_min"))
+    edited = project.export("csv")
+    edited.write_text(edited.read_text().replace("annotation_id", "Annotation"))
+    with pytest.raises(InputError, match="holds the id of another row"):
+        step(team)
+    pd.read_csv(edited).assign(id="").to_csv(edited, index=False)
+    with pytest.raises(InputError, match="as it came"):
+        step(team)
+    edited.unlink()
     for task in tasks[:5]:
         task["data"]["ref"] += "0"
     project.export("json_min")
