@@ -2,8 +2,10 @@
 
 python -m benchmarks.sizes [--against PATH] [PART ...]
 
-With no part, all are run. `hard` stands for the inputs that cost the most: `crowd`, `huge-crowd`,
-`100-classes`, `10-classes`, `missing` and `million`. Only `files` and `large` need the public data.
+With no part, all are run. `votes` labels a million votes several times, by turns with the other
+program, and gives the quickest run of each. `hard` stands for the inputs that cost the most:
+`crowd`, `huge-crowd`, `100-classes`, `10-classes`, `missing` and `million`. Only `files` and
+`large` need the public data.
 """
 
 import subprocess
@@ -26,6 +28,7 @@ from tests.tables import make_task, with_scattered_gold, write_csv
 
 GOLD = 200  # labels of each made-up table
 VOTES_PER_ITEM = 10  # in a crowd
+TURNS = 5
 WAYS = ("all labels", "100 gold labels")
 
 
@@ -63,12 +66,12 @@ class Run:
         columns = dict(zip(task.labelers, task.votes.T, strict=True))
         return self._write("made.csv", label=task.gold, **columns)
 
-    def crowd(self, items, workers):
-        """A long file in which each item has votes from ten random workers, and its gold."""
+    def crowd(self, items, workers, each=VOTES_PER_ITEM):
+        """A long file in which each item has votes from some random workers, and its gold."""
         rng = np.random.default_rng(0)
-        truth, item = rng.integers(2, size=items), np.repeat(np.arange(items), VOTES_PER_ITEM)
+        truth, item = rng.integers(2, size=items), np.repeat(np.arange(items), each)
         # Steps that add up to less than a full circle never give an item one worker twice.
-        steps = rng.integers(1, workers // VOTES_PER_ITEM, size=(items, VOTES_PER_ITEM))
+        steps = rng.integers(1, workers // each, size=(items, each))
         worker = (rng.integers(workers, size=(items, 1)) + steps.cumsum(axis=1)).ravel() % workers
         vote = truth[item] ^ (rng.random(len(item)) < rng.uniform(0.1, 0.4, workers)[worker])
         known = rng.choice(items, GOLD, replace=False)
@@ -143,6 +146,18 @@ def crowds(run, shapes):
         _times("the whole", *costs, "its tenth")
 
 
+def votes(run):
+    arguments = "select", *run.crowd(200_000, 1000, each=5), "--out", "out"
+    programs = run.programs.values()
+    turns = [[measure(*arguments, program=each) for each in programs] for _ in range(TURNS)]
+    ours, *theirs = (
+        min(costs, key=lambda cost: cost.seconds) for costs in zip(*turns, strict=True)
+    )
+    print(f"a million votes on 200,000 items, with the labels written: {ours}")
+    for cost in theirs:
+        print(compared(ours, cost))
+
+
 def many_classes(run):
     two, hundred = (
         run.show(f"5,000 by 20, {classes} classes", run.table(5000, 20, classes=classes))
@@ -168,7 +183,7 @@ HARD = {
     "million": lambda run: items(run, [(0, 1_000_000)]),
 }
 PARTS = {part.__name__: part for part in (start, files, large, labelers, committee, kinds, items)}
-PARTS |= HARD
+PARTS |= {"votes": votes} | HARD
 
 
 def main():

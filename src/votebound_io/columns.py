@@ -209,7 +209,7 @@ class _Codes(dict[str, int]):
             scores = np.concatenate([earlier, *self.scores])
         for held in (self, self.blocks, self.scores):
             held.clear()
-        column = tidy_column(name, values, index, places)
+        column = tidy_column(name, values, index, places, are_distinct=True)
         return replace(column, exact=not self.sides, scores=scores)
 
 

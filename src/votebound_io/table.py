@@ -120,12 +120,14 @@ def one_of(name: str, columns: Sequence[Column]) -> str:
     return " or ".join(option(name, column.name) for column in columns[:12])
 
 
-def tidy_column(name: str, values: Sequence[str], index: Ints, places: Places) -> Column:
+def tidy_column(
+    name: str, values: Sequence[str], index: Ints, places: Places, are_distinct: bool = False
+) -> Column:
     """Make a column from values that may be padded, repeated or unused."""
-    values = list(map(str.strip, values))
+    given, values = values, list(map(str.strip, values))
     used = np.zeros(len(values), dtype=bool)
     used[index] = True
-    if used.all() and len(set(values)) == len(values):
+    if used.all() and ((are_distinct and values == given) or len(set(values)) == len(values)):
         index = index.astype(np.min_scalar_type(len(values)), copy=False)
         return Column(name, values, index, places)
     codes: dict[str, int] = {}

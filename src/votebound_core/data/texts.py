@@ -143,8 +143,10 @@ def _normalised(text: str) -> str:
     text = unicodedata.normalize("NFC", text)  # some systems write an accent apart from its letter
     if len(text) > LONGEST:
         text = f"{text[: LONGEST // 2]} {text[-LONGEST // 2 :]}"
-    words = text.lower().split()
-    return f" {' '.join(words)} " if words else ""
+    text = text.lower().strip()
+    if "  " in text or not text.isprintable():  # the space is the only printable white space
+        text = " ".join(text.split())
+    return f" {text} " if text else ""
 
 
 def _mixed(hashes: Hashes) -> Hashes:

@@ -13,13 +13,22 @@ import numpy as np
 from msgspec import Struct
 
 from votebound_core.data.evidence import Evidence
-from votebound_core.data.texts import FEATURES, WORD_FEATURES, Sparse
+from votebound_core.data.texts import FEATURES, WORD_FEATURES, HashedTexts, Sparse
 from votebound_core.data.votes import Floats, Ints
 
 FOLDS = 3
 LEAST_ROWS = 2  # a feature is kept only if so many texts have it
 WORD_SHARE = 0.6  # of a text's squared length; the runs of characters have the rest
+BLOCK_FEATURES = 1 << 17  # weighed at once, so that the arrays stay in the processor's cache
+FEW_COLUMNS = 9
 _DAMPED = (1 + np.log(np.arange(256).clip(1))).astype(np.float32)  # by how often a feature occurs
+
+
+def product(matrix: Sparse | Floats, columns: Floats) -> Floats:
+    """Return `matrix @ columns`. SciPy is twice as quick with a few columns taken singly."""
+    if isinstance(matrix, np.ndarray) or columns.shape[1] > FEW_COLUMNS:
+        return matrix @ columns
+    return np.column_stack([matrix @ column for column in columns.T])
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +43,7 @@ class Design:
 
     def scores(self, weights: Floats) -> Floats:
         """Return rows by classes, given features by folds by classes."""
-        every_fold = self.matrix @ weights.reshape(len(weights), -1)
+        every_fold = product(self.matrix, weights.reshape(len(weights), -1))
         rows = np.arange(len(self.folds))
         return every_fold.reshape(len(rows), *weights.shape[1:])[rows, self.folds]
 
@@ -49,7 +58,8 @@ class TextFeatures(Struct, frozen=True, eq=False, dict=True, tag="text", tag_fie
     def fit(cls, evidence: Evidence, most: int) -> Self:
         """Keep up to `most` of the features, those that the most texts have."""
         assert evidence.texts is not None
-        rows_with = np.bincount(evidence.texts.hashed().features, minlength=FEATURES)
+        rows_with = np.zeros(FEATURES, int)
+        np.add.at(rows_with, evidence.texts.hashed().features, 1)  # `bincount` would copy them
         commonest = np.argsort(-rows_with, kind="stable")[:most]
         kept = np.sort(commonest[rows_with[commonest] >= LEAST_ROWS])
         rarities = 1 + np.log((1 + len(evidence)) / (1 + rows_with[kept]))
@@ -65,21 +75,31 @@ class TextFeatures(Struct, frozen=True, eq=False, dict=True, tag="text", tag_fie
         return bool(((hashes >= 0) & (hashes < FEATURES) & np.isfinite(rarities)).all())
 
     @cached_property
-    def _by_hash(self) -> tuple[Ints, Floats]:
+    def _by_hash(self) -> np.ndarray:
         """Each hash's column and rarity. One that was not kept has the rarity 0."""
-        columns, rarities = np.zeros(FEATURES, np.int32), np.zeros(FEATURES, np.float32)
+        table = np.zeros(FEATURES, [("column", np.int32), ("rarity", np.float32)])
         hashes = np.frombuffer(self.hashes, "<i4")
-        columns[hashes] = np.arange(len(hashes))
-        rarities[hashes] = np.frombuffer(self.rarities, "<f2")
-        return columns, rarities
+        table["column"][hashes] = np.arange(len(hashes))
+        table["rarity"][hashes] = np.frombuffer(self.rarities, "<f2")
+        return table
 
     def design(self, evidence: Evidence) -> Design:
+        from scipy.sparse import vstack  # slow to import
+
+        texts = evidence.texts
+        assert texts is not None
+        step = max(1, BLOCK_FEATURES // max(1, evidence.content_width()))
+        starts = range(0, max(1, len(texts)), step)
+        blocks = [self._design(texts[start : start + step].hashed()) for start in starts]
+        matrix = vstack([block.matrix for block in blocks], format="csr")
+        return Design(matrix, np.concatenate([block.folds for block in blocks]))
+
+    def _design(self, texts: HashedTexts) -> Design:
         from scipy.sparse import csr_array  # slow to import
 
-        assert evidence.texts is not None
-        texts = evidence.texts.hashed()
-        columns, rarities = self._by_hash
-        values = _DAMPED.take(texts.repeats) * rarities.take(texts.features)
+        # One look-up gives both the column and the rarity, since each may miss the cache.
+        found = self._by_hash.take(texts.features)
+        values = _DAMPED.take(texts.repeats) * found["rarity"]
         # Each row is a run of words' features, and then a run of characters' features.
         words = _sums(texts.features < WORD_FEATURES, texts.starts)
         runs = np.append(
@@ -88,7 +108,7 @@ class TextFeatures(Struct, frozen=True, eq=False, dict=True, tag="text", tag_fie
         squares = _sums(values * values, runs).reshape(-1, 2)
         scales = np.sqrt([WORD_SHARE, 1 - WORD_SHARE] / np.maximum(squares, 1), dtype=np.float32)
         values *= np.repeat(scales.ravel(), np.diff(runs))
-        parts = values, columns.take(texts.features), texts.starts.copy()
+        parts = values, found["column"].copy(), texts.starts.copy()
         matrix = csr_array(parts, shape=(len(texts), len(self)))
         matrix.eliminate_zeros()
         return Design(matrix, _sums(texts.features, texts.starts) % FOLDS)

@@ -9,7 +9,7 @@ import numpy as np
 
 from votebound_core.data.texts import Sparse
 from votebound_core.data.votes import Floats
-from votebound_core.label_model.content import FOLDS, Design
+from votebound_core.label_model.content import FOLDS, Design, product
 
 STEPS = 10  # of conjugate gradients; a fixed number, so that rounding cannot change where it stops
 COMMON = 1 / 40  # a feature of this share of the rows is multiplied more quickly in a dense matrix
@@ -26,8 +26,8 @@ def fit_by_fold(design: Design, targets: Floats, row_weights: Floats, penalty: f
     direction, squares = left.copy(), (left * left).sum(axis=0)
     weights = np.zeros((design.matrix.shape[1], FOLDS * n_targets), np.float32)
     for _ in range(STEPS):
-        change = design.matrix.T @ (roots * direction)
-        image = roots * (design.matrix @ change) + penalty * direction
+        change = product(design.matrix.T, roots * direction)
+        image = roots * product(design.matrix, change) + penalty * direction
         stride = squares / ((direction * image).sum(axis=0) + TINY)
         weights += stride * change
         left -= stride * image

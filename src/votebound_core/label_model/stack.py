@@ -190,7 +190,8 @@ class _ContentSample:
         row_weights = np.maximum(row_weights, has_label)
         rows = np.flatnonzero(row_weights)
         for features, design in self.designs if len(rows) else ():
-            weights = fit_by_fold(design[rows], targets[rows], row_weights[rows], VOTES_PENALTY)
+            taught = design if row_weights.all() else design[rows]  # a copy would be large
+            weights = fit_by_fold(taught, targets[rows], row_weights[rows], VOTES_PENALTY)
             held_out = design[np.arange(self.n_known)].scores(weights)
             yield _Term(held_out, FROM_VOTES, content=(features, weights))
 
