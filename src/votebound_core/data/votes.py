@@ -72,8 +72,11 @@ def from_cast(items: Ints, labelers: Ints, codes: Codes, shape: tuple[int, int])
 
 def sparse_votes(items: Ints, labelers: Ints, codes: Codes, shape: tuple[int, int]) -> SparseVotes:
     """Build the sparse form from votes in any order. Entries that are no vote are dropped."""
-    kept = np.flatnonzero(codes != NONE)
-    kept = kept[np.argsort(items[kept].astype(np.int64) * shape[1] + labelers[kept], kind="stable")]
+    places = items.astype(np.int64) * shape[1] + labelers
+    kept: Ints | slice = slice(None)
+    if (codes == NONE).any() or (places[1:] < places[:-1]).any():
+        kept = np.flatnonzero(codes != NONE)
+        kept = kept[np.argsort(places[kept], kind="stable")]
     starts = np.concatenate([[0], np.cumsum(np.bincount(items[kept], minlength=shape[0]))])
     return SparseVotes(starts, labelers[kept].astype(np.int32), codes[kept], shape[1])
 

@@ -250,7 +250,7 @@ def _rows_before(table: Table, end: int) -> Table:
 def _is_footer(table: Table, row: int) -> bool:
     first, *rest = table.columns
     text = first[row]
-    if first.counts[first.index[row]] > 1 or fold(text) in MARKERS:
+    if np.count_nonzero(first.index == first.index[row]) > 1 or fold(text) in MARKERS:
         return False
     filled = [column for column in rest if column[row]]
     if not _TOTAL.fullmatch(text):
