@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,11 @@ from votebound_io.tasks import Source
 from votebound_models import runs
 from votebound_models.database import Database, DatabaseError
 from votebound_models.values import Json, sizes
+from votebound_worker.process import can_fork, forked_map
+
+# With fewer files, starting processes to read them gains little. Larger ones would fill the memory.
+MANY_FILES, SMALL_FILE = 50, 2**20
+MOST_READERS = 8  # one process stores what they all read
 
 
 @dataclass(frozen=True)
@@ -38,16 +43,27 @@ class Submission:
     store_labels: bool = False
 
 
-def submit(db: Database, sources: Iterable[Source], request: Submission) -> int:
-    """Store a run, whole or not at all, and return its number. A bad source fails its own task."""
+# The columns of an input's row, and those of each task on it; or else why it cannot be used.
+Read = tuple[Json, list[Json]] | str
+
+
+def submit(
+    db: Database,
+    sources: Sequence[Source],
+    request: Submission,
+    progress: Callable[[Sequence[Source]], Iterable[Source]] = iter,
+    processes: int = 1,
+) -> int:
+    """Store a run, whole or not at all, and return its number. A bad source fails its own task.
+
+    Many small files are read by up to `processes` forked processes.
+    """
     kind = "study" if request.design else "select"
     run_id = runs.create_run(db, kind, _recorded(request), request.job_size, request.job_timeout)
     try:
-        for source in sources:
-            try:
-                _add(db, run_id, source, request)
-            except InputError as error:
-                runs.add_unreadable(db, run_id, source.name, error.message)
+        with _reading(sources, request, processes) as all_read:
+            for source in progress(sources):
+                _add(db, run_id, source.name, next(all_read))
         runs.start_run(db, run_id)
     except BaseException:
         with suppress(DatabaseError):
@@ -56,7 +72,37 @@ def submit(db: Database, sources: Iterable[Source], request: Submission) -> int:
     return run_id
 
 
-def _add(db: Database, run_id: int, source: Source, request: Submission) -> None:
+def _add(db: Database, run_id: int, name: str, read: Read) -> None:
+    try:
+        if isinstance(read, str):
+            raise InputError(read)
+        runs.add_tasks(db, run_id, name, *read)
+    except InputError as error:
+        runs.add_unreadable(db, run_id, name, error.message)
+
+
+@contextmanager
+def _reading(
+    sources: Sequence[Source], request: Submission, processes: int
+) -> Iterator[Iterator[Read]]:
+    """Give what is read from each source, in order."""
+
+    def read(at: int) -> Read:
+        try:
+            return _read(sources[at], request)
+        except InputError as error:
+            return error.message
+
+    files = request.reading.files_read(*(source.paths for source in sources))
+    is_shared = processes > 1 and len(sources) >= MANY_FILES and can_fork()
+    if is_shared and all(each.is_file() and each.stat().st_size <= SMALL_FILE for each in files):
+        with forked_map(read, len(sources), min(processes, MOST_READERS)) as all_read:
+            yield all_read
+    else:
+        yield map(read, range(len(sources)))
+
+
+def _read(source: Source, request: Submission) -> Read:
     # A study draws an audit for each of its trials. Any other task's is drawn here, and stored.
     task = source.read(None if request.design else request.settings)
     _check_content_size(task)
@@ -72,7 +118,7 @@ def _add(db: Database, run_id: int, source: Source, request: Submission) -> None
         require_gold(task)
         variants = [{"settings": asdict(request.settings) | {"store_labels": request.store_labels}}]
     size = sizes(task)  # known even if the task fails
-    runs.add_tasks(db, run_id, source.name, stored, [each | size for each in variants])
+    return stored, [each | size for each in variants]
 
 
 def _check_content_size(task: Task) -> None:

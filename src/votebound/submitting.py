@@ -37,6 +37,7 @@ from votebound_io.options import ReadOptions
 from votebound_io.tasks import find_sources
 from votebound_models.database import open_database
 from votebound_scheduler.submit import Submission, submit
+from votebound_worker.process import cores
 
 Tasks: TypeAlias = TableLike | Sequence[PathName] | Mapping[str, TableLike]
 
@@ -190,7 +191,8 @@ def _run(given: dict[str, Any], design: Design | None = None) -> Run:
     submission = Submission(
         settings, reading, work.job_size, design, work.job_timeout, store_labels
     )
-    run = Run(database, submit(database, observer.get().reading(sources), submission))
+    readers = (work.jobs or cores()) if observer.get().may_fork else 1
+    run = Run(database, submit(database, sources, submission, observer.get().reading, readers))
     see_through(run, work, out, given.get("probabilities", False))
     return run
 

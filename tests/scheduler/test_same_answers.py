@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.services import execute, wait_until
-from tests.stored import findings, store, value
-from tests.tables import codes, make_task
+from tests.services import execute, votebound, wait_until
+from tests.stored import findings, rows, store, value
+from tests.tables import codes, make_task, write_tasks
 from tests.work import finish_jobs
 from votebound.demo import message_task
 from votebound_core.data.split import with_audit
@@ -19,6 +19,7 @@ from votebound_models import runs
 from votebound_models.database import open_database
 from votebound_models.results import stored_result, task_records
 from votebound_scheduler.drive import drive_run
+from votebound_scheduler.submit import MANY_FILES
 
 ERRORS = np.linspace(0.15, 0.3, 7)
 
@@ -101,6 +102,19 @@ def test_a_short_search_is_one_job_and_stores_what_several_would(usual, db):
     jobs = [value(db, f"SELECT COUNT(*) FROM vb_job WHERE run_id = {run}") for run in (whole, cut)]
     assert jobs[0] == len(usual.files) < jobs[1]
     assert findings(db, f"run = {whole}") == findings(db, f"run = {cut}")
+
+
+def test_many_files_are_stored_as_they_are_by_one_process(tmp_path):
+    files = write_tasks(tmp_path / "tasks", MANY_FILES, labelers=3, items=40, gold=20)
+    files[7].write_text("")
+    stored = []
+    for jobs in (1, 2):
+        db = tmp_path / f"{jobs}.db"
+        select = ["select", tmp_path / "tasks", "--method", "weighted", "--jobs", jobs, "--db", db]
+        votebound(*select, status=1)
+        stored.append((rows(db, "SELECT name FROM vb_task ORDER BY id"), findings(db)))
+    assert stored[0] == stored[1]
+    assert value(db, "SELECT task FROM results WHERE status <> 'done'") == "task7"
 
 
 def test_two_celery_workers(cases, postgresql, redis, start):

@@ -9,7 +9,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -22,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from votebound_core.records import from_json, to_json
 from votebound_models.values import Failure, Job, JobOutput
 from votebound_worker.job import JobRunner
-from votebound_worker.process import exit_with_parent
+from votebound_worker.process import can_fork, exit_with_parent
 
 # Unlike the start methods of `multiprocessing`, this never imports the user's main module.
 # A terminal sends Ctrl-C to the children too, but it is for the parent to stop them.
@@ -49,10 +48,9 @@ class Child:
 
     def __init__(self, fork: bool) -> None:
         self.pipe, theirs = connection.Pipe()
-        # Forking spares the child a second of imports. It is not safe with threads, or elsewhere.
-        can_fork = fork and sys.platform == "linux" and threading.active_count() == 1
-        self._process = _fork(theirs, self.pipe) if can_fork else _spawn(theirs.fileno())
-        self.is_ready = can_fork  # a fresh interpreter first has to import the method
+        fork = fork and can_fork()
+        self._process = _fork(theirs, self.pipe) if fork else _spawn(theirs.fileno())
+        self.is_ready = fork  # a fresh interpreter first has to import the method
         theirs.close()
 
     def send(self, what: Job | bytes) -> None:

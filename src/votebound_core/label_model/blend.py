@@ -13,6 +13,7 @@ import numpy as np
 
 from votebound_core.data.votes import Floats, Votes, cast_votes
 from votebound_core.label_model.model import (
+    SMALL,
     LabelModel,
     Sparse,
     for_named_class,
@@ -26,7 +27,6 @@ MOST_STEPS = 50  # of Newton's method, and of conjugate gradients within each
 ROUGHEST_STEP = 0.3  # the largest share of the gradient that conjugate gradients may leave
 ENOUGH_DECREASE = 1e-4  # a step must gain this share of what its slope promises (Armijo's rule)
 ROUNDING = 1e-12  # of the loss, as a share of it
-SMALL = 30_000  # cells up to which a dense matrix is quicker than a sparse one
 MOST_ROWS_FACTORED = 500  # factoring costs the cube of the rows
 
 SPREAD = 3.0  # in `fit_to_shares`, the prior's standard deviation for a bias or a labeler's weight
@@ -53,13 +53,17 @@ def regress(features: Sparse, shared: Sparse, offset: Floats | float, counts: Fl
     n_rows, n_features = features.shape
     if isinstance(features, np.ndarray):
         return _newton(features, shared, offset, counts)
-    if n_rows > min(n_features / 2, MOST_ROWS_FACTORED):
+    if not _is_wide(*features.shape):
         small = n_rows * n_features <= SMALL
         return _newton(features.toarray() if small else features, shared, offset, counts)
     # The fit depends only on the rows' inner products, which a square matrix can give as well.
     square = np.linalg.cholesky((features @ features.T).toarray() + 1e-8 * np.eye(n_rows))
     fit = _newton(square, shared, offset, counts)
     return replace(fit, table=features.T @ np.linalg.solve(square.T, fit.table))
+
+
+def _is_wide(n_rows: int, n_features: int) -> bool:
+    return n_rows <= min(n_features / 2, MOST_ROWS_FACTORED)
 
 
 def _newton(features: Sparse, shared: Sparse, offset: Floats | float, counts: Floats) -> Fit:
@@ -126,8 +130,11 @@ def with_constant(features: Sparse, value: float) -> Sparse:
     """Put a constant feature first, so that the first row of the fitted table is the bias."""
     from scipy import sparse  # slow to import
 
-    constant = sparse.csr_array(np.full((features.shape[0], 1), value))
-    return sparse.hstack([constant, features], format="csr")
+    n_rows, n_features = features.shape[0], features.shape[1] + 1
+    constant = np.full((n_rows, 1), value)
+    if n_rows * n_features <= SMALL and not _is_wide(n_rows, n_features):  # as `regress` wants it
+        return np.hstack([constant, features.toarray()])
+    return sparse.hstack([sparse.csr_array(constant), features], format="csr")
 
 
 def fit_to_shares(votes: Votes, counts: Floats) -> LabelModel:

@@ -26,6 +26,7 @@ from votebound_core.label_model.content import ContentWeights
 
 Sparse: TypeAlias = Any  # a SciPy sparse array, which has no type stubs
 
+SMALL = 30_000  # cells up to which a dense matrix is quicker than a sparse one
 SCORE_DIGITS = 6
 MAX_SCORE = 1e100  # far past any fit, and far enough from overflow for any sum
 LEAST_ERROR = 1e-3  # a stated rate is taken to be at least this, so that its weight is finite

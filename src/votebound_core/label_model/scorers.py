@@ -6,6 +6,7 @@ Likelihood Estimation of Observer Error-Rates Using the EM Algorithm" (1979). Al
 `Observed`, which holds the class shares and says which labelers are rules or near copies.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,7 +14,14 @@ import numpy as np
 
 from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask
 from votebound_core.label_model.copies import independence
-from votebound_core.label_model.model import Sparse, for_named_class, softmax, summed, tallied
+from votebound_core.label_model.model import (
+    SMALL,
+    Sparse,
+    for_named_class,
+    softmax,
+    summed,
+    tallied,
+)
 
 VOTED_SHARES_WORTH = 10.0  # gold rows that the plain vote is worth, as to the class shares
 SHARES_WORTH = 8.0  # gold rows that those shares are worth, as to the rows that no rule covers
@@ -202,9 +210,11 @@ def _em(data: Observed, counts: Floats, score: Callable[[Observed, Floats], Floa
     # Left alone, EM would explain every conflict by calling one class's rules always wrong. So what
     # it finds of a rule is limited, and so is what it finds of a labeler that mostly meets rules.
     limit = np.where(data.rules, 1, data.by_rules**2) / RULE_EM_WORTH
+    # SciPy takes longer to set up a small product than NumPy takes to work it out.
+    unknown = data.unknown.toarray() if math.prod(data.unknown.shape) <= SMALL else data.unknown
     for _ in range(EM_ROUNDS if len(data.repeats) else 0):
-        probabilities = softmax(summed(data.unknown, score(data, counts)) + data.bias)
-        counts = tallied(data.unknown, probabilities * data.repeats[:, None])
+        probabilities = softmax(summed(unknown, score(data, counts)) + data.bias)
+        counts = tallied(unknown, probabilities * data.repeats[:, None])
         counts /= (1 + limit * _right_and_cast(counts)[1])[:, None, None]
         counts += data.gold_counts
     return counts
