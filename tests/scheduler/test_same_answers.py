@@ -107,14 +107,12 @@ def test_a_short_search_is_one_job_and_stores_what_several_would(usual, db):
 def test_many_files_are_stored_as_they_are_by_one_process(tmp_path):
     files = write_tasks(tmp_path / "tasks", MANY_FILES, labelers=3, items=40, gold=20)
     files[7].write_text("")
-    stored = []
-    for jobs in (1, 2):
-        db = tmp_path / f"{jobs}.db"
-        select = ["select", tmp_path / "tasks", "--method", "weighted", "--jobs", jobs, "--db", db]
-        votebound(*select, status=1)
-        stored.append((rows(db, "SELECT name FROM vb_task ORDER BY id"), findings(db)))
-    assert stored[0] == stored[1]
-    assert value(db, "SELECT task FROM results WHERE status <> 'done'") == "task7"
+    alone, shared = tmp_path / "alone.db", tmp_path / "shared.db"
+    store(alone, [tmp_path / "tasks"])
+    votebound("select", tmp_path / "tasks", "--jobs", 2, "--detach", "--db", shared, status=1)
+    tasks = "SELECT name, error, fingerprint FROM vb_task t LEFT JOIN vb_input i ON i.id = input_id"
+    assert rows(shared, f"{tasks} ORDER BY t.id") == rows(alone, f"{tasks} ORDER BY t.id")
+    assert value(shared, "SELECT task FROM results WHERE status = 'failed'") == "task7"
 
 
 def test_two_celery_workers(cases, postgresql, redis, start):
