@@ -5,6 +5,7 @@ the guarantee.
 """
 
 import argparse
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -142,13 +143,15 @@ def main() -> None:
     parser.add_argument("part", nargs="?", choices=["public", "attacks"])
     parser.add_argument("--seeds", type=int, default=20, help="for each public task")
     parser.add_argument("--runs", type=int, default=200, help="of each attack")
+    parser.add_argument("--cases", default="", help="only the attacks whose names match this")
     options = parser.parse_args()
     print("| case | runs | missed a target | labeled | its median | most batches | BARGAIN |")
     for name, (positive, peer) in PUBLIC.items() if options.part != "attacks" else ():
         task = read_task(data_folder() / "scored" / f"{name}.csv", ReadOptions())
         case = Case(task.evidence, task.gold, ClassTarget(task.classes.index(positive), 0.9, 0.9))
         show(name, [play(case, seed) for seed in range(options.seeds)], peer)
-    for attack in ATTACKS if options.part != "public" else ():
+    attacks = [each for each in ATTACKS if re.search(options.cases, each.__name__)]
+    for attack in attacks if options.part != "public" else ():
         runs = [play(attack(np.random.default_rng([1, s])), s) for s in range(options.runs)]
         show(attack.__name__.replace("_", " "), runs)
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MISSING_IDS = 20  # so many of the awaited rows are named
+NAMED_COLUMNS = 2
 LARGE_RATE = 0.25  # of an audit
 
 
@@ -201,7 +202,7 @@ def _evidence_read(task: Task) -> Iterator[str]:
     if task.labelers:
         yield f"the votes of {counted(len(task.labelers), 'labeler')}"
     if task.confidences is not None and task.reading.cuts:
-        yield f"the scores of {listed(list(task.reading.cuts))}"
+        yield f"the scores of {listed(list(task.reading.cuts), NAMED_COLUMNS)}"
     if task.roles.confidences:
         yield f"the confidences in {_columns(task.roles.confidences)}"
     if task.roles.text:
@@ -211,7 +212,7 @@ def _evidence_read(task: Task) -> Iterator[str]:
 
 
 def _columns(headers: Sequence[str]) -> str:
-    return f"the column{'s' if len(headers) > 1 else ''} {listed(headers)}"
+    return f"the column{'s' if len(headers) > 1 else ''} {listed(headers, NAMED_COLUMNS)}"
 
 
 def _waiting(result: ReviewResult, state: ReviewState, items: ReviewItems) -> ReviewResult:

@@ -12,6 +12,7 @@ from votebound_core.data.votes import NONE, Codes, Floats, Ints, Mask, Votes, fr
 from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
+from votebound_core.wording import listed
 from votebound_io.advice import RepeatsError
 from votebound_io.cells import (
     MARKERS,
@@ -199,7 +200,10 @@ def _with_direction(coding: Coding, cells: VoteCells, labels: Column | None, row
         sides = by_item(sides for _, sides in coding.sides(cells))
         low, high = scores.low_and_high((low, high), sides, opinions)
     if (threshold := coding.options.threshold) is None:
-        cuts = [f"{name} from {cut:.4g}" for name, cut in coding.cuts.items()]
+        cuts = [
+            f"{listed([name for name, own in coding.cuts.items() if own == cut], 2)} from {cut:.4g}"
+            for cut in dict.fromkeys(coding.cuts.values())
+        ]
         how = note("own_scales", cuts=cuts, high=high, low=low)
     else:
         columns = [cells.columns[at].name for at, _ in coding.sides(cells)]

@@ -163,7 +163,9 @@ def estimate_rows(result: ReviewResult) -> list[tuple[str, str, str]]:
 
 
 def work_so_far(result: ReviewResult) -> Fields:
-    fields = [("Learns from", "; ".join(result.learns_from)), ("Labeled", _labeled(result))]
+    fields = [("Labeled", _labeled(result))]
+    if result.batches <= 1 or result.status == "done":  # between those it would only be noise
+        fields.insert(0, ("Learns from", "; ".join(result.learns_from)))
     if result.label_sources:
         given = "; ".join(
             f"{each['labels']:,} from {describe(each['kind'], each['name'])}"

@@ -32,16 +32,19 @@ def class_outcomes(review: Review) -> list[ClassOutcome]:
     confusion = kept[:, None] * _true_shares(review, confirmed + kept)
     rights, sizes = confirmed + confusion.diagonal(), confirmed + confusion.sum(axis=0)
     wrong = progress.audit.most_misses(answers)
+    if (audit := progress.class_audit) and n_classes == 2:  # every mistake is then about that class
+        missed = audit.target.may_miss(audit.delivered(answers) + undecidable)
+        wrong = min(wrong, missed + audit.precision.most_misses(answers))
     outcomes = []
     for code, name in enumerate(review.classes):
         delivered = int(confirmed[code] + kept[code])
         # Each wrong label either has this class wrongly, or hides a row of it, but not both.
         false = np.arange(min(wrong, kept[code]) + 1)
-        missed = np.minimum(wrong - false, kept.sum() - kept[code]) + undecidable
+        hidden = np.minimum(wrong - false, kept.sum() - kept[code]) + undecidable
         found = delivered - false
-        recall_low = float(np.min(found / np.maximum(found + missed, 1)))
+        recall_low = float(np.min(found / np.maximum(found + hidden, 1)))
         least_found = int(found.min())
-        if (audit := progress.class_audit) and audit.target.code == code:
+        if audit and audit.target.code == code:
             recall_low = max(recall_low, audit.least_recall(answers))
             least_found = max(least_found, audit.found(answers))
         precision_low = least_found / delivered if delivered else None
