@@ -33,6 +33,7 @@ FEWEST_LABELS = 10  # with fewer, the votes are only counted
 FOLDS = 3
 MOST_LABELS = 20_000  # the forest and the calibration learn from a sample of this size
 FOREST_LABELS = 100  # the forest needs at least so many
+TREES, MANY_TREES, MANY_TREES_ROWS = 40, 120, 30_000
 FOREST_CLASSES = 20  # and would be slow with more classes than this
 FOREST_VOTES = 400  # labelers times classes; past this, the forest sees only the tallies
 # The mean and the spread of the normal prior on a calibration's shift, and on each of its slopes.
@@ -125,7 +126,11 @@ def _fitted(
         held_out = softmax(np.sum(parts, axis=0), axis=1)
     predict: Predict = model.probabilities
     if len(known) >= FOREST_LABELS and n_classes <= FOREST_CLASSES:
-        predict, held_out = _with_forest(model, evidence[known], gold[known], held_out, parts)
+        # Scores tell every row apart, so there the noise of a small forest upsets their order.
+        trees = MANY_TREES if len(parts) > 1 and len(gold) <= MANY_TREES_ROWS else TREES
+        predict, held_out = _with_forest(
+            model, evidence[known], gold[known], held_out, parts, trees
+        )
     return predict, known, held_out
 
 
@@ -147,7 +152,12 @@ def _odds_of_error(confidence: Floats) -> Floats:
 
 
 def _with_forest(
-    model: LabelModel, evidence: Evidence, gold: Codes, held_out: Floats, parts: list[Floats]
+    model: LabelModel,
+    evidence: Evidence,
+    gold: Codes,
+    held_out: Floats,
+    parts: list[Floats],
+    trees: int,
 ) -> tuple[Predict, Floats]:
     """Average the label model with a random forest, which finds patterns that no sum of votes can.
 
@@ -156,7 +166,7 @@ def _with_forest(
     from sklearn.ensemble import ExtraTreesRegressor  # slow to import
 
     forest = ExtraTreesRegressor(
-        40, min_samples_leaf=5, max_features=0.3, bootstrap=True, oob_score=True, random_state=0
+        trees, min_samples_leaf=5, max_features=0.3, bootstrap=True, oob_score=True, random_state=0
     ).fit(_features(evidence, model.curves, held_out, parts), np.eye(held_out.shape[1])[gold])
 
     def predict(some: Evidence) -> Floats:
