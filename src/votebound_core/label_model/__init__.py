@@ -8,7 +8,7 @@ scores the votes in four simple ways, and `blend` weighs those on the gold rows.
 from votebound_core.label_model.blend import fit_to_shares
 from votebound_core.label_model.fit import cross_validated, fit_label_model
 from votebound_core.label_model.model import LabelModel, from_error_rates, likeliest
-from votebound_core.label_model.stack import fit_stack, with_all_evidence
+from votebound_core.label_model.stack import fit_stack
 
 __all__ = [
     "LabelModel",
@@ -18,5 +18,4 @@ __all__ = [
     "fit_to_shares",
     "from_error_rates",
     "likeliest",
-    "with_all_evidence",
 ]

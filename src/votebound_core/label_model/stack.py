@@ -57,7 +57,8 @@ UNVOTED_WEIGHT = 0.5  # of a row with no vote, when the content learns the stack
 MOST_GOLD = 3000  # rows that weigh the terms; further gold is learned along with the votes
 MOST_CELLS = 20_000_000  # those rows times classes times terms
 MOST_ROWS = 30_000  # that the content is learned from
-MOST_WORK = 40_000_000  # those rows' features times classes
+MOST_WORK = 35_000_000  # those rows' features times classes
+WIDTH_ROWS = 500  # on which a row's number of features is measured
 MOST_WEIGHTS = 200_000  # features times classes, in each fold
 
 
@@ -77,13 +78,6 @@ class _Term:
     votes: LabelModel | None = None
     labelers: Floats | None = None  # the weight of each labeler's normal scores
     content: tuple[Features, Floats] | None = None  # the weights by features, folds and classes
-
-
-def with_all_evidence(
-    model: LabelModel, evidence: Evidence, gold: Codes, corrections: Codes | None = None
-) -> LabelModel:
-    """Extend the model of the votes by whatever else the evidence holds."""
-    return model if evidence.is_only_votes else fit_stack(model, evidence, gold, corrections).model
 
 
 def fit_stack(
@@ -156,14 +150,14 @@ class _ContentSample:
     def draw(
         cls, evidence: Evidence, true: Codes, known: Ints, shuffled: Ints, n_classes: int
     ) -> "_ContentSample":
-        width = evidence[shuffled[:MOST_ROWS]].content_width()
+        # A stored task has only hashed texts, and must draw the same rows as a plain one.
+        width = _hashed(evidence[shuffled[:WIDTH_ROWS]]).content_width()
         size = max(min(MOST_ROWS, MOST_WORK // (n_classes * max(1, width))), len(known))
         later = shuffled[~np.isin(shuffled, known)]
         later = later[np.argsort(true[later] == NONE, kind="stable")][: size - len(known)]
-        some = evidence[np.concatenate([known, later])]
+        some = _hashed(evidence[np.concatenate([known, later])])
         kinds: list[type[Features]] = []
         if some.texts is not None:
-            some = replace(some, texts=some.texts.hashed())
             kinds.append(TextFeatures)
         if some.embeddings is not None:
             kinds.append(EmbeddingFeatures)
@@ -194,6 +188,10 @@ class _ContentSample:
             weights = fit_by_fold(taught, targets[rows], row_weights[rows], VOTES_PENALTY)
             held_out = design[np.arange(self.n_known)].scores(weights)
             yield _Term(held_out, FROM_VOTES, content=(features, weights))
+
+
+def _hashed(evidence: Evidence) -> Evidence:
+    return evidence if evidence.texts is None else replace(evidence, texts=evidence.texts.hashed())
 
 
 class _Weighed(NamedTuple):

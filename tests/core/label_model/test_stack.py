@@ -10,7 +10,7 @@ from votebound.demo import message_task
 from votebound_core.data.evidence import Evidence, confidences_of_table
 from votebound_core.data.texts import PlainTexts
 from votebound_core.data.votes import cast_votes, sparse_votes
-from votebound_core.label_model import LabelModel, fit_label_model, fit_stack, with_all_evidence
+from votebound_core.label_model import LabelModel, fit_label_model, fit_stack, stack
 from votebound_core.label_model.content import FOLDS, Design
 from votebound_core.label_model.ridge import fit_by_fold, fit_leaving_one_out
 from votebound_core.records import from_json, to_json
@@ -20,7 +20,7 @@ ITEMS = 900
 
 def fitted(evidence, truth, gold=100, classes=2):
     labels = np.where(np.arange(len(truth)) < gold, truth, -1).astype(np.int8)
-    return with_all_evidence(fit_label_model(evidence, labels, classes), evidence, labels)
+    return fit_stack(fit_label_model(evidence, labels, classes), evidence, labels).model
 
 
 def accuracy(model, evidence, truth):
@@ -127,12 +127,12 @@ def test_texts_with_nothing_to_learn_and_too_little_gold(texts, gold):
 
 def test_the_held_out_rows_are_no_more_flattering_than_new_ones():
     task, truth = message_task(items=1500, gold=300)
-    stack = fit_stack(fit_label_model(task.evidence, task.gold, 3), task.evidence, task.gold)
-    held_out = np.mean(sum(stack.held_out).argmax(axis=1) == truth[stack.rows])
+    found = fit_stack(fit_label_model(task.evidence, task.gold, 3), task.evidence, task.gold)
+    held_out = np.mean(sum(found.held_out).argmax(axis=1) == truth[found.rows])
     new, new_truth = message_task(items=1500, seed=1)
-    fresh = accuracy(stack.model, new.evidence, new_truth)
+    fresh = accuracy(found.model, new.evidence, new_truth)
     assert held_out == pytest.approx(fresh, abs=0.025)
-    assert len(stack.held_out) == len(stack.model.parts(new.evidence)) == 3
+    assert len(found.held_out) == len(found.model.parts(new.evidence)) == 3
 
 
 def test_a_saved_model_gives_the_same_probabilities_row_by_row():
@@ -164,3 +164,13 @@ def test_leaving_one_out_is_fitting_again_without_that_row():
     held_out = fit_leaving_one_out(csr_array(matrix.astype(np.float32)), targets, 0.5)[1]
     without = fit_leaving_one_out(matrix[1:].astype(np.float32), targets[1:], 0.5)[0]
     assert np.allclose(held_out[0], matrix[0] @ without, atol=1e-4)
+
+
+def test_plain_and_hashed_texts_give_the_same_model_where_only_some_rows_are_learned(monkeypatch):
+    monkeypatch.setattr(stack, "MOST_WORK", 150_000)
+    evidence, truth = topics("abcdefghijklmnop", " ")
+    model = fitted(evidence, truth)
+    assert model.content
+    assert to_json(model) == to_json(
+        fitted(replace(evidence, texts=evidence.texts.hashed()), truth)
+    )
