@@ -1,6 +1,7 @@
 """How long it takes to store a task's labels, and to answer the questions of docs/storage.md."""
 
 import argparse
+import os
 import re
 import time
 from contextlib import ExitStack, contextmanager
@@ -27,8 +28,8 @@ def votes(items: int) -> pd.DataFrame:
 
 
 def cpu_seconds(server: PostgreSQL | None) -> float:
-    """Of this process, and of the server with its present and past processes."""
-    total = time.process_time()
+    """Of this process and its past children, and of the server with all its processes."""
+    total = sum(os.times()[:4])
     if server:
         first = psutil.Process(server.pid)
         total += sum(sum(each.cpu_times()[:4]) for each in [first, *first.children()])
@@ -45,14 +46,12 @@ def timed(what: str, server: PostgreSQL | None):
 
 def measure(table: pd.DataFrame, db: str, server: PostgreSQL | None) -> None:
     options = {"tasks": {"task0": table}, "db": db, "method": "weighted", "jobs": 1}
-    began = time.perf_counter()
-    run = votebound.select(**options)
-    print(f"  select: {time.perf_counter() - began:.2f} s")
+    with timed("select", server):
+        run = votebound.select(**options)
     with timed("storing its labels afterwards", server):
         run.store_labels()
-    began = time.perf_counter()
-    votebound.select(**options, seed=1, store_labels=True)
-    print(f"  select --store-labels: {time.perf_counter() - began:.2f} s")
+    with timed("select --store-labels", server):
+        votebound.select(**options, seed=1, store_labels=True)
     assert value(db, "SELECT COUNT(*) FROM labels") == 2 * len(table)
     questions = dict(re.findall(r"^(.*?\?).*\n\n```sql\n([^`]*FROM labels[^`]*)", PAGE, re.M))
     one = f"SELECT * FROM labels WHERE run = 1 AND id = '{table['id'].iloc[-1]}'"
