@@ -1,5 +1,6 @@
 """Storing a task's labels, of which there may be millions."""
 
+from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,23 +10,27 @@ from votebound_models.rows import unpacked
 from votebound_models.tables import label, task
 from votebound_models.values import Blocks
 
+ROWS_IN_A_STATEMENT = 150  # SQLite is twice as fast as with one, and any build takes 999 values
+_TARGET = f"{label.name} ({', '.join(label.columns.keys())})"
+_ROW = f"({', '.join('?' * len(label.columns))})"
 
-def insert_blocks(connection: sa.Connection, table: sa.Table, blocks: Blocks) -> None:
+
+def insert_labels(connection: sa.Connection, blocks: Blocks) -> None:
     """Insert packed rows in the driver's own way, as SQLAlchemy's work on each would dominate."""
-    if not blocks:
+    if connection.dialect.name != "sqlite":
+        _copy(connection, blocks)
         return
-    target = f"{table.name} ({', '.join(table.columns.keys())})"
-    if connection.dialect.name == "sqlite":
-        statement = f"INSERT INTO {target} VALUES ({', '.join('?' * len(table.columns))})"
-        for rows in unpacked(blocks):
-            connection.exec_driver_sql(statement, rows)
-    else:
-        _copy(connection, f"COPY {target} FROM STDIN", blocks)
+    for block in unpacked(blocks):
+        for first in range(0, len(block), ROWS_IN_A_STATEMENT):
+            rows = block[first : first + ROWS_IN_A_STATEMENT]
+            statement = f"INSERT INTO {_TARGET} VALUES {', '.join([_ROW] * len(rows))}"
+            connection.exec_driver_sql(statement, tuple(chain.from_iterable(rows)))
 
 
-def _copy(connection: sa.Connection, statement: str, blocks: Blocks) -> None:
+def _copy(connection: sa.Connection, blocks: Blocks) -> None:
     import psycopg
 
+    statement = f"COPY {_TARGET} FROM STDIN"
     driver: Any = connection.connection.driver_connection
     try:
         with driver.cursor() as cursor, cursor.copy(statement) as copy:
@@ -46,7 +51,7 @@ def add_labels(db: Database, task_id: int, blocks: Blocks) -> None:
     locked = sa.select(task.c.id).where(task.c.id == task_id).with_for_update(key_share=True)
     with db.write() as connection:
         if connection.scalar(locked) and not _has_labels(connection, task_id):
-            insert_blocks(connection, label, blocks)
+            insert_labels(connection, blocks)
 
 
 def _has_labels(connection: sa.Connection, task_id: int) -> bool:

@@ -12,10 +12,10 @@ from votebound_core.records import from_json, to_json
 from votebound_core.version import __version__
 from votebound_models import batches, candidates
 from votebound_models.batches import Statement
-from votebound_models.bulk import insert_blocks
+from votebound_models.bulk import insert_labels
 from votebound_models.database import Database, DatabaseDownError, cause_of
 from votebound_models.rows import unpacked
-from votebound_models.tables import Now, input_, job, json_text, label, labeler, plan, run, task
+from votebound_models.tables import Now, input_, job, json_text, labeler, plan, run, task
 from votebound_models.values import Failure, Job, JobOutput, Json
 
 ATTEMPTS = 3
@@ -243,7 +243,7 @@ def _commit(
         return batches.transact(db, [*own, *then])[len(own) :]
     with db.write() as connection:  # there may be millions, which no one message holds
         if connection.scalar(sa.select(candidates.UNSTORED), this):
-            insert_blocks(connection, label, output.labels)
+            insert_labels(connection, output.labels)
         return batches.send(connection, [*own, *then])[len(own) :]
 
 

@@ -19,6 +19,7 @@ from tests.work import finish_jobs, runner_for
 from votebound_models import bulk, jobs, runs
 from votebound_models import rows as packing
 from votebound_models.database import DatabaseDownError
+from votebound_scheduler.drive import drive_run
 
 VOTES, _ = make_frame([0.1, 0.2, 0.8, 0.3], items=300, missing=0.2)
 COUNT = "SELECT COUNT(*) FROM vb_label"
@@ -39,7 +40,9 @@ def test_the_labels_are_those_of_the_file_whenever_they_are_stored(db, monkeypat
     monkeypatch.setattr(packing, "BLOCK_ROWS", 7)
     later = finished(db)
     assert value(db, COUNT) == 0
-    at_once = finished(db, store_labels=True)
+    at_once = votebound.select(VOTES, db, method="weighted", store_labels=True, detach=True)
+    drive_run(at_once.database, at_once.id, jobs=1)
+    assert value(db, COUNT) == len(VOTES)
     wanted = later.labels().to_dict("records")
     assert {row["source"] for row in wanted} >= {"gold", "vote"}
     for run in (later, at_once) * 2:

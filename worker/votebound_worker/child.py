@@ -41,6 +41,7 @@ class Message:
     needs: str | None = None
     outcome: JobOutput | None = None  # its plan follows as bytes
     failure: Failure | None = None
+    label_blocks: int = 0  # these follow the plan, since JSON is slow for so many bytes
 
 
 class Child:
@@ -62,7 +63,8 @@ class Child:
         try:
             message: Message = from_json(json.loads(self.pipe.recv_bytes()), Message)
             if message.outcome:
-                return Message(outcome=replace(message.outcome, plan=self.pipe.recv_bytes()))
+                plan, *labels = (self.pipe.recv_bytes() for _ in range(1 + message.label_blocks))
+                return Message(outcome=replace(message.outcome, plan=plan, labels=labels))
             return message
         except (EOFError, OSError):
             return None
@@ -127,8 +129,10 @@ def _serve(pipe: Any, parent: int) -> None:
             if isinstance(ending, Failure):
                 pipe.send_bytes(_encoded(Message(failure=ending)))
             else:
-                pipe.send_bytes(_encoded(Message(outcome=replace(ending, plan=None))))
-                pipe.send_bytes(ending.plan or b"")
+                rest = replace(ending, plan=None, labels=[])
+                pipe.send_bytes(_encoded(Message(outcome=rest, label_blocks=len(ending.labels))))
+                for part in (ending.plan or b"", *ending.labels):
+                    pipe.send_bytes(part)
 
 
 def _encoded(record: Job | Message) -> bytes:
