@@ -253,7 +253,7 @@ def _certificate(saved: SavedRule, task: Task, settings: Settings) -> Certificat
     # The estimator knows the rows that it learned from by position, even if they have ids.
     forms = (task, replace(task, ids=None))
     if (task.gold == NONE).all():
-        why = note("check_without_gold")
+        why = note("check_without_gold" if task.corrections is None else "check_without_sample")
     elif saved.findings.is_for_groups and task.groups is None:
         why = note("groups_not_named", column=saved.findings.group or "that is known to hold them")
     elif any(reuses_gold(saved.findings.learned_rows, saved.rule, form) for form in forms):

@@ -103,6 +103,10 @@ SENTENCES = {
         "certificate, label a random sample of them, and pass it to `votebound check`."
     ),
     "check_without_gold": "No certificate: there are no gold labels. `--gold FILE` gives some.",
+    "check_without_sample": (
+        "No certificate: these true labels, such as a review's, were not drawn at random. "
+        "`votebound sample` draws rows to label."
+    ),
     "gold_reused": (
         "No certificate: the rule learned from these gold labels, so they would flatter it. "
         "`votebound sample` draws new rows to label."

@@ -53,6 +53,7 @@ def test_the_rule_labels_new_items_and_only_fresh_gold_certifies_it(tmp_path, re
 
     fresh = new.assign(label=new["id"].map(new_truth))
     assert 1 - right.mean() < votebound.check(result.rule, fresh)["certified_error"] < 0.06
+    assert "not drawn at random" in votebound.check(result.rule, votes, gold=out)["notes"][0]
     batch = pd.read_csv(out / "batch-1.csv")[["id", "label"]]
     for gold in (batch, pd.DataFrame({"id": list(truth), "label": list(truth.values())})):
         found = votebound.check(result.rule, votes, gold=gold)
