@@ -256,7 +256,9 @@ def test_na_may_be_a_class_though_a_labeler_is_inverted(judged, read_frame, gaps
     frame["label"] = frame["label"].fillna(gaps)
     frame["b"] = frame["b"].map({"NA": "spam", "spam": "NA"})
     assert read_frame(frame).classes == ("NA", "spam")
-    with pytest.raises(InputError, match="`--classes NA,spam` would keep 600 votes"):
+    assert read_frame(frame.drop(columns="c")).classes == ("NA", "spam")
+    frame.loc[:1, "a"] = "ham"  # now there would be two classes without it
+    with pytest.raises(InputError, match="`--classes NA,spam` would keep"):
         read_frame(frame.drop(columns="c"))
     with pytest.raises(InputError, match="`--abstain NA --abstain=-1`"):
         read_frame(frame.drop(columns="label"))

@@ -41,9 +41,10 @@ def mark_for_no_label(
     labels = gold.only(rows)
     marks = (MARKERS | UNDECIDABLE_MARKS).intersection(labels.keys)
     others = set(labels.keys) - marks - {""}
+    is_one_class_left = len(others.union(*(c.keys for c in votes.columns)) - marks - {""}) < 2
     for key in sorted(marks - classes, key=lambda key: (-labels.holds({key}).sum(), key)):
         overall, typical = _gaps(key, labels, votes)
-        if min(overall, typical) > _GAP:
+        if typical > _GAP and (overall > _GAP or is_one_class_left):
             continue
         is_plain = key in NULLS | UNDECIDABLE_MARKS or set(map(is_number, others)) == {True}
         # A gap for only some labelers, or for labelers that are reversed, leaves a doubt.
