@@ -3,6 +3,7 @@
 import io
 import json
 from typing import Any
+from zipfile import BadZipFile
 
 import msgspec
 import numpy as np
@@ -36,11 +37,17 @@ def to_bytes(record: Any) -> bytes:
 
 
 def from_bytes(data: bytes, kind: Any) -> Any:
-    """Read what `to_bytes` gave. An array that no field names is the field of its own name."""
-    with np.load(io.BytesIO(isal_zlib.decompress(data)), allow_pickle=False) as file:
-        arrays = dict(file)
-    fields = {name: name for name in arrays} | json.loads(arrays["json"].tobytes())
-    return msgspec.convert(fields, kind, dec_hook=lambda _, name: arrays[name])
+    """Read what `to_bytes` gave, or raise ValueError.
+
+    An array that no field names is the field of its own name.
+    """
+    try:
+        with np.load(io.BytesIO(isal_zlib.decompress(data)), allow_pickle=False) as file:
+            arrays = dict(file)
+        fields = {name: name for name in arrays} | json.loads(arrays["json"].tobytes())
+        return msgspec.convert(fields, kind, dec_hook=lambda _, name: arrays[name])
+    except (isal_zlib.error, BadZipFile, EOFError, KeyError) as error:
+        raise ValueError("the stored record is damaged") from error
 
 
 def _numbers(_: type, values: Any) -> Any:

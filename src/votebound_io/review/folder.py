@@ -1,14 +1,12 @@
 """A review's folder, which stores its state, its batches and its result, and decides nothing."""
 
 import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count, filterfalse
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -298,7 +296,7 @@ class Folder:
                 version = from_bytes(data, Versioned).version
                 if version <= VERSION:
                     return from_bytes(data, FirstForm if version == 1 else ReviewState)
-            except (ValueError, KeyError, EOFError, BadZipFile, zlib.error) as error:
+            except ValueError as error:
                 raise InputError(f"is damaged; put back a copy, or {_WITHOUT_STATE}") from error
             raise InputError("was written by a later votebound; upgrade to go on with it")
 
