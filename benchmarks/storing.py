@@ -4,7 +4,7 @@ import argparse
 import os
 import re
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,11 +29,12 @@ def votes(items: int) -> pd.DataFrame:
 
 def cpu_seconds(server: PostgreSQL | None) -> float:
     """Of this process and its past children, and of the server with all its processes."""
-    total = sum(os.times()[:4])
-    if server:
+    own = sum(os.times()[:4])
+    while server:
         first = psutil.Process(server.pid)
-        total += sum(sum(each.cpu_times()[:4]) for each in [first, *first.children()])
-    return total
+        with suppress(psutil.NoSuchProcess):  # its time has just passed to the first process
+            return own + sum(sum(each.cpu_times()[:4]) for each in [first, *first.children()])
+    return own
 
 
 @contextmanager
