@@ -23,6 +23,7 @@ from votebound_core.data.evidence import Evidence, confidences_of_table
 from votebound_core.data.texts import Sparse, Texts
 from votebound_core.data.votes import NONE, Codes, Votes
 from votebound_core.review.audit import UNDECIDABLE
+from votebound_core.review.class_audit import ClassTarget
 from votebound_core.review.goal import Goal
 from votebound_core.review.rounds import ReviewProgress, advance, after_withdrawal
 from votebound_io.options import ReadOptions
@@ -30,6 +31,7 @@ from votebound_io.tasks import read_task
 
 FAMILIES = ("awa2", "judge", "zoo", "wrench", "crowd", "")
 PEERS = ("bargain_majority", "pac_majority", "bargain_ds", "pac_ds")
+ONLY_THE_ERROR = ClassTarget(0, 0)  # as with `--min-recall 0`, a rare class does not stop a review
 
 Withdrawal = Literal["before the audit is seen", "if the audit looks bad", "at the end"]
 
@@ -54,7 +56,8 @@ class Outcome(NamedTuple):
 
 def play(case: Case, seed: int) -> Outcome:
     """Answer every batch from the truth until the review is done."""
-    truth, progress, estimates = case.truth, ReviewProgress(Goal(case.target, seed=seed)), []
+    goal = Goal(case.target, seed=seed, for_class=ONLY_THE_ERROR)
+    truth, progress, estimates = case.truth, ReviewProgress(goal), []
     answers = np.full_like(truth, NONE) if case.gold is None else case.gold.copy()
     evidence = Evidence(case.votes, case.confidences, case.texts)
     while True:

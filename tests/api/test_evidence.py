@@ -206,7 +206,7 @@ def test_a_folder_remembers_what_to_learn_from(tmp_path):
     first = command("review", votes, "--target-error", "5%", "--out", out, *options)
     assert "the confidences in the column sure; the embeddings" in first
     assert command("review", out) == first
-    assert list(pd.read_csv(out / "batch-1.csv")) == ["id", "text", "choices", "label"]
+    assert list(pd.read_csv(out / "batch-1.csv")) == ["id", "ref", "text", "choices", "label"]
     FRAME.assign(sure=0.5, text=FRAME["text"].str.upper()).to_csv(votes, index=False)
     for later in (["--text", "text"], []):
         assert "the text in the column text; the embeddings" in command("review", out, *later)

@@ -99,7 +99,7 @@ def test_one_file_can_hold_a_sample_of_each_slice():
         for own, rows in slices.items()
     ).reset_index(drop=True)
     assert [gold_rows(sound_calls(), sample, own) for own in slices] == [20, 20]
-    with pytest.raises(InputError, match="drawn only from the rows"):
+    with pytest.raises(InputError, match="drawn from each slice of 'week' by itself"):
         gold_rows(sound_calls(), sample)
 
 

@@ -80,7 +80,7 @@ class Stored:
         self.path = folder / "page.html"
         self.db = open_database(location or str(folder / "test.db"), create=True)
         sources = [
-            SimpleNamespace(name=name, read=lambda _, task=task: task)
+            SimpleNamespace(name=name, paths=(), read=lambda _, task=task: task)
             for name, task in tasks.items()
         ]
         self.id = submit(

@@ -12,6 +12,7 @@ from tests.services import free_port
 from tests.tables import make_task
 
 PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
+DOUBLE_TAP_MS = 300
 MARKUP = "<img src=x onerror=alert(1)> <b>مرحبا</b> 你好"
 
 
@@ -75,6 +76,7 @@ def test_two_people_label_a_whole_review_through_an_undo_a_reload_and_a_kill(joi
         if page is ann:  # she has only a keyboard
             page.keyboard.press({"ham": "1", "spam": "2"}[label])
         else:
+            page.wait_for_timeout(DOUBLE_TAP_MS)  # a quicker tap is taken for the last one's twin
             page.get_by_role("button", name=label, exact=True).tap()
 
     def answer(page):
