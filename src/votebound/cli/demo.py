@@ -126,11 +126,19 @@ def serve_demo(
         say("The demo's files are deleted. To keep them, pass `--out DIR`.")
     if error is not None:
         say(f"The messages are made up, so the true error is known. It is {percent(error)}.")
+        if own := _wrong_labels(step.ongoing, task, truth).count("gold"):
+            say(f"That includes {own:,} of your own labels, which the guarantee takes as right.")
 
 
 def _true_error(ongoing: OngoingReview, task: Task, truth: Codes) -> float:
-    labels = np.array(label_columns(ongoing.state, ongoing.items)["prediction"])
-    return float(np.mean(labels != np.array(task.classes)[truth]))
+    return len(_wrong_labels(ongoing, task, truth)) / len(truth)
+
+
+def _wrong_labels(ongoing: OngoingReview, task: Task, truth: Codes) -> list[str]:
+    """Return the source of each wrong label."""
+    columns = label_columns(ongoing.state, ongoing.items)
+    is_wrong = np.array(columns["prediction"]) != np.array(task.classes)[truth]
+    return np.array(columns["source"])[is_wrong].tolist()
 
 
 def show_review_demo(seed: int, out: Path | None, as_json: bool) -> None:

@@ -187,8 +187,8 @@ def _slips(result: ReviewResult) -> str:
     errors = result.slip_errors or 0
     return (
         f"People slipped on about {percent(result.slip_rate)} of {counted(result.looks, 'look')}. "
-        f"Of the {checked:,} on rows that were seen again, {overturned:,} were overturned. Slips "
-        f"that remain probably add about {counted(round(errors), 'wrong label')} "
+        f"Later looks overturned {overturned:,} of the {checked:,} that were checked. Slips that "
+        f"remain probably add about {counted(round(errors), 'wrong label')} "
         f"({percent(errors / result.items)}), which the guarantee does not cover."
     )
 
