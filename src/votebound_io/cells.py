@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 
-# What R, pandas and spreadsheets write where there is no value.
+# What R, pandas and spreadsheets write where there is no value. These are keys, as `fold` gives
+# them, so `#REF!` stands here without its last mark.
 NULLS = frozenset(
     {"na", "n/a", "nan", "<na>", "null", "\\n", "-", "--", "\u2013", "\u2014", "?", "."}
-    | {"#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!"}
+    | {"#n/a", "#value", "#ref", "#div/0", "#name?", "#num", "#null", "#spill", "#calc", "#error"}
 )
 # These words often stand for a missing value too, but each is also a class in some tasks.
 MARKERS = NULLS | {"none", "missing", "error", "failed", "timeout", "abstain"}

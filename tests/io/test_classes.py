@@ -71,6 +71,15 @@ def test_no_gold(read):
     assert read("a,b\n0,1\n1,1\n").gold.tolist() == [-1, -1]
 
 
+@pytest.mark.parametrize("error", ["#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#SPILL!", "#ERROR!"])
+def test_a_spreadsheets_error_in_the_gold_is_no_class(judged, read_frame, error):
+    frame, _ = judged(("ham", "spam"))
+    row = frame["label"].first_valid_index()
+    frame.loc[row, "label"] = error
+    task = read_frame(frame)
+    assert (task.classes, task.gold[row]) == (("ham", "spam"), -1)
+
+
 @pytest.mark.parametrize("marker", ["NA", "NaN", "N/A", "error", "None", "#N/A"])
 def test_a_marker_among_numeric_votes_is_no_vote(read, marker):
     task = read(f"label,a,b\n1,1,{marker}\n0,0,0\n,{marker},1\n")
