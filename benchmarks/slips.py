@@ -29,6 +29,7 @@ class Outcome(NamedTuple):
     looks: float  # for each row
     batches: int
     error: float
+    votes_error: float  # the share of the rows that keep a wrong label from their votes
     slips_left: float  # the share of the rows that have a person's wrong label
     slips_expected: float  # as the review estimates that share
     slip_rate: float  # as it estimates it
@@ -57,6 +58,7 @@ def play(evidence: Evidence, truth: Codes, goal: Goal, slips: float, second_look
         len(review.log.looks.entries) / size,
         len(review.progress.batches),
         wrong.mean(),
+        np.mean(wrong & ~review.log.rests_on_looks),
         np.mean(wrong & review.log.rests_on_looks),
         review.slips.chances.sum() / size,
         review.slips.rate,
@@ -76,16 +78,15 @@ def main() -> None:
             for seed in options.seeds:
                 goal = Goal(float(row["target"]), seed=seed)
                 run = play(task.evidence, task.gold, goal, *PEOPLE[name])
-                found[name].append((*run, run.error > goal.target_error))
-    print(
-        "| | looks for each row | mean and most batches | runs over the target | stopped |", end=""
-    )
-    print(" slips left, and as estimated | estimated rate |")
+                found[name].append((*run, goal.target_error))
+    print("| | looks for each row | mean and most batches | runs over the target |", end="")
+    print(" by at most | from the votes alone | stopped | slips left, and as estimated | rate |")
     for name, runs in found.items():
-        looks, batches, _, left, expected, rate, stopped, over = np.array(runs).T
+        looks, batches, error, votes_error, left, expected, rate, stopped, target = np.array(runs).T
         print(
             f"| {name} | {looks.mean():.3f} | {batches.mean():.1f}, {batches.max():.0f} | "
-            f"{over.sum():.0f} of {len(runs)} | {stopped.sum():.0f} | "
+            f"{np.sum(error > target)} of {len(runs)} | {np.max(error - target):.1%} | "
+            f"{np.sum(votes_error > target)} | {stopped.sum():.0f} | "
             f"{left.mean():.2%}, {expected.mean():.2%} | {rate.mean():.1%} |"
         )
 

@@ -85,6 +85,7 @@ class Forecast:
     risks: Floats
     chances: Floats | None
     pace: Pace
+    slips: float  # the share of a person's looks that are slips
 
     @classmethod
     def of(
@@ -94,6 +95,7 @@ class Forecast:
         answers: Codes,
         n_classes: int,
         random: np.random.Generator,
+        slips: float,
     ) -> Self:
         chances, pace = None, CONTENT_PACE if evidence.has_content else VOTES_PACE
         if target := goal.class_target:
@@ -104,7 +106,7 @@ class Forecast:
         rows = random.permutation(np.flatnonzero(answers == NONE))  # so that ties fall at random
         rows = rows[np.argsort((risks if chances is None else chances)[rows], kind="stable")]
         chances = None if chances is None else chances[rows]
-        return cls(goal, answers, rows, labels[rows], risks[rows], chances, pace)
+        return cls(goal, answers, rows, labels[rows], risks[rows], chances, pace, slips)
 
     @property
     def n_answered(self) -> int:
@@ -127,7 +129,9 @@ class Forecast:
             labels = np.where(has_class, np.int8(target.code), labels)
             risks = 1 - np.where(has_class, self.chances, (1 - self.chances) * (1 - risks))
             order = np.argsort(risks, kind="stable")
-        budget, error = self._plan_for_error(goal, hope * risks[order], confidence)
+        # Two slips in three looks make the surest row seem wrong, so the audit must have room.
+        apparent = hope * risks[order] + 2 * self.slips**2
+        budget, error = self._plan_for_error(goal, apparent, confidence)
         return Plan(labels, risks, order, budget, error, for_class)
 
     def _plan_for_error(
@@ -222,9 +226,9 @@ class Forecast:
         others, end = np.split(rows, [len(rows) - likeliest])
         return np.append(random.permutation(others)[: count - likeliest], end)
 
-    def freeze(self, random: np.random.Generator, slips: float) -> tuple[Audit, ClassAudit | None]:
+    def freeze(self, random: np.random.Generator) -> tuple[Audit, ClassAudit | None]:
         """Fix the rows' labels and their order, and only then draw the audits."""
-        plan = self.own_plan
+        plan, slips = self.own_plan, self.slips
         # The audits share these keys, so that a row which one of them draws can serve the others.
         # One slip hides a wrong label, and so do two on its later looks, so more rows are drawn.
         keys, order = random.random(len(self.rows)) * (1 - slips - slips**2), plan.order

@@ -22,7 +22,6 @@ from votebound_core.review.trust import are_unrelated
 LAST_BATCH = 10  # no second look is begun that could not be settled by then
 WORTH_A_BATCH = 0.3  # second looks get a batch of their own if they should find so many slips
 OTHER_ROWS = 1 / 3  # for each row in doubt, in such a batch
-HOPE = 1.5  # a cut is first placed as if this many times the expected slips were overturned
 _NO_ROWS = np.zeros(0, dtype=int)
 
 
@@ -67,8 +66,12 @@ class Review(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         if is_waiting and not len(before.awaited(answers)):
             return self
         again = _NO_ROWS if is_waiting else self._to_look_at_again()
-        if before.audit and len(again) and before.n_rounds + 2 < LAST_BATCH:
-            answers = self._hoped_for(again)
+        if not before.audit:
+            answers = self._without_likely_slips(again)
+        elif before.n_rounds + 2 < LAST_BATCH:
+            # A slip moves the cut forward, so only the rows past the cut without any are sure to be
+            # needed.
+            answers = self._overturned(again)
         allowance = ceil(1000 * self.slips.rate) / 1000 if self.second_looks else 0
         progress = advance(before, evidence, answers, len(self.classes), allowance)
         if len(again):
@@ -93,17 +96,24 @@ class Review(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     def _are_worth_a_batch(self, again: Ints) -> bool:
         return len(disputed(self.log)) > 0 or self.slips.chances[again].sum() >= WORTH_A_BATCH
 
-    def _hoped_for(self, again: Ints) -> Codes:
-        """Return the answers if plenty of these labels prove to be slips.
+    def _without_likely_slips(self, again: Ints) -> Codes:
+        """Return answers to learn from, with as many of these overturned as are likely to be.
 
-        A slip moves the cut forward, so only the rows past the cut without them are sure to be
-        needed. Where two looks differ, the one that agrees with the votes is nearly always right.
+        Where two looks differ, the one that agrees with the votes is nearly always right. Risks
+        that came from no fitted model are too poor to overturn a single look.
         """
-        slips, answers = self.slips, self.log.answers.copy()
-        chances = np.where(self.log.looks.is_tied[again], 1, HOPE * slips.chances[again]).clip(0, 1)
-        is_overturned = np.diff(np.ceil(np.cumsum(chances)), prepend=0) > 0
-        rows = again[is_overturned & (slips.expected[again] != NONE)]
-        answers[rows] = slips.expected[rows]
+        chances = self.slips.chances[again]
+        for batch in self.progress.batches:
+            if batch.rough:
+                chances[np.isin(again, batch.rows)] = 0
+        chances[self.log.looks.is_tied[again]] = 1
+        return self._overturned(again[np.diff(np.ceil(np.cumsum(chances)), prepend=0) > 0])
+
+    def _overturned(self, rows: Ints) -> Codes:
+        """Return the answers if these rows prove to have the classes that the votes expected."""
+        expected, answers = self.slips.expected, self.log.answers.copy()
+        rows = rows[expected[rows] != NONE]
+        answers[rows] = expected[rows]
         return answers
 
     def unrelated_sources(self, evidence: Evidence) -> Iterator[tuple[AnswerSource, int]]:

@@ -216,7 +216,7 @@ def _learn(
     """Fit on the answers so far, and then draw either another learning batch or the audit."""
     goal = progress.goal
     random = _random(progress, answers)
-    forecast = Forecast.of(goal, evidence, answers, n_classes, random)
+    forecast = Forecast.of(goal, evidence, answers, n_classes, random, slips)
     chosen = forecast.learning_rows(progress.n_rounds, progress.rough, random)
     progress = replace(
         progress,
@@ -234,7 +234,7 @@ def _learn(
         commonest, share = forecast.minority_share()
         if share <= (goal.target_error or 0):
             raise EmptyPromiseError(commonest, share)
-    audit, class_audit = forecast.freeze(random, slips)
+    audit, class_audit = forecast.freeze(random)
     return replace(progress, audit=audit, class_audit=class_audit, slip_allowance=slips)
 
 

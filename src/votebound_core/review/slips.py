@@ -16,7 +16,7 @@ from votebound_core.review.audit import UNDECIDABLE
 from votebound_core.review.log import MOST_LOOKS, AnswerLog
 
 LIKELY_SLIP = 0.1  # a label that is likelier than this to be a slip gets a second look
-SURE = 0.2  # on rows of a higher risk, a label says too little about slips
+SURE = 0.2  # on rows of a higher risk, a label says too little about the person
 USUAL_RATE, USUAL_LOOKS = 0.03, 40  # the prior on s is worth so many looks
 _RATES = np.linspace(0.0005, 0.4995, 500)  # at which the posterior is worked out
 

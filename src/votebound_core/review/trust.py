@@ -8,15 +8,24 @@ import numpy as np
 from scipy.special import bdtrc
 
 from votebound_core.data.agreement import agreement
-from votebound_core.data.votes import Codes, Floats, Votes, dense, take_columns, votes_per_labeler
+from votebound_core.data.votes import (
+    Codes,
+    Floats,
+    Mask,
+    Votes,
+    dense,
+    take_columns,
+    votes_per_labeler,
+)
+from votebound_core.review.slips import SURE
 
 FEWEST_ROWS = 20
-SURE = 0.25  # the risk below which the votes are taken to be sure
 FEWEST_AGAINST, SHARE_AGAINST = 8, 0.35  # of the sure rows, so many must go against the votes
 UNLIKELY = 1e-4  # and that must be this unlikely even at twice the claimed risk
 LEAST_KAPPA = 0.1  # labels that agree with the votes this far beyond chance are related to them
 ONE_CLASS = 0.98  # a batch is filled with one class from this share up,
 OTHERS_EXPECTED = 0.3  # and that is suspect if this share of other classes was expected
+UNLIKELY_ONE_CLASS = 1e-6  # and it was this unlikely; rows with the same votes tend to err together
 MOST_ROWS, MOST_LABELERS = 2000, 48
 
 
@@ -26,12 +35,19 @@ def are_unrelated(labels: Codes, expected: Codes, risks: Floats, votes: Votes, r
         return False
     commonest = np.bincount(labels).argmax()
     if np.mean(labels == commonest) >= ONE_CLASS and not rough:
-        at_least_other = np.where(expected == commonest, risks, 1 - risks)
-        return bool(at_least_other.mean() >= OTHERS_EXPECTED)
+        return _lacks_other_classes(expected == commonest, risks)
     if rough and 0 < np.count_nonzero(labels != commonest) < FEWEST_AGAINST:
         return False  # too few of the other classes to show which labelers follow them
     sure = risks < SURE
     return _go_against(labels[sure], expected[sure], risks[sure]) and not _follow_any(labels, votes)
+
+
+def _lacks_other_classes(is_expected: Mask, risks: Floats) -> bool:
+    """Judge rows that all got one class, which the votes expected on some of them."""
+    if np.where(is_expected, risks, 1 - risks).mean() < OTHERS_EXPECTED:
+        return False
+    # A model with few labels overstates its risks, so the rows that agree get half of theirs.
+    return bool(np.where(is_expected, 1 - risks / 2, risks).prod() <= UNLIKELY_ONE_CLASS)
 
 
 def _go_against(labels: Codes, expected: Codes, risks: Floats) -> bool:

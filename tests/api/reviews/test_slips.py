@@ -9,6 +9,8 @@ from votebound import InputError
 from votebound_core.review.audit import UNDECIDABLE
 from votebound_core.review.goal import Goal
 from votebound_core.review.log import AnswerLog, AnswerSource
+from votebound_core.review.planning import Forecast, Pace
+from votebound_core.review.trust import are_unrelated
 from votebound_io.review.folder import Folder
 
 OTHER = {"ham": "spam", "spam": "ham"}
@@ -102,13 +104,25 @@ def test_second_looks_save_most_of_what_slips_cost_and_the_audit_allows_for_them
     assert sum(run.slips_left for run in aided) < sum(run.slips_left for run in unaided) / 2
 
 
-def test_the_audit_draws_more_rows_by_the_slips_that_it_allows_for():
-    from votebound_core.review.planning import Forecast, Pace
-
-    size = 200_000
+def frozen_audit(size, risk, target, slips):
     rows, none = np.arange(size), np.full(size, -1, np.int8)
-    forecast = Forecast(
-        Goal(0.002), none, rows, none + 1, np.full(size, 0.0018), None, Pace(0, 0, 1, 0)
-    )
-    audit, _ = forecast.freeze(np.random.default_rng(0), 0.2)
-    assert audit.rate > 0.03 and audit.drawn.mean() == pytest.approx(audit.rate / 0.76, rel=0.03)
+    risks, pace = np.full(size, risk), Pace(0, 0, 1, 0)
+    forecast = Forecast(Goal(target), none, rows, none + 1, risks, None, pace, slips)
+    return forecast.freeze(np.random.default_rng(0))[0]
+
+
+def test_the_audit_draws_more_rows_by_the_slips_that_it_allows_for():
+    audit = frozen_audit(200_000, 0.01, 0.095, slips=0.2)
+    assert audit.rate > 0.02 and audit.drawn.mean() == pytest.approx(audit.rate / 0.76, rel=0.03)
+
+
+def test_one_row_with_two_slips_does_not_end_an_audit_of_sure_rows():
+    assert frozen_audit(800, 1e-5, 0.02, slips=0).allowance == 0
+    assert frozen_audit(800, 1e-5, 0.02, slips=0.03).allowance > 0
+
+
+@pytest.mark.parametrize(("size", "is_stopped"), [(20, False), (100, True)])
+def test_a_few_unsure_rows_may_well_all_have_one_class(size, is_stopped):
+    labels, expected = np.ones(size, np.int8), (np.arange(size) % 5 > 0).astype(np.int8)
+    risks = np.full(size, 0.35)
+    assert are_unrelated(labels, expected, risks, expected[:, None], rough=False) == is_stopped
