@@ -119,18 +119,20 @@ class Forecast:
     def plan(self, goal: Goal, hope: float = 1.0) -> Plan:
         labels, risks, order = self.labels, self.risks, np.arange(len(self.rows))
         confidence, for_class = goal.confidence, None
+        # Two slips in three looks make even the surest row seem wrong, so the audits need room.
+        double_slips = 2 * self.slips**2
         if (target := goal.class_target) and self.chances is not None:
             thresholds = np.array(THRESHOLDS)
             if goal.target_error is not None:
                 confidence, thresholds = (1 + confidence) / 2, np.array([0.5])
             found = int(np.count_nonzero(self.answers == target.code))
-            for_class = ClassPlan.cheapest(target, self.chances, found, 1 - confidence, thresholds)
+            seen = self.chances + double_slips * (1 - 2 * self.chances)
+            for_class = ClassPlan.cheapest(target, seen, found, 1 - confidence, thresholds)
             has_class = order >= for_class.split
             labels = np.where(has_class, np.int8(target.code), labels)
             risks = 1 - np.where(has_class, self.chances, (1 - self.chances) * (1 - risks))
             order = np.argsort(risks, kind="stable")
-        # Two slips in three looks make the surest row seem wrong, so the audit must have room.
-        apparent = hope * risks[order] + 2 * self.slips**2
+        apparent = hope * risks[order] + double_slips
         budget, error = self._plan_for_error(goal, apparent, confidence)
         return Plan(labels, risks, order, budget, error, for_class)
 

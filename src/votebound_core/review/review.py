@@ -19,7 +19,8 @@ from votebound_core.review.rounds import Batch, ReviewProgress, advance, after_w
 from votebound_core.review.slips import Slips, disputed
 from votebound_core.review.trust import are_unrelated
 
-LAST_BATCH = 10  # no second look is begun that could not be settled by then
+LAST_BATCH = 10  # no second look is begun that could not be settled by then,
+SLIPS_IN_A_CLASS = 0.05  # unless this share of the labels of a class with targets should be slips
 WORTH_A_BATCH = 0.3  # second looks get a batch of their own if they should find so many slips
 OTHER_ROWS = 1 / 3  # for each row in doubt, in such a batch
 _NO_ROWS = np.zeros(0, dtype=int)
@@ -89,9 +90,18 @@ class Review(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         return replace(self, progress=progress, frozen_at=frozen_at)
 
     def _to_look_at_again(self) -> Ints:
-        if self.second_looks and self.progress.n_rounds + 2 <= LAST_BATCH:
+        has_time = self.progress.n_rounds + 2 <= LAST_BATCH
+        if self.second_looks and (has_time or self._do_slips_swamp_the_class()):
             return np.union1d(disputed(self.log), self.slips.doubted())
         return disputed(self.log)
+
+    def _do_slips_swamp_the_class(self) -> bool:
+        """One large batch can give a rare class more labels by slips than it has rows."""
+        if (target := self.progress.goal.class_target) is None:
+            return False
+        has_it, doubted = self.log.answers == target.code, self.slips.doubted()
+        likely = self.slips.chances[doubted[has_it[doubted]]].sum()
+        return bool(likely > SLIPS_IN_A_CLASS * np.count_nonzero(has_it))
 
     def _are_worth_a_batch(self, again: Ints) -> bool:
         return len(disputed(self.log)) > 0 or self.slips.chances[again].sum() >= WORTH_A_BATCH
@@ -100,9 +110,12 @@ class Review(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         """Return answers to learn from, with as many of these overturned as are likely to be.
 
         Where two looks differ, the one that agrees with the votes is nearly always right. Risks
-        that came from no fitted model are too poor to overturn a single look.
+        that came from no fitted model are too poor to overturn a single look. Slips can outnumber
+        the rows of a rare class, so a class with targets is not learned from any label in doubt.
         """
         chances = self.slips.chances[again]
+        if target := self.progress.goal.class_target:
+            chances[self.log.answers[again] == target.code] = 1
         for batch in self.progress.batches:
             if batch.rough:
                 chances[np.isin(again, batch.rows)] = 0

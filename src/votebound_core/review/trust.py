@@ -20,6 +20,7 @@ from votebound_core.data.votes import (
 from votebound_core.review.slips import SURE
 
 FEWEST_ROWS = 20
+FEWEST_ALIKE = 200  # where all the sure rows expect the same class
 FEWEST_AGAINST, SHARE_AGAINST = 8, 0.35  # of the sure rows, so many must go against the votes
 UNLIKELY = 1e-4  # and that must be this unlikely even at twice the claimed risk
 LEAST_KAPPA = 0.1  # labels that agree with the votes this far beyond chance are related to them
@@ -39,6 +40,8 @@ def are_unrelated(labels: Codes, expected: Codes, risks: Floats, votes: Votes, r
     if rough and 0 < np.count_nonzero(labels != commonest) < FEWEST_AGAINST:
         return False  # too few of the other classes to show which labelers follow them
     sure = risks < SURE
+    if not rough and sure.sum() < FEWEST_ALIKE and len(np.unique(expected[sure])) < 2:
+        return False  # a model may well be wrong about one small kind of row
     return _go_against(labels[sure], expected[sure], risks[sure]) and not _follow_any(labels, votes)
 
 

@@ -6,10 +6,14 @@ import pytest
 from benchmarks.slips import play
 from tests.tables import make_task
 from votebound import InputError
+from votebound_core.data.evidence import Evidence
 from votebound_core.review.audit import UNDECIDABLE
+from votebound_core.review.class_audit import ClassTarget
 from votebound_core.review.goal import Goal
 from votebound_core.review.log import AnswerLog, AnswerSource
 from votebound_core.review.planning import Forecast, Pace
+from votebound_core.review.review import Review
+from votebound_core.review.rounds import Batch, ReviewProgress
 from votebound_core.review.trust import are_unrelated
 from votebound_io.review.folder import Folder
 
@@ -126,3 +130,24 @@ def test_a_few_unsure_rows_may_well_all_have_one_class(size, is_stopped):
     labels, expected = np.ones(size, np.int8), (np.arange(size) % 5 > 0).astype(np.int8)
     risks = np.full(size, 0.35)
     assert are_unrelated(labels, expected, risks, expected[:, None], rough=False) == is_stopped
+
+
+@pytest.mark.parametrize(("size", "is_stopped"), [(40, False), (400, True)])
+def test_a_model_may_be_wrong_about_a_few_rows_that_are_alike(size, is_stopped):
+    labels, expected = np.arange(size, dtype=np.int8) % 2, np.ones(size, np.int8)
+    risks = np.full(size, 0.02)
+    assert are_unrelated(labels, expected, risks, expected[:, None], rough=False) == is_stopped
+
+
+@pytest.mark.parametrize(("slips", "looks_again"), [(1, False), (30, True)])
+def test_slips_that_swamp_a_rare_class_are_looked_at_again_however_late(slips, looks_again):
+    rows = np.arange(1000)
+    expected = (rows < 50).astype(np.int8)
+    last = Batch("learn", rows, None, expected, np.full(len(rows), 0.001))
+    goal = Goal(None, for_class=ClassTarget(1, 0.9))
+    progress = ReviewProgress(goal, (*[Batch("learn", rows[:0])] * 9, last))
+    labels = (rows < 50 + slips).astype(np.int8)
+    log = AnswerLog(len(rows)).add(AnswerSource("batch", "b", batch=10), rows, labels, 0)
+    review = Review(classes=("a", "b"), log=log, progress=progress, second_looks=True)
+    asked = review.advanced(Evidence(expected[:, None])).awaited()
+    assert asked.tolist() == (list(range(50, 50 + slips)) if looks_again else [])
