@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 import tempfile
 import time
+import uuid
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -22,6 +23,7 @@ from votebound_models import tables
 
 T = TypeVar("T")
 log = logging.getLogger("votebound")
+SQLITE_SCHEMA = Path(__file__).with_name("sqlite_schema.sql")  # as the migrations leave it
 MIGRATION_LOCK = 0x766F7465  # any number that other programs are unlikely to lock
 # A frozen process must not keep its row locks for ever. The setting ends with the transaction,
 # since behind PgBouncer the session goes on to serve other clients.
@@ -149,8 +151,21 @@ class Database:
             version = _version(connection)
         if version is None and not create:
             raise DatabaseError(f"database {self.name} holds no runs of votebound")
+        if version is None and self.is_sqlite:
+            version = self._create_sqlite()
         if version != tables.VERSION:
             self._migrate(version)
+
+    def _create_sqlite(self) -> str | None:
+        """Set up the schema without Alembic, whose import would take a quarter of a short run."""
+        with self.write() as connection:
+            if _version(connection) is None:  # else another process came first
+                for statement in SQLITE_SCHEMA.read_text(encoding="utf-8").split(";\n")[:-1]:
+                    connection.exec_driver_sql(statement)
+                connection.execute(tables.identity.insert(), {"token": uuid.uuid4().hex})
+            version = _version(connection)
+        self._use_wal()
+        return version
 
     def _migrate(self, version: str | None) -> None:
         from votebound_models import migrations  # Alembic is slow to import and seldom needed

@@ -12,11 +12,12 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from tests.fixtures.make_database import migrated_schema
 from tests.stored import rows, store, value
 from tests.work import runner_for
 from votebound_core.committee.greedy import Candidate
 from votebound_models import jobs, tables
-from votebound_models.database import open_database
+from votebound_models.database import SQLITE_SCHEMA, open_database
 from votebound_models.results import task_records
 from votebound_models.values import Failure, JobOutput, Report
 from votebound_scheduler.advance import advance_ready
@@ -46,6 +47,10 @@ def test_the_migrations_give_the_declared_tables(db):
             assert {check["name"] for check in inspector.get_check_constraints(name)} == checks
             key = inspector.get_pk_constraint(name)["constrained_columns"]
             assert key == table.primary_key.columns.keys()
+
+
+def test_a_new_sqlite_database_gets_what_the_migrations_give():
+    assert SQLITE_SCHEMA.read_text(encoding="utf-8").split() == migrated_schema().split()
 
 
 def test_several_processes_create_one_database_at_once(db):
