@@ -6,6 +6,7 @@ whose whole search would fit in one job does all of that in its first step.
 """
 
 import math
+import time
 from dataclasses import replace
 from itertools import islice
 
@@ -20,16 +21,21 @@ from votebound_models.values import JOB_SECONDS, Findings, Iteration, Payload, R
 WANTED_JOBS = 4  # in an iteration, to use several cores, if none is under half of JOB_SECONDS
 LONGEST_BASE = 3.0  # seconds; a base that would take longer is cut into several jobs
 JOBS_IN_A_STEP = 2000  # so that a huge iteration neither stalls the scheduler nor fills the disk
-AT_ONCE = 50  # tasks advanced before the workers are looked after again
+# After so many tasks or seconds, the workers are looked after again. Each task takes about ten
+# round trips, so far from the database they would otherwise run out of messages.
+AT_ONCE, SECONDS_AT_ONCE = 50, 1.0
 
 
 def advance_ready(db: Database, run_id: int | None) -> int:
-    """Advance some of the tasks whose jobs have ended, and return how many there were."""
+    """Advance some of the tasks whose jobs have ended, and return how many were found."""
     ready = ready_tasks(db, run_id, AT_ONCE)
+    end = time.monotonic() + SECONDS_AT_ONCE
     for task_id in ready:
         with locked_step(db, task_id) as step:
             if step:
                 _advance(step)
+        if time.monotonic() > end:
+            break
     return len(ready)
 
 

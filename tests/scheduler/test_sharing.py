@@ -147,3 +147,12 @@ def test_status_says_what_a_run_waits_for(db, usual):
         assert f"run {first}" in awaited(second)[1]
         jobs.record_end(database, job, runner_for(database).run(job))
         assert awaited(first)[0] == "scheduler"
+
+
+def test_slow_steps_do_not_keep_the_scheduler_from_its_workers(tmp_path, monkeypatch):
+    store(db := tmp_path / "v.db", write_tasks(tmp_path / "tasks", 3))
+    monkeypatch.setattr(advance, "SECONDS_AT_ONCE", -1)
+    with closing(open_database(str(db))) as database:
+        while job := jobs.claim(database, "test:1", 3600):
+            jobs.record_end(database, job, runner_for(database).run(job))
+        assert [advance.advance_ready(database, None) for _ in range(4)] == [3, 2, 1, 0]

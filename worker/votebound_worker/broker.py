@@ -109,9 +109,11 @@ class WakeQueue:
         """See that at least `wanted` messages are waiting, each with the database's identity."""
         missing = wanted - self.count()
         with self._channel() as channel:
-            for _ in range(missing):  # as version 2 of Celery's message protocol lays down
-                headers = {"lang": "py", "task": WAKE, "id": str(uuid.uuid4())}
-                kombu.Producer(channel).publish([[identity], {}, {}], QUEUE, headers=headers)
+            producer = kombu.Producer(channel)
+            with producer.batch():  # in one round trip
+                for _ in range(missing):  # as version 2 of Celery's message protocol lays down
+                    headers = {"lang": "py", "task": WAKE, "id": str(uuid.uuid4())}
+                    producer.publish([[identity], {}, {}], QUEUE, headers=headers)
 
     def close(self) -> None:
         self._connection.collect()
