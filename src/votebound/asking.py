@@ -136,6 +136,7 @@ class _Turn:
         self.needs_confidence = needs_confidence
         self.has_confidence = not np.isnan(record.confidences[:, at]).all()
         self.unstated: list[int] = []  # the rows on which it has voted since its last confidence
+        self.classes: dict[str | int, int] = {}  # of the votes that it has given so far
 
     def ask(self, items: Any, function: Labeler, size: int) -> None:
         """Go through the rows in order, and after a run of missing votes in a random order.
@@ -160,14 +161,8 @@ class _Turn:
     def _take(self, rows: Ints, batch: Any, function: Labeler) -> None:
         record, at = self.record, self.at
         _keep(record, at, rows, batch, function)
-        raw = record.raw[at]
-        # Beside some earlier votes, one stray in a small batch does not look like a habit.
-        earlier = (vote for row, vote in raw.items() if record.asked[row, at])
-        votes = [*map(raw.__getitem__, rows.tolist()), *islice(earlier, BESIDE)]
         try:
-            codes, confidences = (
-                read[: len(rows)] for read in self.code(record.members[at], votes)
-            )
+            codes, confidences = self._read([record.raw[at][row] for row in rows.tolist()])
         except InputError:  # the strays may have begun in an earlier batch
             record.asked[self.run, at] = False
             raise
@@ -182,6 +177,23 @@ class _Turn:
             self.missed += len(self.run) + through - len(cast)
             self.run = []
         self.run += rows[through:].tolist()
+
+    def _read(self, votes: list[Any]) -> tuple[Codes, Floats]:
+        record, at = self.record, self.at
+        are_plain = set(map(type, votes)) <= {str, int}
+        if are_plain and self.classes.keys() >= set(votes):  # this spares most of the time
+            codes = np.array([self.classes[vote] for vote in votes], dtype=np.int8)
+            return codes, np.full(len(votes), np.nan)
+        # Beside some earlier votes, one stray in a small batch does not look like a habit.
+        earlier = (vote for row, vote in record.raw[at].items() if record.asked[row, at])
+        codes, confidences = (
+            read[: len(votes)]
+            for read in self.code(record.members[at], [*votes, *islice(earlier, BESIDE)])
+        )
+        if are_plain and np.isnan(confidences).all():
+            named = zip(votes, codes.tolist(), strict=True)
+            self.classes |= {vote: code for vote, code in named if code != NONE}
+        return codes, confidences
 
     def _require_confidences(self, voted: Ints) -> None:
         """Stop at a function that gives only votes, or whose confidences have ceased."""

@@ -48,7 +48,7 @@ def is_text_table(path: Path, encoding: str) -> bool:
 
 def is_frame(source: Any) -> bool:
     """Tell a data frame of pandas, Polars, pyarrow or the like from an array or a path."""
-    if isinstance(source, str | PathLike | list | tuple):
+    if isinstance(source, str | PathLike | list | tuple) or getattr(source, "ndim", 2) != 2:
         return False
     import narwhals as nw
 
