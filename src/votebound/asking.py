@@ -186,10 +186,8 @@ class _Turn:
             return codes, np.full(len(votes), np.nan)
         # Beside some earlier votes, one stray in a small batch does not look like a habit.
         earlier = (vote for row, vote in record.raw[at].items() if record.asked[row, at])
-        codes, confidences = (
-            read[: len(votes)]
-            for read in self.code(record.members[at], [*votes, *islice(earlier, BESIDE)])
-        )
+        codes, confidences = self.code(record.members[at], [*votes, *islice(earlier, BESIDE)])
+        codes, confidences = codes[: len(votes)], confidences[: len(votes)]
         if are_plain and np.isnan(confidences).all():
             named = zip(votes, codes.tolist(), strict=True)
             self.classes |= {vote: code for vote, code in named if code != NONE}

@@ -46,7 +46,7 @@ def from_bytes(data: bytes, kind: Any) -> Any:
             arrays = dict(file)
         fields = {name: name for name in arrays} | json.loads(arrays["json"].tobytes())
         return msgspec.convert(fields, kind, dec_hook=lambda _, name: arrays[name])
-    except (isal_zlib.error, BadZipFile, EOFError, KeyError) as error:
+    except (isal_zlib.error, BadZipFile, EOFError, KeyError) as error:  # type: ignore[misc]
         raise ValueError("the stored record is damaged") from error
 
 
