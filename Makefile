@@ -6,8 +6,10 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/votebound demo
 
-test: lint programs
-	$(BIN)/pytest -n 3
+# The two installs run side by side. With three test processes, more threads in each only compete.
+test:
+	$(MAKE) -j 2 programs lint
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
