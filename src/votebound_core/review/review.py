@@ -146,7 +146,9 @@ class Review(Struct, frozen=True, eq=False, kw_only=True, dict=True):
             if batch.rough and target and (labels[rows] == target.code).any():
                 continue  # most of the likeliest rows of a rare class may well lack it
             claims = slips.expected[rows], slips.risks[rows]
-            if are_unrelated(labels[rows], *claims, evidence.votes[rows], batch.rough):
+            if are_unrelated(
+                labels[rows], *claims, evidence.votes[rows], batch.rough, bool(target)
+            ):
                 yield source, len(rows)
 
     def delivered(self) -> tuple[Codes, Floats]:

@@ -30,13 +30,21 @@ UNLIKELY_ONE_CLASS = 1e-6  # and it was this unlikely; rows with the same votes 
 MOST_ROWS, MOST_LABELERS = 2000, 48
 
 
-def are_unrelated(labels: Codes, expected: Codes, risks: Floats, votes: Votes, rough: bool) -> bool:
-    """Judge the classes that a person gave some rows. `rough` risks come from no fitted model."""
+def are_unrelated(
+    labels: Codes, expected: Codes, risks: Floats, votes: Votes, rough: bool, is_rare: bool = False
+) -> bool:
+    """Judge the classes that a person gave some rows. `rough` risks come from no fitted model.
+
+    With `is_rare`, the user seeks a class that a first batch may well lack.
+    """
     if len(labels) < FEWEST_ROWS:
         return False
     commonest = np.bincount(labels).argmax()
-    if np.mean(labels == commonest) >= ONE_CLASS and not rough:
-        return _lacks_other_classes(expected == commonest, risks)
+    if np.mean(labels == commonest) >= ONE_CLASS and not (rough and is_rare):
+        if _lacks_other_classes(expected == commonest, risks):
+            return True
+        if not rough:
+            return False
     if rough and 0 < np.count_nonzero(labels != commonest) < FEWEST_AGAINST:
         return False  # too few of the other classes to show which labelers follow them
     sure = risks < SURE

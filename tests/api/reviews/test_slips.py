@@ -151,3 +151,10 @@ def test_slips_that_swamp_a_rare_class_are_looked_at_again_however_late(slips, l
     review = Review(classes=("a", "b"), log=log, progress=progress, second_looks=True)
     asked = review.advanced(Evidence(expected[:, None])).awaited()
     assert asked.tolist() == (list(range(50, 50 + slips)) if looks_again else [])
+
+
+@pytest.mark.parametrize("is_rare", [False, True])
+def test_a_first_batch_of_one_class_is_stopped_though_no_row_is_sure(is_rare):
+    labels, expected = np.zeros(30, np.int8), np.arange(30, dtype=np.int8) % 3
+    risks = np.full(30, 0.3)
+    assert are_unrelated(labels, expected, risks, expected[:, None], True, is_rare) != is_rare
