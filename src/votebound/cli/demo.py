@@ -115,7 +115,8 @@ def serve_demo(
         votes, SERVED_TARGET, out=votes.with_name("review"), seed=seed, guide=guide, **page
     )
     result = step.result
-    error = _true_error(step.ongoing, task, truth) if result.status == "done" else None
+    wrong = _wrong_labels(step.ongoing, task, truth) if result.status == "done" else None
+    error = None if wrong is None else len(wrong) / len(truth)
     if as_json:
         print_json(result.fields() | {"true_error": error})
         return
@@ -126,12 +127,8 @@ def serve_demo(
         say("The demo's files are deleted. To keep them, pass `--out DIR`.")
     if error is not None:
         say(f"The messages are made up, so the true error is known. It is {percent(error)}.")
-        if own := _wrong_labels(step.ongoing, task, truth).count("gold"):
-            say(f"That includes {own:,} of your own labels, which the guarantee takes as right.")
-
-
-def _true_error(ongoing: OngoingReview, task: Task, truth: Codes) -> float:
-    return len(_wrong_labels(ongoing, task, truth)) / len(truth)
+    if wrong and (own := wrong.count("gold")):
+        say(f"That includes {own:,} of your own labels, which the guarantee takes as right.")
 
 
 def _wrong_labels(ongoing: OngoingReview, task: Task, truth: Codes) -> list[str]:
@@ -145,7 +142,7 @@ def show_review_demo(seed: int, out: Path | None, as_json: bool) -> None:
     """Play the person on made-up messages, and check the result against the known truth."""
     task, truth = message_task(gold=0, seed=seed)
     ongoing, result = _played(task, truth, seed, Folder(out) if out else None)
-    error = _true_error(ongoing, task, truth)
+    error = len(_wrong_labels(ongoing, task, truth)) / len(truth)
     majority = float(np.mean(plurality(task.votes, len(task.classes))[0] != truth))
     if as_json:
         print_json(result.fields() | {"true_error": error, "majority_error": majority})
