@@ -19,6 +19,7 @@ from votebound_core.errors import InputError
 from votebound_core.limits import check_shape
 from votebound_core.notes import Note, note
 from votebound_core.settings import Settings
+from votebound_io.audit_rows import draw_audit_rows
 from votebound_io.cells import MARKERS, blank_keys, fold, fold_name, listing, option
 from votebound_io.coding import (
     Coding,
@@ -43,7 +44,6 @@ from votebound_io.samples import row_order
 from votebound_io.side_tables import merge, only_rows
 from votebound_io.slices import slices_of
 from votebound_io.table import Column, Table, VoteCells
-from votebound_io.true_labels import draw_audit_rows
 
 
 def build_task(
